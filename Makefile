@@ -1,0 +1,34 @@
+# Each target does its own set-up, in a virtual environment in this folder.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BUILD_INPUTS := pyproject.toml $(wildcard CMakeLists.txt tinynet/cpu/kernels/*)
+
+.PHONY: train test docs bench lint
+.PRECIOUS: $(VENV)/has-%
+
+train: $(VENV)/has-examples
+	$(BIN)/python examples/conv_net.py $(ARGS)
+
+test: $(VENV)/has-test
+	$(BIN)/python -m pytest -q -n auto -m "not slow" $(ARGS)
+
+docs: $(VENV)/has-docs
+	$(BIN)/python -m sphinx -q -W -b html docs docs/_build/html
+	$(BIN)/python -m sphinx -q -W -b doctest docs docs/_build/doctest
+
+bench: $(VENV)/has-examples
+	$(BIN)/python benchmarks/compare.py $(ARGS)
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+# Installs tinynet with one of its extras, and again whenever the kernels change.
+$(VENV)/has-%: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	touch $@

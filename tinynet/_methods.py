@@ -1,0 +1,455 @@
+"""Tensor's methods and operators. Each calls the op of the same name, which has the details.
+
+This is the one place where the engine reaches up into `tinynet.ops`. It looks the op up when it is
+called, so importing still runs one way.
+"""
+
+# Every `self` here is a Tensor, the only subclass.
+# mypy: disable-error-code="misc"
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+import tinynet
+from tinynet import _devices, _dtypes, ops
+from tinynet._devices import DeviceLike
+from tinynet._dtypes import DType, checked_dtype
+from tinynet.dispatch._backends import checked_axis
+
+if TYPE_CHECKING:
+    from tinynet._tensor import Tensor
+
+Dims: TypeAlias = int | Sequence[int] | None
+
+
+def _listed(values: tuple[Any, ...]) -> Any:
+    return values[0] if len(values) == 1 and isinstance(values[0], tuple | list) else values
+
+
+class TensorMethods:
+    def backward(
+        self: Tensor,
+        gradient: Tensor | None = None,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
+    ) -> None:
+        """Add this tensor's gradient to the ``.grad`` of every leaf that it depends on."""
+        tinynet.autograd.backward(self, gradient, retain_graph, create_graph)
+
+    # Size, type and device
+
+    def size(self: Tensor, dim: int | None = None) -> Any:
+        """The shape, or the length of axis `dim`."""
+        return self.shape if dim is None else self.shape[checked_axis(dim, self.ndim)]
+
+    def dim(self: Tensor) -> int:
+        """The number of axes."""
+        return self.ndim
+
+    def numel(self: Tensor) -> int:
+        """The number of elements."""
+        return self.array.size
+
+    def is_contiguous(self: Tensor) -> bool:
+        """Whether the elements lie in memory in row-major order."""
+        return self.array.flags.c_contiguous
+
+    def is_floating_point(self: Tensor) -> bool:
+        return self.dtype.kind == "f"
+
+    def to(
+        self: Tensor,
+        *targets: Any,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+        non_blocking: bool = False,
+    ) -> Tensor:
+        """Convert to a dtype, move to a device, or both; or match another Tensor."""
+        for target in targets:
+            if isinstance(target, TensorMethods):
+                device, dtype = target.device, target.dtype  # type: ignore[attr-defined]
+            elif isinstance(target, str | _devices.device):
+                device = target
+            elif isinstance(target, np.dtype | type):
+                dtype = checked_dtype(target)
+            elif target is not None:
+                raise TypeError(f"to: expected a device, a dtype or a Tensor, but got {target!r}")
+        return ops.elementwise.to(self, device, dtype)
+
+    def cpu(self: Tensor) -> Tensor:
+        return self.to("cpu")
+
+    def cuda(self: Tensor, device: int | None = None, non_blocking: bool = False) -> Tensor:
+        return self.to(_devices.device("cuda", device))
+
+    def type(self: Tensor, dtype: DType) -> Tensor:
+        return self.to(dtype=dtype)
+
+    def clone(self: Tensor) -> Tensor:
+        return ops.elementwise.clone(self)
+
+    def detach(self: Tensor) -> Tensor:
+        return ops.elementwise.detach(self)
+
+    def contiguous(self: Tensor) -> Tensor:
+        return ops.shape.contiguous(self)
+
+    # Maths
+
+    def neg(self: Tensor) -> Tensor:
+        return ops.elementwise.neg(self)
+
+    def abs(self: Tensor) -> Tensor:
+        return ops.elementwise.abs(self)
+
+    def sign(self: Tensor) -> Tensor:
+        return ops.elementwise.sign(self)
+
+    def exp(self: Tensor) -> Tensor:
+        return ops.elementwise.exp(self)
+
+    def expm1(self: Tensor) -> Tensor:
+        return ops.elementwise.expm1(self)
+
+    def log(self: Tensor) -> Tensor:
+        return ops.elementwise.log(self)
+
+    def log1p(self: Tensor) -> Tensor:
+        return ops.elementwise.log1p(self)
+
+    def erf(self: Tensor) -> Tensor:
+        return ops.activations.erf(self)
+
+    def sqrt(self: Tensor) -> Tensor:
+        return ops.elementwise.sqrt(self)
+
+    def rsqrt(self: Tensor) -> Tensor:
+        return ops.elementwise.rsqrt(self)
+
+    def sin(self: Tensor) -> Tensor:
+        return ops.elementwise.sin(self)
+
+    def cos(self: Tensor) -> Tensor:
+        return ops.elementwise.cos(self)
+
+    def tanh(self: Tensor) -> Tensor:
+        return ops.activations.tanh(self)
+
+    def sigmoid(self: Tensor) -> Tensor:
+        return ops.activations.sigmoid(self)
+
+    def relu(self: Tensor) -> Tensor:
+        return ops.activations.relu(self)
+
+    def isnan(self: Tensor) -> Tensor:
+        return ops.elementwise.isnan(self)
+
+    def isfinite(self: Tensor) -> Tensor:
+        return ops.elementwise.isfinite(self)
+
+    def add(self: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
+        return ops.elementwise.add(self, other, alpha=alpha)
+
+    def sub(self: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
+        return ops.elementwise.sub(self, other, alpha=alpha)
+
+    def mul(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.mul(self, other)
+
+    def div(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.div(self, other)
+
+    def matmul(self: Tensor, other: Any) -> Tensor:
+        return ops.products.matmul(self, other)
+
+    def maximum(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.maximum(self, other)
+
+    def minimum(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.minimum(self, other)
+
+    def eq(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.eq(self, other)
+
+    def ne(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.ne(self, other)
+
+    def lt(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.lt(self, other)
+
+    def le(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.le(self, other)
+
+    def gt(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.gt(self, other)
+
+    def ge(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.ge(self, other)
+
+    def pow(self: Tensor, exponent: Any) -> Tensor:
+        return ops.elementwise.pow(self, exponent)
+
+    def clamp(self: Tensor, min: Any = None, max: Any = None) -> Tensor:
+        return ops.elementwise.clamp(self, min, max)
+
+    def where(self: Tensor, condition: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.where(condition, self, other)
+
+    def masked_fill(self: Tensor, mask: Tensor, value: Any) -> Tensor:
+        return ops.elementwise.masked_fill(self, mask, value)
+
+    def allclose(self: Tensor, other: Tensor, rtol: float = 1e-5, atol: float = 1e-8) -> bool:
+        return ops.elementwise.allclose(self, other, rtol, atol)
+
+    def softmax(self: Tensor, dim: int) -> Tensor:
+        return ops.activations.softmax(self, dim)
+
+    def log_softmax(self: Tensor, dim: int) -> Tensor:
+        return ops.activations.log_softmax(self, dim)
+
+    def cumsum(self: Tensor, dim: int) -> Tensor:
+        return ops.reductions.cumsum(self, dim)
+
+    # Reductions
+
+    def sum(self: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+        return ops.reductions.sum(self, dim, keepdim, dtype=dtype)
+
+    def mean(self: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+        return ops.reductions.mean(self, dim, keepdim, dtype=dtype)
+
+    def var(self: Tensor, *args: Any, **options: Any) -> Tensor:
+        return ops.reductions.var(self, *args, **options)
+
+    def std(self: Tensor, *args: Any, **options: Any) -> Tensor:
+        return ops.reductions.std(self, *args, **options)
+
+    def amax(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        return ops.reductions.amax(self, dim, keepdim)
+
+    def amin(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        return ops.reductions.amin(self, dim, keepdim)
+
+    def any(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        return ops.reductions.any(self, dim, keepdim)
+
+    def all(self: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+        return ops.reductions.all(self, dim, keepdim)
+
+    def argmax(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+        return ops.reductions.argmax(self, dim, keepdim)
+
+    def argmin(self: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+        return ops.reductions.argmin(self, dim, keepdim)
+
+    def max(self: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+        return ops.reductions.max(self, dim, keepdim)
+
+    def min(self: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
+        return ops.reductions.min(self, dim, keepdim)
+
+    def logsumexp(self: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
+        return ops.reductions.logsumexp(self, dim, keepdim)
+
+    def norm(self: Tensor, p: Any = "fro", dim: Dims = None, keepdim: bool = False) -> Tensor:
+        return ops.reductions.norm(self, p, dim, keepdim)
+
+    def topk(self: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+        return ops.reductions.topk(self, k, dim, largest, sorted)
+
+    # Shapes. Sizes and axes may be given one by one, or as a tuple.
+
+    def reshape(self: Tensor, *shape: Any) -> Tensor:
+        return ops.shape.reshape(self, _listed(shape))
+
+    def view(self: Tensor, *shape: Any) -> Tensor:
+        return ops.shape.view(self, _listed(shape))
+
+    def permute(self: Tensor, *dims: Any) -> Tensor:
+        return ops.shape.permute(self, _listed(dims))
+
+    def expand(self: Tensor, *size: Any) -> Tensor:
+        return ops.shape.expand(self, _listed(size))
+
+    def repeat(self: Tensor, *repeats: Any) -> Tensor:
+        return ops.shape.repeat(self, _listed(repeats))
+
+    def sum_to_size(self: Tensor, *size: Any) -> Tensor:
+        return ops.reductions.sum_to_size(self, _listed(size))
+
+    def flip(self: Tensor, *axes: Any, dims: Any = None) -> Tensor:
+        return ops.shape.flip(self, _listed(axes) if dims is None else dims)
+
+    def view_as(self: Tensor, other: Tensor) -> Tensor:
+        return ops.shape.view(self, other.shape)
+
+    def expand_as(self: Tensor, other: Tensor) -> Tensor:
+        return ops.shape.expand(self, other.shape)
+
+    def flatten(self: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
+        return ops.shape.flatten(self, start_dim, end_dim)
+
+    def squeeze(self: Tensor, dim: Dims = None) -> Tensor:
+        return ops.shape.squeeze(self, dim)
+
+    def unsqueeze(self: Tensor, dim: int) -> Tensor:
+        return ops.shape.unsqueeze(self, dim)
+
+    def transpose(self: Tensor, dim0: int, dim1: int) -> Tensor:
+        return ops.shape.transpose(self, dim0, dim1)
+
+    @property
+    def T(self: Tensor) -> Tensor:
+        """A view with the axes reversed."""
+        return ops.shape.permute(self, range(self.ndim)[::-1])
+
+    def t(self: Tensor) -> Tensor:
+        return self.T
+
+    def split(self: Tensor, split_size: Any, dim: int = 0) -> tuple[Tensor, ...]:
+        return ops.shape.split(self, split_size, dim)
+
+    def chunk(self: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
+        return ops.shape.chunk(self, chunks, dim)
+
+    def gather(self: Tensor, dim: int, index: Tensor) -> Tensor:
+        return ops.indexing.gather(self, dim, index)
+
+    def index_select(self: Tensor, dim: int, index: Tensor) -> Tensor:
+        return ops.indexing.index_select(self, dim, index)
+
+    def triu(self: Tensor, diagonal: int = 0) -> Tensor:
+        return ops.shape.triu(self, diagonal)
+
+    def tril(self: Tensor, diagonal: int = 0) -> Tensor:
+        return ops.shape.tril(self, diagonal)
+
+    # In place
+
+    def zero_(self: Tensor) -> Tensor:
+        return ops.inplace.fill_(self, 0)
+
+    def fill_(self: Tensor, value: Any) -> Tensor:
+        return ops.inplace.fill_(self, value)
+
+    def copy_(self: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
+        return ops.inplace.copy_(self, src)
+
+    def add_(self: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
+        return ops.inplace.add_(self, other, alpha=alpha)
+
+    def sub_(self: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
+        return ops.inplace.sub_(self, other, alpha=alpha)
+
+    def mul_(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.mul_(self, other)
+
+    def div_(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.div_(self, other)
+
+    def addcmul_(self: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
+        return ops.inplace.addcmul_(self, tensor1, tensor2, value=value)
+
+    def clamp_(self: Tensor, min: Any = None, max: Any = None) -> Tensor:
+        return ops.inplace.clamp_(self, min, max)
+
+    def masked_fill_(self: Tensor, mask: Tensor, value: Any) -> Tensor:
+        return ops.inplace.masked_fill_(self, mask, value)
+
+    def relu_(self: Tensor) -> Tensor:
+        return ops.activations.relu(self, inplace=True)
+
+    def normal_(
+        self: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Any = None
+    ) -> Tensor:
+        return ops.inplace.normal_(self, mean, std, generator=generator)
+
+    def uniform_(self: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Any = None) -> Tensor:
+        return ops.inplace.uniform_(self, a, b, generator=generator)
+
+    # Operators
+
+    def __getitem__(self: Tensor, index: Any) -> Tensor:
+        return ops.indexing.getitem(self, index)
+
+    def __setitem__(self: Tensor, index: Any, value: Any) -> None:
+        ops.inplace.setitem(self, index, value)
+
+    def __radd__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.add(other, self)
+
+    def __rsub__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.sub(other, self)
+
+    def __rmul__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.mul(other, self)
+
+    def __rtruediv__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.div(other, self)
+
+    def __rpow__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.pow(other, self)
+
+    def __rmatmul__(self: Tensor, other: Any) -> Tensor:
+        return ops.products.matmul(other, self)
+
+    def __floordiv__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.floor_divide(self, other)
+
+    def __rfloordiv__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.floor_divide(other, self)
+
+    def __mod__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.remainder(self, other)
+
+    def __rmod__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.remainder(other, self)
+
+    def __and__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.bitwise_and(self, other)
+
+    def __or__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.bitwise_or(self, other)
+
+    def __xor__(self: Tensor, other: Any) -> Tensor:
+        return ops.elementwise.bitwise_xor(self, other)
+
+    def __invert__(self: Tensor) -> Tensor:
+        return ops.elementwise.bitwise_not(self)
+
+    def __eq__(self: Tensor, other: Any) -> Any:
+        return NotImplemented if other is None or isinstance(other, str) else self.eq(other)
+
+    def __ne__(self: Tensor, other: Any) -> Any:
+        return NotImplemented if other is None or isinstance(other, str) else self.ne(other)
+
+    def __ipow__(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.update(self, ops.elementwise.pow, other)
+
+    __add__, __sub__, __mul__, __truediv__, __pow__, __matmul__ = add, sub, mul, div, pow, matmul
+    __iadd__, __isub__, __imul__, __itruediv__ = add_, sub_, mul_, div_
+    __lt__, __le__, __gt__, __ge__, __neg__, __abs__ = lt, le, gt, ge, neg, abs
+
+    # Conversions come last, since their names hide the built-in types from here on.
+
+    def half(self: Tensor) -> Tensor:
+        return ops.elementwise.to(self, dtype=_dtypes.float16)
+
+    def float(self: Tensor) -> Tensor:
+        return ops.elementwise.to(self, dtype=_dtypes.float32)
+
+    def double(self: Tensor) -> Tensor:
+        return ops.elementwise.to(self, dtype=_dtypes.float64)
+
+    def int(self: Tensor) -> Tensor:
+        return ops.elementwise.to(self, dtype=_dtypes.int32)
+
+    def long(self: Tensor) -> Tensor:
+        return ops.elementwise.to(self, dtype=_dtypes.int64)
+
+    def bool(self: Tensor) -> Tensor:
+        return ops.elementwise.to(self, dtype=_dtypes.bool_)

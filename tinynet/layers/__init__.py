@@ -1,0 +1,50 @@
+"""Layers and losses, by convention imported as ``nn``."""
+
+from tinynet.layers import init, utils
+from tinynet.layers.activations import (
+    ELU,
+    GELU,
+    Dropout,
+    LeakyReLU,
+    LogSoftmax,
+    PReLU,
+    ReLU,
+    Sigmoid,
+    SiLU,
+    Softmax,
+    Softplus,
+    Tanh,
+)
+from tinynet.layers.batch_norm import BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d
+from tinynet.layers.containers import ModuleList, Sequential
+from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
+from tinynet.layers.linear import Embedding, Linear
+from tinynet.layers.losses import (
+    BCELoss,
+    BCEWithLogitsLoss,
+    CrossEntropyLoss,
+    L1Loss,
+    MSELoss,
+    NLLLoss,
+    SmoothL1Loss,
+)
+from tinynet.layers.module import Module, Parameter
+from tinynet.layers.normalization import GroupNorm, LayerNorm
+from tinynet.layers.shapes import (
+    AdaptiveAvgPool2d,
+    AvgPool2d,
+    Flatten,
+    Identity,
+    MaxPool1d,
+    MaxPool2d,
+    Upsample,
+)
+
+__all__ = [
+    "AdaptiveAvgPool2d", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm", "BatchNorm1d",
+    "BatchNorm2d", "BatchNorm3d", "Conv1d", "Conv2d", "ConvTranspose2d", "CrossEntropyLoss",
+    "Dropout", "ELU", "Embedding", "Flatten", "GELU", "GroupNorm", "Identity", "L1Loss",
+    "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MSELoss", "MaxPool1d", "MaxPool2d", "Module",
+    "ModuleList", "NLLLoss", "PReLU", "Parameter", "ReLU", "Sequential", "SiLU", "Sigmoid",
+    "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Upsample", "init", "utils",
+]  # fmt: skip

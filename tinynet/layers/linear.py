@@ -1,0 +1,76 @@
+"""Linear layers and embeddings."""
+
+import math
+
+from tinynet import functional as F
+from tinynet._creation import empty
+from tinynet._devices import DeviceLike
+from tinynet._dtypes import DType, Shape
+from tinynet._tensor import Tensor
+from tinynet.layers import init
+from tinynet.layers.module import Module, Parameter
+
+
+class Weighted(Module):
+    """A weight and an optional bias, both starting uniform in ±1 / sqrt(fan_in)."""
+
+    def __init__(
+        self, shape: Shape, biases: int | None, device: DeviceLike, dtype: DType | None
+    ) -> None:
+        super().__init__()
+        self.weight = Parameter(empty(shape, device=device, dtype=dtype))
+        self.bias = None if biases is None else Parameter(empty(biases, device=device, dtype=dtype))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the starting values again."""
+        fan_in = math.prod(self.weight.shape[1:])
+        bound = fan_in**-0.5 if fan_in else 0
+        for parameter in self.parameters(recurse=False):
+            init.uniform_(parameter, -bound, bound)
+
+
+class Linear(Weighted):
+    """``input @ weight.T + bias``, from `in_features` to `out_features` on the last axis."""
+
+    def __init__(
+        self,
+        in_features: int,
+        out_features: int,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__((out_features, in_features), out_features if bias else None, device, dtype)
+        self.in_features, self.out_features = in_features, out_features
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.linear(input, self.weight, self.bias)
+
+
+class Embedding(Module):
+    """A table with a learned vector for each id. Row `padding_idx` starts at 0 and stays there."""
+
+    def __init__(
+        self,
+        num_embeddings: int,
+        embedding_dim: int,
+        padding_idx: int | None = None,
+        *,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        super().__init__()
+        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
+        self.padding_idx = padding_idx
+        self.weight = Parameter(empty(num_embeddings, embedding_dim, device=device, dtype=dtype))
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the vectors again, from the standard normal distribution."""
+        init.normal_(self.weight)
+        if self.padding_idx is not None:
+            self.weight.data[self.padding_idx] = 0
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.embedding(input, self.weight, self.padding_idx)

@@ -1,0 +1,70 @@
+"""Layers that normalise each sample on its own, the same way in training and eval."""
+
+from collections.abc import Sequence
+
+from tinynet import functional as F
+from tinynet._creation import as_shape, ones, zeros
+from tinynet._devices import DeviceLike
+from tinynet._dtypes import DType, Shape
+from tinynet._tensor import Tensor
+from tinynet.layers import init
+from tinynet.layers.module import Module, Parameter
+
+
+class Affine(Module):
+    """An optional weight that starts at 1, and an optional bias that starts at 0."""
+
+    def __init__(
+        self, shape: Shape, scale: bool, bias: bool, device: DeviceLike, dtype: DType | None
+    ) -> None:
+        super().__init__()
+        self.weight = Parameter(ones(shape, device=device, dtype=dtype)) if scale else None
+        self.bias = Parameter(zeros(shape, device=device, dtype=dtype)) if bias else None
+
+    def reset_parameters(self) -> None:
+        """Go back to the starting values."""
+        for parameter, value in ((self.weight, 1), (self.bias, 0)):
+            if parameter is not None:
+                init.constant_(parameter, value)
+
+
+class LayerNorm(Affine):
+    """:func:`~tinynet.functional.layer_norm`, with a learned scale and shift for each element."""
+
+    def __init__(
+        self,
+        normalized_shape: int | Sequence[int],
+        eps: float = 1e-5,
+        elementwise_affine: bool = True,
+        bias: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        shape = as_shape((normalized_shape,))
+        super().__init__(shape, elementwise_affine, elementwise_affine and bias, device, dtype)
+        self.normalized_shape, self.eps, self.elementwise_affine = shape, eps, elementwise_affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.layer_norm(input, self.normalized_shape, self.weight, self.bias, self.eps)
+
+
+class GroupNorm(Affine):
+    """:func:`~tinynet.functional.group_norm`, with a learned scale and shift for each channel."""
+
+    def __init__(
+        self,
+        num_groups: int,
+        num_channels: int,
+        eps: float = 1e-5,
+        affine: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+    ) -> None:
+        if num_groups < 1 or num_channels % num_groups:
+            raise ValueError(f"GroupNorm: {num_groups} groups must divide {num_channels} channels")
+        super().__init__((num_channels,), affine, affine, device, dtype)
+        self.num_groups, self.num_channels = num_groups, num_channels
+        self.eps, self.affine = eps, affine
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.group_norm(input, self.num_groups, self.weight, self.bias, self.eps)

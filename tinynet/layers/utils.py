@@ -1,0 +1,33 @@
+"""Tools for a model's parameters as a whole."""
+
+from collections.abc import Iterable
+
+from tinynet._creation import zeros
+from tinynet._modes import no_grad
+from tinynet._tensor import Tensor
+from tinynet.ops.shape import stack
+
+
+def clip_grad_norm_(
+    parameters: Tensor | Iterable[Tensor],
+    max_norm: float,
+    norm_type: float = 2.0,
+    error_if_nonfinite: bool = False,
+    foreach: bool | None = None,
+) -> Tensor:
+    """Scale the gradients so that their joint norm is at most `max_norm`. Returns the old norm."""
+    if max_norm < 0:
+        raise ValueError(f"clip_grad_norm_: max_norm must not be negative, but got {max_norm}")
+    listed = [parameters] if isinstance(parameters, Tensor) else parameters
+    grads = [p.grad for p in listed if p.grad is not None and p.numel()]
+    if not grads:
+        return zeros(())
+    with no_grad():
+        degree = float(norm_type)
+        total = stack([grad.norm(degree).to(grads[0].device) for grad in grads]).norm(degree)
+        if error_if_nonfinite and not total.isfinite():
+            raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total.item()}")
+        scale = (max_norm / (total + 1e-6)).clamp(max=1)
+        for grad in grads:
+            grad.mul_(scale.to(grad.device))
+    return total

@@ -1,0 +1,173 @@
+"""Convolution. Its forward pass and its two gradients differentiate into one another."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from tinynet import dispatch
+from tinynet._dtypes import Shape
+from tinynet._geometry import Pair, Window
+from tinynet._tensor import Tensor
+from tinynet.autograd.recording import op, record
+from tinynet.ops.products import bias_gradient
+from tinynet.ops.resampling import pad
+
+Size: TypeAlias = int | Sequence[int]
+
+
+def sizes(what: str, value: Size, count: int = 2) -> Any:
+    """`value`, an integer or one for each spatial axis, as a tuple of `count` integers."""
+    if type(value) is int:
+        return (value,) * count
+    listed = tuple(value) if isinstance(value, Sequence) else (value,)
+    if len(listed) not in (1, count) or not all(hasattr(size, "__index__") for size in listed):
+        raise ValueError(f"{what} must be an integer or {count} of them, but got {value!r}")
+    return tuple(map(operator.index, listed)) * (count // len(listed))
+
+
+def check_images(x: Tensor, spatial_axes: int) -> None:
+    if x.array.ndim - spatial_axes not in (1, 2):
+        layout = "(N, C, H, W)" if spatial_axes == 2 else "(N, C, L)"
+        raise ValueError(f"expected an input {layout}, with or without N, but got {x.shape}")
+
+
+def _forward(x: Tensor, weight: Tensor, bias: Tensor | None, window: Window, groups: int) -> Tensor:
+    shape = x.array.shape
+    return record(
+        "conv2d",
+        dispatch.conv2d(
+            x.array, weight.array, None if bias is None else bias.array, window, groups
+        ),
+        (x, weight, bias),
+        lambda grad: _input_grad(grad, weight, None, shape, window, groups),
+        lambda grad: _weight_grad(grad, x, window, groups),
+        bias_gradient,
+    )
+
+
+def _input_grad(
+    dy: Tensor, weight: Tensor, bias: Tensor | None, shape: Shape, window: Window, groups: int
+) -> Tensor:
+    offsets = None if bias is None else bias.array
+    return record(
+        "conv_transpose2d",
+        dispatch.conv2d_input_grad(dy.array, weight.array, offsets, shape, window, groups),
+        (dy, weight, bias),
+        lambda grad: _forward(grad, weight, None, window, groups),
+        lambda grad: _weight_grad(dy, grad, window, groups),
+        bias_gradient,
+    )
+
+
+def _weight_grad(dy: Tensor, x: Tensor, window: Window, groups: int) -> Tensor:
+    shape = x.array.shape
+    return record(
+        "conv2d_weight_grad",
+        dispatch.conv2d_weight_grad(dy.array, x.array, window, groups),
+        (dy, x),
+        lambda grad: _forward(x, grad, None, window, groups),
+        lambda grad: _input_grad(dy, grad, None, shape, window, groups),
+    )
+
+
+def padding_edges(padding: Size | str, kernel: Shape, stride: Shape, dilation: Shape) -> list[int]:
+    """The padding on each edge, last axis first, as :func:`pad` takes it."""
+    if not isinstance(padding, str):
+        totals = [2 * size for size in sizes("padding", padding, len(kernel))]
+    elif padding == "valid":
+        totals = [0] * len(kernel)
+    elif padding == "same" and max(stride) == 1:
+        totals = [step * (size - 1) for size, step in zip(kernel, dilation, strict=True)]
+    else:
+        raise ValueError(
+            "padding must be a size, 'valid', or 'same' at a stride of 1, "
+            f"but got {padding!r} at stride {stride}"
+        )
+    return [edge for total in reversed(totals) for edge in (total // 2, total - total // 2)]
+
+
+@op
+def conv2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Size = 1,
+    padding: Size | str = 0,
+    dilation: Size = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters (out, in / groups, height, width) over images (N, in, H, W)."""
+    check_images(input, 2)
+    if input.ndim == 3:
+        return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
+    if weight.array.ndim != 4:
+        raise ValueError(f"weight must be (out, in / groups, height, width), but is {weight.shape}")
+    kernel: Pair = weight.array.shape[2:]
+    steps, spacing = sizes("stride", stride), sizes("dilation", dilation)
+    if isinstance(padding, str):
+        left, right, top, bottom = padding_edges(padding, kernel, steps, spacing)
+        if (left, top) != (right, bottom):
+            input = pad(input, (0, right - left, 0, bottom - top))
+        padding = (top, left)
+    window = Window(kernel, steps, sizes("padding", padding), spacing)
+    return _forward(input, weight, bias, window, groups)
+
+
+@op
+def conv1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Size = 1,
+    padding: Size | str = 0,
+    dilation: Size = 1,
+    groups: int = 1,
+) -> Tensor:
+    """Slide filters (out, in / groups, length) over sequences (N, in, L)."""
+    check_images(input, 1)
+    if weight.array.ndim != 3 or input.shape[-2] != weight.shape[1] * groups:
+        raise ValueError(
+            f"expected an input (N, in, L) and a weight (out, in / {groups}, length), "
+            f"but got {input.shape} and {weight.shape}"
+        )
+    steps, spacing = (1, *sizes("stride", stride, 1)), (1, *sizes("dilation", dilation, 1))
+    margin = padding if isinstance(padding, str) else (0, *sizes("padding", padding, 1))
+    y = conv2d(input.unsqueeze(-2), weight.unsqueeze(-2), bias, steps, margin, spacing, groups)
+    return y.squeeze(-2)
+
+
+@op
+def conv_transpose2d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Size = 1,
+    padding: Size = 0,
+    output_padding: Size = 0,
+    groups: int = 1,
+    dilation: Size = 1,
+) -> Tensor:
+    """The transpose of :func:`conv2d`, with filters (in, out / groups, height, width)."""
+    check_images(input, 2)
+    if input.ndim == 3:
+        options = (stride, padding, output_padding, groups, dilation)
+        return conv_transpose2d(input[None], weight, bias, *options)[0]
+    if weight.array.ndim != 4 or len(weight) != input.shape[1]:
+        raise ValueError(
+            "expected an input (N, in, H, W) and a weight (in, out / groups, height, width), "
+            f"but got {input.shape} and {weight.shape}"
+        )
+    steps, spacing = sizes("stride", stride), sizes("dilation", dilation)
+    window = Window(weight.array.shape[2:], steps, sizes("padding", padding), spacing)
+    extras, shape = sizes("output_padding", output_padding), [len(input), weight.shape[1] * groups]
+    for length, extra, size, step, margin, gap in zip(
+        input.shape[2:], extras, *window[:4], strict=True
+    ):
+        if step < 1 or not 0 <= extra < max(step, gap):
+            raise ValueError(
+                f"output_padding {extras} must be below the stride or dilation: {window}"
+            )
+        shape.append((length - 1) * step - 2 * margin + gap * (size - 1) + extra + 1)
+    if extras[0] >= steps[0] or extras[1] >= steps[1]:  # the output has room for more windows
+        input = pad(input, (0, extras[1] // steps[1], 0, extras[0] // steps[0]))
+    return _input_grad(input, weight, bias, tuple(shape), window, groups)

@@ -1,0 +1,166 @@
+"""Ops that write over their first argument. On a tensor in the graph, they are differentiable."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tinynet import _creation, dispatch
+from tinynet._dtypes import Shape
+from tinynet._modes import mode
+from tinynet._random import Generator
+from tinynet._tensor import Tensor, wrap
+from tinynet.autograd.recording import op, tensors_in
+from tinynet.autograd.views import check_writable, record_write
+from tinynet.ops import elementwise
+from tinynet.ops.elementwise import Operand, values_of
+from tinynet.ops.indexing import checked_index
+
+
+@op
+def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
+    """``input[index] = value``, by NumPy's rules. Where an index repeats, the last value stays."""
+    check_writable(input)
+    (index, is_view), xp, shape = checked_index(input, index), input.xp, input.shape
+    if not isinstance(value, int | float):
+        value = _creation.as_tensor(value, input.dtype, input.device)
+        while value.shape[:1] == (1,):  # NumPy drops these, and the gradient must match
+            value = value.squeeze(0)
+
+    def overwritten(grad: Tensor) -> Tensor:
+        return setitem(grad.clone(), index, 0)
+
+    def written(grad: Tensor) -> Tensor:
+        part = grad[index]
+        if is_view:
+            return part
+        writers = xp.arange(math.prod(part.shape)).reshape(part.shape)
+        last = xp.empty(shape, writers.dtype)
+        last[index] = writers
+        return part.masked_fill(wrap(last[index] != writers), 0)
+
+    # Looked up first: if value is a view of input, its node must be the one from before the write.
+    source = _snapshot(value)
+    input.array[index] = values_of(value)
+    return record_write("setitem", input, (input, source), overwritten, written)
+
+
+def _snapshot(value: Any) -> Any:
+    if not isinstance(value, Tensor):
+        return value
+    result = wrap(value.array, value._storage)
+    result._node = value.node
+    return result
+
+
+@op
+def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
+    """Overwrite `input` with `src`, which is broadcast, converted and moved as needed."""
+    return setitem(input, ..., src)
+
+
+@op
+def fill_(input: Tensor, value: Operand) -> Tensor:
+    """Set every element to `value`."""
+    if getattr(value, "ndim", 0):
+        raise ValueError(f"value must be one number, but has shape {value.shape}; use copy_")
+    return setitem(input, ..., value)
+
+
+@op
+def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    """``input += alpha * other``."""
+    check_writable(input)
+    a, b = elementwise.operands(input, other)
+    if alpha != 1:
+        a, b = elementwise.operands(a, b * alpha)
+    if a is not input or not isinstance(b, Tensor):
+        return update(input, elementwise.add, b)
+    _check_fits(input, b.shape)
+    source = _snapshot(b)
+    dispatch.add(input.array, b.array, in_place=True)
+    return record_write("add_", input, (input, source), lambda grad: grad, lambda grad: grad)
+
+
+def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+    """Overwrite `target` with ``function(target, *args)``: the in-place form of any op."""
+    check_writable(target)
+    inputs = [target, *args]
+    if mode.grad_enabled and any(x.requires_grad for x in tensors_in(inputs)):
+        # The function may save what is about to be overwritten.
+        shares = [isinstance(x, Tensor) and x._storage is target._storage for x in inputs]
+        inputs = [x.clone() if shared else x for x, shared in zip(inputs, shares, strict=True)]
+    result = function(*inputs, **kwargs)
+    if not np.can_cast(result.dtype, target.dtype, "same_kind") and not (
+        result.dtype.kind == "i" and target.dtype.kind == "u"
+    ):
+        raise TypeError(f"a {result.dtype} result cannot be written in place to {target.dtype}")
+    _check_fits(target, result.shape)
+    return setitem(target, ..., result)
+
+
+def _check_fits(target: Tensor, shape: Shape) -> None:
+    if shape != target.shape and np.broadcast_shapes(shape, target.shape) != target.shape:
+        raise ValueError(f"a result of shape {shape} cannot be written in place to {target.shape}")
+
+
+@op
+def sub_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
+    """``input -= alpha * other``."""
+    return update(input, elementwise.sub, other, alpha=alpha)
+
+
+@op
+def mul_(input: Tensor, other: Operand) -> Tensor:
+    """``input *= other``."""
+    return update(input, elementwise.mul, other)
+
+
+@op
+def div_(input: Tensor, other: Operand) -> Tensor:
+    """``input /= other``."""
+    return update(input, elementwise.div, other)
+
+
+@op
+def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
+    """``input += value * tensor1 * tensor2``."""
+    return update(input, lambda x, a, b: x.add(a * b, alpha=value), tensor1, tensor2)
+
+
+@op
+def clamp_(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
+    """:func:`clamp`, in place."""
+    return update(input, elementwise.clamp, min, max)
+
+
+@op
+def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
+    """:func:`masked_fill`, in place."""
+    return update(input, elementwise.masked_fill, mask, value)
+
+
+@op
+def normal_(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with draws from a normal distribution."""
+    if std < 0:
+        raise ValueError(f"std must not be negative, but got {std}")
+    return _fill_random(input, _creation.randn_like, generator, mean, std)
+
+
+@op
+def uniform_(
+    input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with draws from the uniform distribution on [a, b)."""
+    if b < a:
+        raise ValueError(f"a must not exceed b, but got {a} and {b}")
+    return _fill_random(input, _creation.rand_like, generator, a, b - a)
+
+
+def _fill_random(x: Tensor, draw: Any, generator: Any, offset: float, scale: float) -> Tensor:
+    check_writable(x)
+    return setitem(x, ..., draw(x, generator=generator) * scale + offset)

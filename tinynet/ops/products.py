@@ -1,0 +1,143 @@
+"""Matrix products."""
+
+import math
+import re
+from collections import Counter
+
+import numpy as np
+
+from tinynet import dispatch
+from tinynet._creation import as_tensor
+from tinynet._tensor import Tensor, wrap
+from tinynet.autograd.recording import op, record
+from tinynet.ops.elementwise import Operand
+
+
+def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -> Tensor:
+    """a @ b, for equal leading axes. The flags transpose an operand, which gradients need."""
+    left = a.array.swapaxes(-1, -2) if flip_a else a.array
+    right = b.array.swapaxes(-1, -2) if flip_b else b.array
+    return record(
+        "matmul",
+        dispatch.matmul(left, right),
+        (a, b),
+        lambda g: _product(b, g, flip_b, True) if flip_a else _product(g, b, False, not flip_b),
+        lambda g: _product(g, a, True, flip_a) if flip_b else _product(a, g, not flip_a, False),
+    )
+
+
+@op
+def matmul(input: Operand, other: Operand) -> Tensor:
+    """``input @ other``: matrices on the last two axes, and the rest broadcast."""
+    a, b = (x if isinstance(x, Tensor) else as_tensor(x) for x in (input, other))
+    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-2:][0]:
+        raise ValueError(f"expected (..., M, K) and (..., K, N), but got {a.shape} and {b.shape}")
+    if b.ndim == 1:
+        return matmul(a, b.unsqueeze(1)).squeeze(-1)
+    if a.ndim == 1:
+        return matmul(a.unsqueeze(0), b).squeeze(-2)
+    if a.shape[:-2] == b.shape[:-2]:
+        return _product(a, b)
+    if b.ndim == 2:
+        return _product(a.flatten(0, -2), b).reshape(*a.shape[:-1], b.shape[1])
+    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    return _product(a.expand(*batch, -1, -1), b.expand(*batch, -1, -1))
+
+
+@op
+def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """``input @ weight.T + bias``, over the last axis of `input`."""
+    x, w = input.array, weight.array
+    if w.ndim != 2 or x.shape[-1:] != w.shape[1:]:
+        raise ValueError(
+            "the last axis of the input must match the weight's (out_features, in_features), "
+            f"but their shapes are {x.shape} and {w.shape}"
+        )
+    if x.ndim != 2:
+        rows = input.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+        return linear(rows, weight, bias).reshape(*x.shape[:-1], len(w))
+    return record(
+        "linear",
+        dispatch.matmul(x, w.T, None if bias is None else bias.array),
+        (input, weight, bias),
+        lambda grad: _product(grad, weight),
+        lambda grad: _product(grad, input, flip_a=True),
+        bias_gradient,
+    )
+
+
+def bias_gradient(grad: Tensor) -> Tensor:
+    """The sum over every axis but 1."""
+    shape = grad.array.shape
+    total = dispatch.sum(grad.array, (0, *range(2, len(shape))))
+    return record(
+        "sum", total, (grad,), lambda g: g.reshape(-1, *[1] * len(shape[2:])).expand(shape)
+    )
+
+
+@op
+def einsum(equation: str, *operands: Tensor) -> Tensor:
+    """A sum of products in Einstein's notation, such as ``"bij,bjk->bik"``, from left to right."""
+    tensors = operands[0] if operands and isinstance(operands[0], list | tuple) else operands
+    terms, output = _parsed(equation, [as_tensor(x).ndim for x in tensors])
+    factors = [_diagonal(as_tensor(x), term) for x, term in zip(tensors, terms, strict=True)]
+    sizes: dict[str, int] = {}
+    for x, term in factors:
+        for letter, size in zip(term, x.shape, strict=True):
+            if sizes.get(letter, 1) == 1:
+                sizes[letter] = size
+            elif size not in (1, sizes[letter]):
+                raise ValueError(f"in {equation!r}, one axis has sizes {sizes[letter]} and {size}")
+    factors = [(x.expand([sizes[letter] for letter in term]), term) for x, term in factors]
+
+    def arranged(x: Tensor, term: str, *groups: str) -> Tensor:
+        """With one axis for each group of letters, and summed over the letters in none."""
+        kept = "".join(groups)
+        rest = "".join(letter for letter in term if letter not in kept)
+        x = x.permute([term.index(letter) for letter in kept + rest])
+        x = x.sum(list(range(len(kept), len(term)))) if rest else x
+        return x.reshape([math.prod(sizes[letter] for letter in group) for group in groups])
+
+    a, left = factors[0]
+    for position, (b, right) in enumerate(factors[1:], 2):
+        later = output + "".join(term for _, term in factors[position:])
+        batch = "".join(i for i in left if i in right and i in later)
+        inner = "".join(i for i in left if i in right and i not in later)
+        rows = "".join(i for i in left if i not in right and i in later)
+        columns = "".join(i for i in right if i not in left and i in later)
+        a = _product(
+            arranged(a, left, batch, rows, inner), arranged(b, right, batch, inner, columns)
+        )
+        left = batch + rows + columns
+        a = a.reshape([sizes[letter] for letter in left])
+    return arranged(a, left, *output)
+
+
+def _parsed(equation: str, ranks: list[int]) -> tuple[list[str], str]:
+    """One letter for each axis of each operand and of the output; digits stand for ``...``."""
+    inputs, arrow, output = equation.replace(" ", "").partition("->")
+    written, terms, digits = inputs.split(","), [], "9876543210"
+    well_formed = all(re.fullmatch(r"[a-zA-Z]*(\.\.\.)?[a-zA-Z]*", t) for t in [*written, output])
+    for term, rank in zip(written, ranks, strict=False):
+        terms.append(term.replace("...", digits[len(digits) - max(rank - len(term) + 3, 0) :]))
+    if not well_formed or len(written) != len(ranks) or list(map(len, terms)) != ranks:
+        raise ValueError(f"{equation!r} does not describe operands with {ranks} axes")
+    counts = Counter("".join(terms))
+    if not arrow:
+        output = "..." + "".join(sorted(i for i in counts if i.isalpha() and counts[i] == 1))
+    output = output.replace("...", "".join(digit for digit in digits if digit in counts))
+    if len(set(output) & set(counts)) != len(output):
+        raise ValueError(f"each output letter must come once, from an input, but got {equation!r}")
+    return terms, output
+
+
+def _diagonal(x: Tensor, term: str) -> tuple[Tensor, str]:
+    """x with one axis for each letter that `term` repeats."""
+    letters = "".join(dict.fromkeys(term))
+    if letters == term:
+        return x, term
+    sizes = [x.shape[term.index(letter)] for letter in letters]
+    if x.shape != tuple(sizes[letters.index(letter)] for letter in term):
+        raise ValueError(f"axes with one letter must have one size, but {term!r} is {x.shape}")
+    grid = x.xp.ix_(*map(x.xp.arange, sizes))
+    return x[tuple(wrap(grid[letters.index(letter)]) for letter in term)], letters

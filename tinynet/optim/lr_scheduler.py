@@ -1,0 +1,238 @@
+"""Schedules for the learning rate. Call ``scheduler.step()`` after ``optimizer.step()``."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tinynet.optim.optimizer import Optimizer
+
+__all__ = ["CosineAnnealingLR", "LRScheduler", "OneCycleLR", "ReduceLROnPlateau", "StepLR"]
+
+
+class LRScheduler:
+    """The base of the schedules. A subclass defines :meth:`get_lr`."""
+
+    def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
+        groups = _groups(self, optimizer)
+        if last_epoch != -1 and not all("initial_lr" in group for group in groups):
+            raise ValueError(
+                f"{type(self).__name__}: last_epoch needs an optimizer that was resumed"
+            )
+        self.optimizer, self.last_epoch = optimizer, last_epoch
+        self.base_lrs = [group.setdefault("initial_lr", group["lr"]) for group in groups]
+        self.step()
+
+    def get_lr(self) -> list[float]:
+        """The rate of each group for step `last_epoch`."""
+        raise NotImplementedError(f"{type(self).__name__} must define get_lr()")
+
+    def get_last_lr(self) -> list[float]:
+        """The rate that each group has now."""
+        return [group["lr"] for group in self.optimizer.param_groups]
+
+    def step(self) -> None:
+        """Move one step along the schedule."""
+        self.last_epoch += 1
+        for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=False):
+            group["lr"] = rate
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything but the optimizer, which is saved on its own."""
+        return copy.deepcopy(
+            {key: value for key, value in vars(self).items() if key != "optimizer"}
+        )
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Copy in what :meth:`state_dict` gave."""
+        keys = list(self.state_dict())
+        if missing := [key for key in keys if key not in state_dict]:
+            raise ValueError(f"{type(self).__name__}.load_state_dict: the state lacks {missing}")
+        vars(self).update({key: copy.deepcopy(state_dict[key]) for key in keys})
+
+
+def _groups(scheduler: LRScheduler, optimizer: Optimizer) -> list[dict[str, Any]]:
+    if not isinstance(optimizer, Optimizer):
+        raise TypeError(
+            f"{type(scheduler).__name__}: expected an Optimizer, but got {type(optimizer).__name__}"
+        )
+    return optimizer.param_groups
+
+
+def _for_each_group(what: str, value: Any, groups: Sequence[Any]) -> list[float]:
+    values = list(value) if isinstance(value, Sequence) else [value] * len(groups)
+    if len(values) != len(groups):
+        raise ValueError(f"{what} needs a value for each of {len(groups)} groups, but got {value}")
+    return values
+
+
+class StepLR(LRScheduler):
+    """Multiplies the rate by `gamma` every `step_size` steps."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
+    ) -> None:
+        if step_size < 1:
+            raise ValueError(f"StepLR: step_size must be positive, but got {step_size}")
+        self.step_size, self.gamma = step_size, gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        is_due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
+        return [rate * (self.gamma if is_due else 1) for rate in self.get_last_lr()]
+
+
+class CosineAnnealingLR(LRScheduler):
+    """Lowers the rate to `eta_min` along half a cosine wave, over `T_max` steps."""
+
+    def __init__(
+        self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
+    ) -> None:
+        if T_max <= 0:
+            raise ValueError(f"CosineAnnealingLR: T_max must be positive, but got {T_max}")
+        self.T_max, self.eta_min = T_max, eta_min
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        # Each rate follows from the last, so that changes made by others carry forward.
+        if self.last_epoch == 0:
+            return self.get_last_lr()
+        before, now = (_cosine(1, 0, (self.last_epoch - i) / self.T_max) for i in (1, 0))
+        pairs = zip(self.get_last_lr(), self.base_lrs, strict=False)
+        if (self.last_epoch - 1 - self.T_max) % (2 * self.T_max) == 0:  # rising from the bottom
+            return [rate + (base - self.eta_min) * now for rate, base in pairs]
+        return [self.eta_min + (rate - self.eta_min) * now / before for rate, _ in pairs]
+
+
+def _cosine(start: float, end: float, progress: float) -> float:
+    return end + (start - end) * (1 + math.cos(math.pi * progress)) / 2
+
+
+class OneCycleLR(LRScheduler):
+    """Raises the rate to `max_lr`, then lowers it to almost 0. Step it after every batch.
+
+    With `cycle_momentum` the momentum, or Adam's first beta, moves the opposite way.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        max_lr: float | Sequence[float],
+        total_steps: int | None = None,
+        epochs: int | None = None,
+        steps_per_epoch: int | None = None,
+        pct_start: float = 0.3,
+        anneal_strategy: str = "cos",
+        cycle_momentum: bool = True,
+        base_momentum: float | Sequence[float] = 0.85,
+        max_momentum: float | Sequence[float] = 0.95,
+        div_factor: float = 25.0,
+        final_div_factor: float = 1e4,
+        three_phase: bool = False,
+        last_epoch: int = -1,
+    ) -> None:
+        groups = _groups(self, optimizer)
+        self.total_steps = total_steps or (epochs or 0) * (steps_per_epoch or 0)
+        if (
+            self.total_steps < 1
+            or not 0 <= pct_start <= 1
+            or anneal_strategy not in ("cos", "linear")
+        ):
+            raise ValueError(
+                "OneCycleLR: expected positive total_steps (or epochs and steps_per_epoch), "
+                "pct_start from 0 to 1, and the strategy 'cos' or 'linear', but got "
+                f"{self.total_steps}, {pct_start} and {anneal_strategy!r}"
+            )
+        self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
+        rise = pct_start * self.total_steps - 1
+        self.turns = [0, rise, *[2 * rise] * three_phase, self.total_steps - 1]
+        peaks = _for_each_group("OneCycleLR: max_lr", max_lr, groups)
+        lows = _for_each_group("OneCycleLR: base_momentum", base_momentum, groups)
+        highs = _for_each_group("OneCycleLR: max_momentum", max_momentum, groups)
+        self.rates, self.momenta = [], []  # for each group, the value at each turn
+        for group, peak, low, high in zip(groups, peaks, lows, highs, strict=True):
+            start = group["initial_lr"] = peak / div_factor
+            self.rates.append([start, peak, *[start] * three_phase, start / final_div_factor])
+            self.momenta.append([high, low, *[high] * three_phase, high])
+        super().__init__(optimizer, last_epoch)
+
+    def _now(self, values: list[float]) -> float:
+        turns, step = self.turns, self.last_epoch
+        phase = next((i for i in range(len(turns) - 2) if step <= turns[i + 1]), len(turns) - 2)
+        span = turns[phase + 1] - turns[phase]
+        start, end, progress = (
+            values[phase],
+            values[phase + 1],
+            (step - turns[phase]) / span if span else 1,
+        )
+        if self.anneal_strategy == "linear":
+            return start + (end - start) * progress
+        return _cosine(start, end, progress)
+
+    def get_lr(self) -> list[float]:
+        return [self._now(rates) for rates in self.rates]
+
+    def step(self) -> None:
+        if self.last_epoch >= self.total_steps:
+            raise ValueError(f"OneCycleLR: all {self.total_steps} steps have been taken")
+        super().step()
+        for group, momenta in zip(self.optimizer.param_groups, self.momenta, strict=False):
+            if self.cycle_momentum and "betas" in group:
+                group["betas"] = (self._now(momenta), group["betas"][1])
+            elif self.cycle_momentum:
+                group["momentum"] = self._now(momenta)
+
+
+class ReduceLROnPlateau(LRScheduler):
+    """Multiplies the rate by `factor` once a metric has not improved for over `patience` steps."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float | Sequence[float] = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        if (
+            mode not in ("min", "max")
+            or threshold_mode not in ("rel", "abs")
+            or not 0 <= factor < 1
+        ):
+            raise ValueError(
+                "ReduceLROnPlateau: expected the mode 'min' or 'max', the threshold_mode 'rel' or "
+                f"'abs', and a factor in [0, 1), but got {mode!r}, {threshold_mode!r} and {factor}"
+            )
+        self.min_lrs = _for_each_group(
+            "ReduceLROnPlateau: min_lr", min_lr, _groups(self, optimizer)
+        )
+        self.optimizer, self.mode, self.factor, self.patience = optimizer, mode, factor, patience
+        self.threshold, self.threshold_mode = threshold, threshold_mode
+        self.cooldown, self.eps = cooldown, eps
+        self.best = math.inf if mode == "min" else -math.inf
+        self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
+
+    def step(self, metrics: Any) -> None:  # type: ignore[override]
+        """Take in the latest value of the metric, such as the validation loss."""
+        value, sign = float(metrics), 1 if self.mode == "min" else -1
+        if self.threshold_mode == "rel":
+            bar = self.best * (1 - sign * self.threshold)
+        else:
+            bar = self.best - sign * self.threshold
+        self.last_epoch += 1
+        self.num_bad_epochs += 1
+        if sign * value < sign * bar:
+            self.best, self.num_bad_epochs = value, 0
+        if self.cooldown_counter > 0:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
+        if self.num_bad_epochs > self.patience:
+            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+            for number, group in enumerate(self.optimizer.param_groups):
+                floor = self.min_lrs[min(number, len(self.min_lrs) - 1)]
+                lower = max(group["lr"] * self.factor, floor)
+                if group["lr"] - lower > self.eps:
+                    group["lr"] = lower

@@ -1,0 +1,157 @@
+"""SGD, Adam, AdamW and RMSprop. Each steps all its parameters in one kernel call.
+
+They accept `foreach` and `fused`, which choose among PyTorch's implementations, and ignore them.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from tinynet import dispatch
+from tinynet._dtypes import Array
+from tinynet._tensor import Tensor
+from tinynet.optim.optimizer import Group, Optimizer
+
+
+class _Method(Optimizer):
+    def check(self, group: Group) -> None:
+        name = type(self).__name__
+        for key in ("lr", "momentum", "weight_decay", "eps", "alpha"):
+            if not group.get(key, 0) >= 0:
+                raise ValueError(f"{name}: {key} must not be negative, but got {group[key]}")
+        betas = group.get("betas", (0, 0))
+        if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
+            raise ValueError(f"{name}: betas must be two values in [0, 1), but got {betas}")
+        if group.get("nesterov") and (not group["momentum"] or group["dampening"]):
+            raise ValueError(f"{name}: nesterov needs momentum and no dampening")
+        if unsupported := [key for key in ("amsgrad", "maximize") if group.get(key)]:
+            raise ValueError(f"{name}: {unsupported[0]}=True is not supported")
+
+    def _row(self, parameter: Any, names: Iterable[str]) -> list[Array]:
+        """A parameter, its gradient, and its state by name, which starts at zero."""
+        state, row = self.state[parameter], [parameter.array, parameter._grad.array]
+        for name in names:
+            if state.get(name) is None:
+                state[name] = parameter.detach().clone().zero_()
+            row.append(state[name].array)
+        return row
+
+
+class SGD(_Method):
+    """Gradient descent: ``v = momentum * v + g``, then ``p -= lr * v``."""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        momentum: float = 0,
+        dampening: float = 0,
+        weight_decay: float = 0,
+        nesterov: bool = False,
+        *,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+    ) -> None:
+        settings = dict(lr=lr, momentum=momentum, dampening=dampening, weight_decay=weight_decay)
+        super().__init__(params, settings | {"nesterov": nesterov})
+
+    def update(self, group: Group, parameters: list[Tensor]) -> None:
+        names, batches = ["momentum_buffer"] if group["momentum"] else [], defaultdict(list)
+        for parameter in parameters:
+            # A velocity starts as the gradient itself, undamped.
+            dampening = group["dampening"] if self.state[parameter] else 0
+            batches[dampening].append(self._row(parameter, names))
+        for dampening, rows in batches.items():
+            dispatch.sgd_step(
+                rows,
+                group["lr"],
+                group["momentum"],
+                dampening,
+                group["weight_decay"],
+                group["nesterov"],
+            )
+
+
+class Adam(_Method):
+    """``p -= lr * m / (sqrt(v) + eps)``, where m and v are running means of g and g * g."""
+
+    _decoupled = False
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        *,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(params, dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay))
+
+    def update(self, group: Group, parameters: list[Tensor]) -> None:
+        batches = defaultdict(list)
+        for parameter in parameters:
+            step = self.state[parameter].get("step", 0) + 1
+            batches[step].append(parameter)
+        beta1, beta2 = group["betas"]
+        settings = (group["lr"], beta1, beta2, group["eps"], group["weight_decay"], self._decoupled)
+        for step, batch in batches.items():
+            dispatch.adam_step(
+                [self._row(p, ("exp_avg", "exp_avg_sq")) for p in batch], step, *settings
+            )
+            for parameter in batch:
+                self.state[parameter]["step"] = step
+
+
+class AdamW(Adam):
+    """:class:`Adam`, except that weight decay shrinks p directly rather than joining g."""
+
+    _decoupled = True
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        weight_decay: float = 1e-2,
+        *,
+        foreach: bool | None = None,
+        fused: bool | None = None,
+    ) -> None:
+        super().__init__(params, lr, betas, eps, weight_decay)
+
+
+class RMSprop(_Method):
+    """``p -= lr * g / (sqrt(v) + eps)``, where v is a running mean of g * g."""
+
+    def __init__(
+        self,
+        params: Iterable[Any],
+        lr: float = 1e-2,
+        alpha: float = 0.99,
+        eps: float = 1e-8,
+        weight_decay: float = 0,
+        momentum: float = 0,
+        centered: bool = False,
+        *,
+        foreach: bool | None = None,
+    ) -> None:
+        settings = dict(lr=lr, alpha=alpha, eps=eps, weight_decay=weight_decay, momentum=momentum)
+        super().__init__(params, settings | {"centered": centered})
+
+    def update(self, group: Group, parameters: list[Tensor]) -> None:
+        names = (
+            ["square_avg"]
+            + ["momentum_buffer"] * bool(group["momentum"])
+            + ["grad_avg"] * bool(group["centered"])
+        )
+        settings = [
+            group[key] for key in ("lr", "alpha", "eps", "weight_decay", "momentum", "centered")
+        ]
+        dispatch.rmsprop_step([self._row(p, names) for p in parameters], *settings)
+        for parameter in parameters:
+            state = self.state[parameter]
+            state["step"] = state.get("step", 0) + 1

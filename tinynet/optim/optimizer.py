@@ -1,0 +1,130 @@
+"""What all optimizers share: parameter groups, state, and the step's outline."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from tinynet._creation import tensor
+from tinynet._modes import enable_grad
+from tinynet._tensor import Tensor
+
+Group = dict[str, Any]
+
+
+class Optimizer:
+    """Updates `params`: tensors, or dicts that hold ``"params"`` and settings of their own.
+
+    A subclass overrides :meth:`step`, as in PyTorch, or just :meth:`update`.
+    """
+
+    def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
+        if isinstance(params, Tensor) or not isinstance(params, Iterable):
+            raise TypeError(
+                f"{type(self).__name__}: expected a list of tensors, such as model.parameters(), "
+                f"but got {type(params).__name__}"
+            )
+        self.defaults = defaults
+        self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        self.param_groups: list[Group] = []
+        listed = list(params)
+        if not listed:
+            raise ValueError(f"{type(self).__name__}: the list of parameters is empty")
+        for group in listed if isinstance(listed[0], dict) else [{"params": listed}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Optimize more parameters, with settings that override the defaults."""
+        name, given = type(self).__name__, param_group["params"]
+        if isinstance(given, set):
+            raise TypeError(f"{name}: parameters need a fixed order, but got a set")
+        params = [given] if isinstance(given, Tensor) else list(given)
+        for parameter in params:
+            if not isinstance(parameter, Tensor):
+                raise TypeError(f"{name}: expected Tensors, but got {type(parameter).__name__}")
+            if not parameter.is_leaf:
+                raise ValueError(
+                    f"{name}: only leaves can be optimized, but got {parameter.grad_fn}"
+                )
+        every = self._parameters() + params
+        if len(set(every)) != len(every):
+            raise ValueError(f"{name}: each parameter may be listed only once")
+        group = self.defaults | param_group | {"params": params}
+        self.check(group)
+        self.param_groups.append(group)
+
+    def _parameters(self) -> list[Tensor]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    def check(self, group: Group) -> None:
+        """Raise if a group's settings are not allowed."""
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Forget every parameter's gradient."""
+        for parameter in self._parameters():
+            grad = parameter._grad
+            parameter._grad = None if set_to_none or grad is None else grad.detach().zero_()
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient, after calling `closure` if there is one."""
+        loss = enable_grad(closure)() if closure else None
+        for group in self.param_groups:
+            batches = defaultdict(list)
+            for parameter in group["params"]:
+                if parameter._grad is not None:
+                    array = parameter.array
+                    batches[array.dtype, getattr(array.device, "id", None)].append(parameter)
+                    parameter._storage.version += 1
+            for parameters in batches.values():
+                self.update(group, parameters)
+        return loss
+
+    def update(self, group: Group, parameters: list[Tensor]) -> None:
+        """Step `parameters`, which have gradients, one type and one device."""
+        raise NotImplementedError(f"{type(self).__name__} must define step() or update()")
+
+    def state_dict(self) -> dict[str, Any]:
+        """The settings and state, with parameters replaced by their numbers."""
+        numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
+        return {
+            "state": {n: dict(self.state[p]) for p, n in numbers.items() if self.state.get(p)},
+            "param_groups": [
+                group | {"params": [numbers[p] for p in group["params"]]}
+                for group in self.param_groups
+            ],
+        }
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Copy in what :meth:`state_dict` gave. If it does not fit, nothing changes."""
+        name = f"{type(self).__name__}.load_state_dict"
+        if not {"state", "param_groups"} <= set(state_dict):
+            raise ValueError(
+                f"{name}: expected 'state' and 'param_groups', but got {list(state_dict)}"
+            )
+        saved = state_dict["param_groups"]
+        found, wanted = (
+            [len(g["params"]) for g in groups] for groups in (saved, self.param_groups)
+        )
+        if found != wanted:
+            raise ValueError(f"{name}: expected groups of {wanted} parameters, but got {found}")
+        groups = []
+        for own, group in zip(self.param_groups, saved, strict=True):
+            if missing := [key for key in self.defaults if key not in group]:
+                raise ValueError(f"{name}: the state is another optimizer's: it lacks {missing}")
+            groups.append(copy.deepcopy(group) | {"params": own["params"]})
+            self.check(groups[-1])
+        state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        numbers = [number for group in saved for number in group["params"]]
+        for number, parameter in zip(numbers, self._parameters(), strict=True):
+            for key, value in state_dict["state"].get(number, {}).items():
+                if key == "step":
+                    value = int(value)
+                elif hasattr(value, "shape"):
+                    value = tensor(value, parameter.dtype, parameter.device)
+                    if value.shape != parameter.shape:
+                        raise ValueError(
+                            f"{name}: {key} of parameter {number} has shape {value.shape}, "
+                            f"not {parameter.shape}"
+                        )
+                state[parameter][key] = value
+        self.state, self.param_groups = state, groups

@@ -1,0 +1,40 @@
+"""General work on arrays."""
+
+from typing import Any
+
+from tinynet._devices import namespace
+from tinynet._dtypes import Array, Shape, float64, int64
+
+
+def add(a: Array, b: Array, in_place: bool) -> Array:
+    return namespace(a).add(a, b, out=a) if in_place else a + b
+
+
+def multiply(a: Array, b: Array) -> Array:
+    return a * b
+
+
+def copy(x: Array, order: Shape | None) -> Array:
+    if order is None:
+        return x.copy(order="K")
+    return x.transpose(order).copy().transpose([order.index(axis) for axis in range(x.ndim)])
+
+
+def sum(x: Array, axes: Shape) -> Array:
+    if x.dtype.kind == "f":
+        return x.sum(axes, float64).astype(x.dtype, copy=False)
+    return x.sum(axes, int64)
+
+
+def index_add(values: Array, indices: Array, axis: int, size: int) -> Array:
+    xp = namespace(values)
+    total = xp.zeros((*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype)
+    xp.add.at(total, (slice(None),) * axis + (indices,), values)
+    return total
+
+
+def first_outside(x: Array, low: float, high: float, skip: int | None) -> Any:
+    outside = (x < low) | (x > high)
+    if skip is not None:
+        outside &= x != skip
+    return x[outside].reshape(-1)[0].item() if outside.any() else None
