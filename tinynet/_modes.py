@@ -15,6 +15,7 @@ class _Mode(threading.local):
         self.grad_enabled = True
         self.inside_op = False
         self.observer: Observer | None = None
+        self.after_backward: list[Callable[[], None]] | None = None  # a list during backward()
 
 
 mode = _Mode()

@@ -23,7 +23,8 @@ def backward(
 ) -> None:
     """Add the gradient of `tensors` to the ``.grad`` of every leaf that they depend on."""
     seeds = _seeds("backward", tensors, grad_tensors)
-    found = _propagate(seeds, None, retain_graph, create_graph)
+    callbacks: list[Callable[[], None]] = []
+    found = _propagate(seeds, None, retain_graph, create_graph, callbacks)
     # Nothing is stored until the whole pass has succeeded.
     for node, gradient in found.items():
         tensor = node.keeper() if node.keeper else None
@@ -35,6 +36,14 @@ def backward(
             tensor._grad = tensor._grad + gradient
         else:
             tensor._grad.add_(gradient)
+    for callback in callbacks:
+        callback()
+
+
+def after_backward(callback: Callable[[], None]) -> None:
+    """From a hook: run `callback` once, when this :func:`backward` has stored its gradients."""
+    if mode.after_backward is not None and callback not in mode.after_backward:
+        mode.after_backward.append(callback)
 
 
 def grad(
@@ -78,6 +87,7 @@ def _propagate(
     targets: set[Node] | None,
     retain_graph: bool | None,
     create_graph: bool,
+    callbacks: list[Callable[[], None]] | None = None,
 ) -> dict[Node, Tensor]:
     """The gradient at each of `targets`, or without them at every node that keeps its gradient."""
     useful = None if targets is None else _leading_to(targets, [node for node, _ in seeds])
@@ -96,9 +106,9 @@ def _propagate(
             pending[node] = gradient
             heappush(queue, (-node.order, node))
 
-    outer = mode.grad_enabled, mode.inside_op
+    outer = mode.grad_enabled, mode.inside_op, mode.after_backward
     observer = None if mode.inside_op else mode.observer
-    mode.grad_enabled, mode.inside_op = create_graph, True
+    mode.grad_enabled, mode.inside_op, mode.after_backward = create_graph, True, callbacks
     try:
         for node, gradient in seeds:
             send(node, gradient)
@@ -130,7 +140,7 @@ def _propagate(
                 if parent is not None and result is not None:
                     send(parent, result)
     finally:
-        mode.grad_enabled, mode.inside_op = outer
+        mode.grad_enabled, mode.inside_op, mode.after_backward = outer
     return found
 
 
