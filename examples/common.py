@@ -1,0 +1,151 @@
+"""What the examples share: the command line, image data, the training loop and the pictures."""
+
+import argparse
+import sys
+from pathlib import Path
+
+import fashion_mnist
+import numpy as np
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+import tinynet as tn
+from tinynet import functional as F
+from tinynet.data import TensorDataset
+
+
+def positive(text):
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"must be at least 1, but got {text}")
+    return int(text)
+
+
+def parse_arguments(description, epochs):
+    """Read the command line, seed the random numbers and choose the device.
+
+    `epochs` is the default number of epochs: for an example on images, one for each data set.
+    """
+    parser = argparse.ArgumentParser(description=description)
+    if isinstance(epochs, dict):
+        parser.add_argument("--data", choices=epochs, default="digits", help="default: digits")
+        parser.add_argument("--data-dir", help="a folder that holds Fashion-MNIST's IDX files")
+        default = ", ".join(f"{count} on {name}" for name, count in epochs.items())
+    else:
+        default = epochs
+    parser.add_argument("--epochs", type=positive, help=f"default: {default}")
+    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda, cuda:1, ...")
+    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    args = parser.parse_args()
+    if isinstance(epochs, dict):
+        if args.data_dir and args.data == "digits":
+            parser.error("--data-dir goes with --data fashion-mnist")
+        epochs = epochs[args.data]
+    args.epochs = args.epochs or epochs
+    try:
+        tn.manual_seed(args.seed)
+        tn.set_default_device(args.device)
+        tn.zeros(1)  # fails here, not mid-run, if there is no such device
+    except (RuntimeError, ValueError) as error:
+        parser.error(str(error))
+    return args
+
+
+def load_images(args):
+    """Training and held-out sets of (N, 1, H, W) images between 0 and 1, and the class names."""
+    if args.data == "digits":
+        from sklearn.datasets import load_digits
+
+        digits = load_digits()
+        images, labels, held_out = digits.images, digits.target, np.arange(1797) % 5 == 0
+        parts = [(images[rows] / 16, labels[rows]) for rows in (~held_out, held_out)]
+        classes = list("0123456789")
+    else:
+        try:
+            x, y, test_x, test_y = fashion_mnist.load(args.data_dir)
+        except fashion_mnist.DataError as error:
+            sys.exit(f"Fashion-MNIST: {error}")
+        parts = [(x / np.float32(255), y), (test_x / np.float32(255), test_y)]
+        classes = fashion_mnist.CLASSES
+    train_set, test_set = (
+        TensorDataset(tn.tensor(x[:, None], dtype=tn.float32), tn.tensor(y, dtype=tn.int64))
+        for x, y in parts
+    )
+    return train_set, test_set, classes
+
+
+def train(model, loss_of, loader, optimizer, epochs, *, schedule=None, score=None):
+    """Minimise ``loss_of(*batch)``. Returns each step's loss, and ``score()`` after each epoch."""
+    losses, scores = [], []
+    with tqdm(total=epochs * len(loader), unit="step") as bar:
+        for epoch in range(1, epochs + 1):
+            model.train()
+            for batch in loader:
+                optimizer.zero_grad()
+                loss = loss_of(*batch)
+                loss.backward()
+                optimizer.step()
+                if schedule:
+                    schedule.step()
+                losses.append(loss.item())
+                bar.set_postfix_str(f"epoch {epoch}, loss {losses[-1]:.3f}", refresh=False)
+                bar.update()
+            model.eval()
+            if score:
+                with tn.no_grad():
+                    scores.append(score())
+    return losses, scores
+
+
+def train_classifier(model, loader, test_set, optimizer, schedule, epochs, augment=None):
+    """`train` by cross-entropy, scored by the accuracy on `test_set`."""
+    inputs, labels = test_set.tensors
+    return train(
+        model,
+        lambda x, y: F.cross_entropy(model(augment(x) if augment else x), y),
+        loader,
+        optimizer,
+        epochs,
+        schedule=schedule,
+        score=lambda: (predict(model, inputs) == labels).float().mean().item(),
+    )
+
+
+@tn.no_grad()
+def predict(model, inputs):
+    """The most likely class of each input."""
+    return tn.cat([model(batch).argmax(1) for batch in inputs.split(250)])
+
+
+def learning_curves(losses, scores, score_name):
+    """A figure with the two curves on its left, and the empty panel on its right."""
+    figure = Figure(figsize=(11, 5), layout="constrained")
+    curves, panel = figure.subfigures(1, 2, width_ratios=(2, 3))
+    top, bottom = curves.subplots(2, sharex=True)
+    top.semilogy(np.linspace(0, len(scores), len(losses)), losses, linewidth=0.7)
+    top.set(ylabel="training loss")
+    bottom.plot(range(1, len(scores) + 1), scores, ".-", color="tab:orange")
+    bottom.set(xlabel="epoch", ylabel=f"held-out {score_name}")
+    return figure, panel
+
+
+def show_predictions(panel, model, test_set, classes):
+    """The first held-out images, and in the last row the first mistakes among the rest."""
+    images, labels = (x.cpu().numpy() for x in test_set.tensors)
+    guesses = predict(model, test_set.tensors[0]).cpu().numpy()
+    mistakes = 18 + np.flatnonzero(guesses[18:] != labels[18:])
+    grid = panel.subplots(4, 6)
+    for axes in grid.flat:
+        axes.set_axis_off()
+    for axes, row in zip(grid.flat, [*range(18), *mistakes], strict=False):
+        guess, label = classes[guesses[row]], classes[labels[row]]
+        title, color = (guess, "black") if guess == label else (f"{guess}, not {label}", "tab:red")
+        axes.imshow(images[row, 0], cmap="gray_r")
+        axes.set_title(title, color=color, fontsize=8)
+    panel.suptitle("Predictions on held-out images; the last row picks out mistakes")
+
+
+def save(figure):
+    """Write `figure` to the current folder, named after the running script."""
+    path = Path(sys.argv[0]).with_suffix(".png").name
+    figure.savefig(path, dpi=110)
+    print(f"wrote {path}")
