@@ -1,0 +1,287 @@
+"""The BatchNorm op: fused kernels, and the formula that serves for higher derivatives."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinynet import dispatch
+from tinynet._devices import check_same_device, namespace
+from tinynet._dtypes import Array, Shape, float64, int8
+from tinynet._modes import mode
+from tinynet._tensor import Tensor, wrap
+from tinynet.autograd.engine import differentiate
+from tinynet.autograd.recording import op, record
+from tinynet.dispatch._backends import check_floats, check_shape, mixed_types
+from tinynet.dispatch.batch_norm import Axis, features
+from tinynet.ops.activations import relu_gradient
+from tinynet.ops.elementwise import where
+
+
+class Settings(NamedTuple):
+    """What a normalisation needs besides its tensors."""
+
+    axes: Shape
+    eps: float
+    relu: bool = False
+    batch_stats: bool = True
+    valid: Tensor | None = None  # the mask, shaped to broadcast against the input
+    # Turns each feature's sums into means, where the input's shape does not give the count.
+    average: Callable[[Tensor], Tensor] | None = None
+
+
+@op
+def batch_norm(
+    input: Tensor,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    training: bool = False,
+    momentum: float | None = 0.1,
+    eps: float = 1e-5,
+    *,
+    axis: Axis = 1,
+    mask: Tensor | None = None,
+    activation: str | None = None,
+    residual: Tensor | None = None,
+    unbiased: bool = True,
+    window: int | None = None,
+    num_batches_tracked: Tensor | None = None,
+) -> Tensor:
+    """``activation((input - mean) / sqrt(var + eps) * weight + bias + residual)``.
+
+    The axes in `axis` have statistics of their own, and all others are reduced. In `training`
+    the statistics are the batch's, and the running ones, if given, move towards them by
+    `momentum`; otherwise the running ones are used. `activation` is None or "relu".
+
+    `mask` has the input's shape without `axis`, and is true where the data is valid. The rest
+    is padding: it comes out as 0 and affects nothing. It may also keep those axes, at size 1 or
+    in full. :class:`~tinynet.layers.BatchNorm` describes `unbiased`, `window` and the counter.
+    """
+    x = input.array
+    axes, shape, count = features(x.shape, tuple(axis) if isinstance(axis, list) else axis)
+    check_arguments(x, shape, axis, training, activation, running_mean, running_var, weight, bias)
+    valid = None if mask is None else checked_mask(mask, x.shape, axes)
+    settings = Settings(axes, eps, activation == "relu", bool(training), valid)
+    if not training:
+        assert running_mean is not None and running_var is not None
+        given = (running_mean, running_var)
+        if mode.grad_enabled and (running_mean.requires_grad or running_var.requires_grad):
+            check_shape("batch_norm", "residual", _array(residual), x.shape)
+            check_floats("batch_norm", x, _array(residual))
+            return _formula(settings, given, input, weight, bias, residual)
+        # Backward must see the statistics as they are now, whatever trains in between.
+        now = [s.array.astype(float64) if mode.grad_enabled else s.array for s in given]
+        return normalize(settings, input, weight, bias, residual, now)[0]
+    if count == 1:
+        raise ValueError(too_few_values(f"the input has shape {x.shape}"))
+    correction = count / (count - 1) if unbiased and count else 1.0
+    if valid is None or not x.size:
+        y, mean, var = normalize(settings, input, weight, bias, residual)
+    else:
+        mean, var, counts = batch_statistics(x, axes, valid)
+        if (fewest := int(counts.min())) < 2:
+            raise ValueError(too_few_values(f"the mask leaves {fewest}"))
+        settings = settings._replace(average=lambda sums: sums / wrap(counts))
+        y = normalize(settings, input, weight, bias, residual, (mean, var))[0]
+        if unbiased:
+            var, correction = var * (counts / (counts - 1)), 1.0
+    if running_mean is not None and running_var is not None and x.size:
+        counter = _array(num_batches_tracked)
+        old = (running_mean.array, running_var.array)
+        dispatch.batch_norm_update(
+            *old, mean, var, momentum, correction=correction, counter=counter, window=window
+        )
+        running_mean._storage.version += 1
+        running_var._storage.version += 1
+    return y
+
+
+def too_few_values(found: str) -> str:
+    return (
+        f"training needs more than one value for each channel to estimate a variance, but {found}. "
+        "Use a larger batch (drop_last=True in a DataLoader), or call model.eval() to use the "
+        "running statistics."
+    )
+
+
+def check_arguments(
+    x: Array, shape: Shape, axis: Axis, training: bool, activation: Any, *per_feature: Tensor | None
+) -> None:
+    if activation not in (None, "relu"):
+        raise ValueError(f"activation must be None or 'relu', but got {activation!r}")
+    mean, var = per_feature[:2]
+    if (mean is None) != (var is None) or (mean is None and not training):
+        raise ValueError("give both running_mean and running_var, or neither with training=True")
+    for tensor in per_feature:
+        if tensor is None:
+            continue
+        if tensor.array.shape != shape:
+            raise ValueError(
+                f"for an input of shape {x.shape} and axis={axis}, statistics and parameters "
+                f"must have shape {shape}, but one has {tensor.shape}"
+            )
+        if tensor.array.dtype.itemsize < x.dtype.itemsize:
+            raise TypeError(mixed_types("batch_norm", x.dtype, tensor.dtype))
+
+
+def _array(x: Tensor | None) -> Array:
+    return None if x is None else x.array
+
+
+def checked_mask(mask: Tensor, shape: Shape, axes: Shape) -> Tensor:
+    """A copy of `mask` as booleans, shaped to broadcast against an input of `shape`."""
+    valid = mask.array != 0
+    wanted = tuple(size for i, size in enumerate(shape) if i not in axes)
+    if valid.shape == wanted:
+        valid = valid.reshape([1 if i in axes else size for i, size in enumerate(shape)])
+    if valid.ndim != len(shape) or any(
+        size != shape[i] and not (size == 1 and i in axes) for i, size in enumerate(valid.shape)
+    ):
+        raise ValueError(
+            f"for an input of shape {shape}, mask must be {wanted}, but is {mask.shape}"
+        )
+    return wrap(valid)
+
+
+@np.errstate(all="ignore")
+def batch_statistics(x: Array, axes: Shape, valid: Tensor | None) -> tuple[Array, Array, Array]:
+    """Each feature's mean, biased variance and count of valid values, in float64."""
+    xp, (_, shape, count) = namespace(x), features(x.shape, axes)
+    if valid is None or not x.size:
+        mean, var = dispatch.batch_norm_stats(x, axes)
+        return mean, var, xp.full_like(mean, count)
+    check_same_device("batch_norm", x, valid.array)
+    reduced = tuple(i for i in range(x.ndim) if i not in axes)
+    counts = xp.broadcast_to(valid.array.sum(reduced, float64), shape)
+    ratio = count / xp.maximum(counts, 1)
+    # Padding that is set to the mean adds nothing to the sums of deviations from it.
+    zeroed = xp.where(valid.array, x, 0)
+    rough = (dispatch.batch_norm_stats(zeroed, axes)[0] * ratio).astype(x.dtype)
+    filler = rough.reshape([size if i in axes else 1 for i, size in enumerate(x.shape)])
+    mean, var = dispatch.batch_norm_stats(xp.where(valid.array, x, filler), axes)
+    shift = (mean - rough) * ratio
+    var = xp.maximum((var + (mean - rough) ** 2) * ratio - shift**2, 0)
+    return xp.asarray(rough + shift), xp.asarray(var), counts
+
+
+@np.errstate(all="ignore")
+def merged_statistics(groups: Array) -> tuple[Array, Array, Array]:
+    """:func:`batch_statistics` of several groups together, from an array (groups, 3, ...)."""
+    xp, means, variances, counts = namespace(groups), groups[:, 0], groups[:, 1], groups[:, 2]
+    total = counts.sum(0)
+    shares = counts / xp.maximum(total, 1)
+    # Measuring from the largest group's mean keeps a constant feature's mean exact.
+    pivot = xp.take_along_axis(means, counts.argmax(0)[None], 0)[0]
+    mean = pivot + (shares * (means - pivot)).sum(0)
+    return mean, (shares * (variances + (means - mean) ** 2)).sum(0), total
+
+
+def normalize(
+    settings: Settings,
+    x: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    residual: Tensor | None = None,
+    statistics: Sequence[Array] | None = None,
+) -> tuple[Tensor, Array, Array]:
+    """The fused op, and the mean and variance that it used: `statistics`, or else those of x."""
+    axes, eps, relu, batch_stats, valid, _ = settings
+    if valid is not None:
+        x = where(valid, x, 0)
+    scale, shift, skip = _array(weight), _array(bias), _array(residual)
+    if statistics is None:
+        y, mean, var = dispatch.batch_norm_train(
+            x.array, scale, shift, eps, axis=axes, residual=skip, relu=relu
+        )
+    else:
+        mean, var = statistics
+        y = dispatch.batch_norm_forward(
+            x.array, mean, var, scale, shift, eps, axis=axes, residual=skip, relu=relu
+        )
+    if y.dtype == int8:
+        return wrap(y) if valid is None else where(valid, wrap(y), 0), mean, var
+
+    def gradients(grad: Tensor, needed: Sequence[bool], output: Tensor | None = None) -> Any:
+        if output is not None and (needed[3] or mode.grad_enabled):
+            grad, output = relu_gradient(grad, output), None
+        if mode.grad_enabled:
+            plain = settings._replace(relu=False)
+            given = None if batch_stats else (wrap(mean), wrap(var))
+            found: list[Any] = [None] * 3
+            if any(needed[:3]):
+                found = differentiate(
+                    lambda *args: _formula(plain, given, *args), (x, weight, bias), grad, needed[:3]
+                )
+            return (*found, grad)
+        arrays = _backward(
+            settings,
+            grad.array,
+            x.array,
+            mean,
+            var,
+            _array(weight),
+            _array(output),
+            needed[1] or needed[2],
+        )
+        return (*(None if array is None else wrap(array) for array in arrays), grad)
+
+    result = record("batch_norm", y, (x, weight, bias, residual), joint=gradients, save_output=relu)
+    return result if valid is None else where(valid, result, 0), mean, var
+
+
+def _backward(
+    settings: Settings,
+    dy: Array,
+    x: Array,
+    mean: Array,
+    var: Array,
+    weight: Array,
+    y: Array,
+    weight_grads: bool,
+) -> tuple[Array, Array, Array]:
+    axes, eps, _, batch_stats, _, average = settings
+    if average is None:
+        return dispatch.batch_norm_backward(
+            dy, x, mean, var, weight, eps,
+            axis=axes, batch_stats=batch_stats, weight_grads=weight_grads, relu_output=y,
+        )  # fmt: skip
+    sums = dispatch.batch_norm_sums(dy, x, mean, var, eps, axis=axes, relu_output=y)
+    means = average(wrap(sums)).array
+    dx = dispatch.batch_norm_input_grad(
+        dy, x, mean, var, weight, eps, means, 1, axis=axes, relu_output=y
+    )
+    return dx, sums[1, ...], sums[0, ...]
+
+
+def _formula(
+    settings: Settings,
+    given: tuple[Tensor, Tensor] | None,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    residual: Tensor | None = None,
+) -> Tensor:
+    """BatchNorm in plain ops, which can be differentiated any number of times."""
+    axes, eps, relu, _, valid, average = settings
+    _, shape, count = features(input.shape, axes)
+    spaced = [size if i in axes else 1 for i, size in enumerate(input.shape)]
+
+    def hide_padding(values: Tensor) -> Tensor:
+        return values if valid is None else where(valid, values, 0)
+
+    def mean(values: Tensor) -> Tensor:
+        sums = hide_padding(values).sum_to_size(spaced).reshape(shape)
+        return average(sums) if average else sums / max(count, 1)
+
+    x = hide_padding(input.double())
+    centred = x - (mean(x) if given is None else given[0]).reshape(spaced)
+    var = mean(centred * centred) if given is None else given[1].double()
+    spread = var.reshape(spaced) + eps
+    y = centred * spread.masked_fill(spread == 0, math.inf).rsqrt()
+    y = y if weight is None else y * weight.reshape(spaced)
+    y = y if bias is None else y + bias.reshape(spaced)
+    y = y if residual is None else y + residual
+    return hide_padding(y.relu() if relu else y).to(input.dtype)
