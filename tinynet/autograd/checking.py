@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from tinynet import _devices, _random
-from tinynet._dtypes import float64
+from tinynet._dtypes import Array, float64
 from tinynet._graph import Node, Storage
 from tinynet._modes import enable_grad, observe
 from tinynet._tensor import Tensor, wrap
@@ -34,56 +35,104 @@ def gradcheck(
 
     Returns True, or raises a RuntimeError that names the input, the element and both values.
     """
-    if order < 1:
-        raise ValueError(f"gradcheck: order must be at least 1, but got {order}")
+    if order < 1 or not eps > 0:
+        raise ValueError(f"gradcheck: order and eps must be positive, but got {order} and {eps}")
     args = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
     args = [wrap(x) if _devices.is_array(x) else x for x in args]
-    floats = {f"input {i}": x for i, x in enumerate(tensors_in(args)) if x.dtype.kind == "f"}
-    checked = {name: x for name, x in floats.items() if x.requires_grad} or floats
-    for name, parameter in getattr(fn, "named_parameters", list)():
-        if parameter.requires_grad:
-            checked[f"parameter {name}"] = parameter
-    if not checked:
-        raise ValueError("gradcheck: there is no float Tensor among the inputs to check")
-    checked = dict({id(x): (name, x) for name, x in reversed(checked.items())}.values())
-    points = {name: x.array.astype(float64) for name, x in reversed(checked.items())}
-
-    def evaluate(level: int, with_gradients: bool = False) -> Any:
-        """A random sum of the derivatives of order `level`, or the gradients of that sum."""
-        random = np.random.default_rng(0)
-        with _sandbox() as adopt, enable_grad():
-            leaves = [
-                adopt(checked[name], point).requires_grad_() for name, point in points.items()
-            ]
-            outputs = tensors_in(fn(*(adopt(x) if isinstance(x, Tensor) else x for x in args)))
-            if not any(y.dtype.kind == "f" for y in outputs):
-                raise TypeError("gradcheck: fn must return at least one float Tensor")
-            for _ in range(level):
-                # The square makes the upstream gradient depend on the inputs, as it does in use.
-                total = _random_sum(outputs, random) + _random_sum([y * y for y in outputs], random)
-                outputs = _gradients(total, leaves, create_graph=True)
-            total = _random_sum(outputs, random)
-            if with_gradients:
-                return [g.detach().cpu().numpy() for g in _gradients(total, leaves)]
-            return total.item()
-
+    checked = _tensors_to_check(fn, args)
+    points = {x: np.array(x.detach().cpu().numpy(), float64, order="C") for x in checked}
     for level in range(order):
-        centre = evaluate(level)
-        for (name, point), gradient in zip(points.items(), evaluate(level, True), strict=True):
-            for index in np.ndindex(point.shape):
-
-                def slope(step: float) -> float:
-                    start = float(point[index])  # noqa: B023
-                    point[index] = start + step  # noqa: B023
-                    moved, value = float(point[index]) - start, evaluate(level)  # noqa: B023
-                    point[index] = start  # noqa: B023
-                    return (value - centre) / moved if moved else np.nan  # noqa: B023
-
+        with _evaluated(fn, args, points, level) as total:
+            centre = total.item()
+            gradients = [g.detach().cpu().numpy() for g in _gradients(total, list(points))]
+        if np.isfinite(centre) and _value(fn, args, points, level, next(iter(points)), 0) != centre:
+            raise RuntimeError("gradcheck: fn gives different results for the same inputs")
+        for (x, name), gradient in zip(checked.items(), gradients, strict=True):
+            value = partial(_value, fn, args, points, level, x)
+            for index in _suspects(value, points[x], gradient, eps, atol):
+                slope = partial(_slope, value, centre, points[x], index)
                 if fault := _fault(float(gradient[index]), slope, eps, atol, rtol):
-                    raise RuntimeError(
-                        f"gradcheck: order {level + 1}, {name}, element {index}: {fault}"
-                    )
+                    where = f"order {level + 1}, {name}, element {index}"
+                    raise RuntimeError(f"gradcheck: {where}: {fault}")
     return True
+
+
+def _tensors_to_check(fn: Callable[..., Any], args: list[Any]) -> dict[Tensor, str]:
+    """Each tensor once, with its name."""
+    floats = [(f"input {i}", x) for i, arg in enumerate(args) for x in _floats_in(arg)]
+    named = [(name, x) for name, x in floats if x.requires_grad] or floats
+    parameters = getattr(fn, "named_parameters", list)()
+    named += [(f"parameter {name}", x) for name, x in parameters if x.requires_grad]
+    checked: dict[Tensor, str] = {}
+    for name, x in named:
+        if x.numel():
+            checked.setdefault(x, name)
+    if not checked:
+        raise ValueError("gradcheck: the inputs hold no floats, so there is nothing to check")
+    return checked
+
+
+def _floats_in(value: object) -> list[Tensor]:
+    return [x for x in tensors_in(value) if x.dtype.kind == "f"]
+
+
+@contextmanager
+def _evaluated(
+    fn: Callable[..., Any], args: list[Any], points: dict[Tensor, Array], level: int
+) -> Iterator[Tensor]:
+    """A random sum of the derivatives of order `level`, where the tensors hold `points`."""
+    random = np.random.default_rng(0)
+    with _sandbox() as adopt, enable_grad():
+        leaves = [adopt(x, point).requires_grad_() for x, point in points.items()]
+        for x in tensors_in(args):
+            adopt(x)
+        outputs = _floats_in(fn(*args))
+        if not any(y.numel() for y in outputs):
+            raise ValueError("gradcheck: fn returns no floats, so there is nothing to check")
+        for _ in range(level):
+            # The square makes the upstream gradient depend on the inputs, as it does in use.
+            total = _random_sum(outputs + [y * y for y in outputs], random)
+            outputs = _gradients(total, leaves, create_graph=True)
+        yield _random_sum(outputs, random)
+
+
+def _value(
+    fn: Any, args: list[Any], points: dict[Tensor, Array], level: int, x: Tensor, shift: Array
+) -> float:
+    """The sum of :func:`_evaluated`, with `shift` added to x."""
+    with _evaluated(fn, args, points | {x: np.asarray(points[x] + shift)}, level) as total:
+        return total.item()
+
+
+def _suspects(
+    value: Callable[[Array], float], point: Array, gradient: Array, eps: float, atol: float
+) -> Iterator[tuple[int, ...]]:
+    """The elements that need a check of their own.
+
+    One difference in a random direction clears a whole run of elements, to a tighter tolerance
+    than any one of them gets. A run that fails is halved.
+    """
+    random, runs = np.random.default_rng(1), [np.arange(point.size)]
+    while runs:
+        run = runs.pop()
+        if len(run) == 1:
+            yield tuple(map(int, np.unravel_index(run[0], point.shape)))
+            continue
+        shift = np.zeros(point.shape)
+        shift.flat[run] = eps * _weights(run.shape, random)
+        with np.errstate(all="ignore"):
+            moved = ((point + shift) - (point - shift)).flat[run]  # after rounding
+            error = value(shift) - value(-shift) - (gradient.flat[run] * moved).sum()
+        if not (moved.all() and abs(error) <= eps * atol / 2):
+            runs += np.array_split(run, 2)[::-1]
+
+
+def _slope(
+    value: Callable[[Array], float], centre: float, point: Array, index: Any, step: float
+) -> float:
+    shift, start = np.zeros(point.shape), float(point[index])
+    shift[index], moved = step, (start + step) - start
+    return (value(shift) - centre) / moved if moved else np.nan
 
 
 def _fault(
@@ -96,6 +145,8 @@ def _fault(
     if abs(claimed - central) <= tolerance < np.inf:
         return None
     values = f"backward gives {claimed:.8g}, but finite differences give {central:.8g}"
+    if not np.isfinite(central):
+        return f"{values}. fn must be finite around the inputs, and eps large enough to move them."
     # On a smooth curve the two slopes draw together as the step shrinks. At a kink they do not.
     near_left, near_right = slope(-eps / 8), slope(eps / 8)
     if abs(claimed - (near_left + near_right) / 2) <= atol + rtol * abs(claimed) < np.inf:
@@ -111,14 +162,15 @@ def _fault(
     )
 
 
-def _random_sum(tensors: list[Tensor], random: "np.random.Generator") -> Any:
-    """Weights of both signs and no zeros: a plain sum would hide errors that cancel."""
-    total = 0
-    for y in tensors:
-        if y.dtype.kind == "f":
-            weights = random.uniform(0.5, 1.5, y.shape) * random.choice([-1, 1], y.shape)
-            total += (y * wrap(_devices.transfer(np.asarray(weights), y.device))).sum()  # type: ignore[assignment]
-    return total
+def _weights(shape: tuple[int, ...], random: "np.random.Generator") -> Array:
+    """Both signs and nothing near 0: equal weights would hide errors that cancel."""
+    draws = random.uniform(-1, 1, shape)
+    return np.asarray(draws + np.copysign(0.5, draws))
+
+
+def _random_sum(tensors: list[Tensor], random: "np.random.Generator") -> Tensor:
+    terms = [(y * wrap(_weights(y.shape, random)).to(y.device)).sum() for y in tensors]
+    return sum(terms[1:], terms[0])
 
 
 def _gradients(total: Tensor, leaves: list[Tensor], create_graph: bool = False) -> list[Tensor]:
@@ -137,7 +189,7 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
 
     def adopt(x: Tensor, values: Any = None) -> Tensor:
         if x._storage not in own:
-            values = x.array if values is None else values
+            values = x.array if values is None else _devices.transfer(values, x.device)
             originals.append((x, vars(x).copy()))
             x.array = values.astype(float64 if x.dtype.kind == "f" else x.dtype)
             x._storage, x._node, x._view, x._grad = Storage(), None, None, None
@@ -152,6 +204,8 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
             # Gradients that the engine hands out come from no op, yet belong to this call.
             adopt(x) if x._node is None or x._node.order < first_node else own.add(x._storage)
         result = run(*args, **kwargs)
+        if name == "to" and result.dtype.kind == "f":  # so that .float() loses nothing
+            result = run(args[0], result.device, float64)
         own.update(y._storage for y in tensors_in(result))
         return result
 

@@ -249,7 +249,7 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """`input`, with `value` wherever `mask` holds."""
     if input.dtype.kind != "f":
-        value = input.dtype.type(float(value))
+        value = as_tensor(value, input.dtype, input.device)
     return to(where(mask, value, input), dtype=input.dtype)
 
 
