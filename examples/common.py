@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 import tinynet as tn
-from tinynet import functional as F
 from tinynet.data import TensorDataset
 
 
@@ -50,18 +49,18 @@ def parse_arguments(description, epochs):
     return args
 
 
-def load_images(args):
+def load_images(data, data_dir=None):
     """Training and held-out sets of (N, 1, H, W) images between 0 and 1, and the class names."""
-    if args.data == "digits":
+    if data == "digits":
         from sklearn.datasets import load_digits
 
         digits = load_digits()
-        images, labels, held_out = digits.images, digits.target, np.arange(1797) % 5 == 0
-        parts = [(images[rows] / 16, labels[rows]) for rows in (~held_out, held_out)]
+        order = np.random.default_rng(0).permutation(len(digits.target))  # one split for all seeds
+        parts = [(digits.images[i] / 16, digits.target[i]) for i in (order[360:], order[:360])]
         classes = list("0123456789")
     else:
         try:
-            x, y, test_x, test_y = fashion_mnist.load(args.data_dir)
+            x, y, test_x, test_y = fashion_mnist.load(data_dir)
         except fashion_mnist.DataError as error:
             sys.exit(f"Fashion-MNIST: {error}")
         parts = [(x / np.float32(255), y), (test_x / np.float32(255), test_y)]
@@ -73,7 +72,7 @@ def load_images(args):
     return train_set, test_set, classes
 
 
-def train(model, loss_of, loader, optimizer, epochs, *, schedule=None, score=None):
+def train(model, loss_of, loader, optimizer, schedule, epochs, score):
     """Minimise ``loss_of(*batch)``. Returns each step's loss, and ``score()`` after each epoch."""
     losses, scores = [], []
     with tqdm(total=epochs * len(loader), unit="step") as bar:
@@ -84,36 +83,25 @@ def train(model, loss_of, loader, optimizer, epochs, *, schedule=None, score=Non
                 loss = loss_of(*batch)
                 loss.backward()
                 optimizer.step()
-                if schedule:
-                    schedule.step()
+                schedule.step()
                 losses.append(loss.item())
                 bar.set_postfix_str(f"epoch {epoch}, loss {losses[-1]:.3f}", refresh=False)
                 bar.update()
             model.eval()
-            if score:
-                with tn.no_grad():
-                    scores.append(score())
+            with tn.no_grad():
+                scores.append(score())
     return losses, scores
-
-
-def train_classifier(model, loader, test_set, optimizer, schedule, epochs, augment=None):
-    """`train` by cross-entropy, scored by the accuracy on `test_set`."""
-    inputs, labels = test_set.tensors
-    return train(
-        model,
-        lambda x, y: F.cross_entropy(model(augment(x) if augment else x), y),
-        loader,
-        optimizer,
-        epochs,
-        schedule=schedule,
-        score=lambda: (predict(model, inputs) == labels).float().mean().item(),
-    )
 
 
 @tn.no_grad()
 def predict(model, inputs):
     """The most likely class of each input."""
     return tn.cat([model(batch).argmax(1) for batch in inputs.split(250)])
+
+
+def accuracy(model, dataset):
+    inputs, labels = dataset.tensors
+    return (predict(model, inputs) == labels).float().mean().item()
 
 
 def learning_curves(losses, scores, score_name):
