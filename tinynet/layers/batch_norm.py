@@ -1,14 +1,27 @@
 """The BatchNorm layer."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from tinynet import functional as F
 from tinynet._creation import as_shape, ones, zeros
 from tinynet._devices import DeviceLike
-from tinynet._dtypes import DType, int64
+from tinynet._dtypes import Array, DType, int64
 from tinynet._tensor import Tensor
 from tinynet.dispatch.batch_norm import Axis, features
 from tinynet.layers.normalization import Affine
+from tinynet.ops.batch_norm import batch_statistics, checked_mask, track_statistics
+
+Self = TypeVar("Self", bound="BatchNorm")
+
+# Each framework's defaults. In all but dlib, `momentum` is the weight of the old value.
+_CONVENTIONS: dict[str, dict[str, Any]] = {
+    "keras": {"momentum": 0.99, "eps": 1e-3, "unbiased": False},
+    "flax": {"momentum": 0.99, "eps": 1e-5, "unbiased": False},
+    "onnx": {"momentum": 0.9, "eps": 1e-5, "unbiased": False},
+    "paddle": {"momentum": 0.9, "eps": 1e-5, "unbiased": False},
+    "chainer": {"momentum": 0.9, "eps": 2e-5, "unbiased": True},
+    "dlib": {"momentum": None, "eps": 1e-4, "unbiased": True, "window": 100},
+}
 
 
 class BatchNorm(Affine):
@@ -38,6 +51,8 @@ class BatchNorm(Affine):
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
     _ranks: tuple[int, ...] = ()  # any
+    _frozen = False  # by freeze_batch_norm
+    _measured = False  # by update_batch_norm, which leaves nothing of the starting statistics
 
     def __init__(
         self,
@@ -88,8 +103,34 @@ class BatchNorm(Affine):
         for buffer, start in starts.items():
             self.register_buffer(buffer, start if track_running_stats else None)
 
+    @classmethod
+    def from_convention(
+        cls: type[Self], convention: str, num_features: int | tuple[int, ...], **options: Any
+    ) -> Self:
+        """A layer with the momentum, eps and running variance of another framework.
+
+        `convention` is "keras", "flax", "onnx", "paddle", "chainer" or "dlib". `options` are the
+        constructor's, but `momentum` means what it does there. `axis` is still 1 by default.
+        """
+        if convention not in _CONVENTIONS:
+            raise ValueError(
+                f"from_convention: expected one of {list(_CONVENTIONS)}, but got {convention!r}"
+            )
+        settings = _CONVENTIONS[convention] | options
+        if (momentum := settings["momentum"]) is not None:
+            if not 0 <= momentum <= 1:
+                raise ValueError(f"from_convention: momentum must be from 0 to 1, not {momentum}")
+            settings["momentum"] = momentum if convention == "dlib" else round(1 - momentum, 15)
+            settings["window"] = options.get("window")
+        return cls(num_features, **settings)
+
+    def train(self: Self, mode: bool = True) -> Self:
+        """As for any Module, except that a frozen layer stays in eval mode."""
+        return super().train(mode and not self._frozen)
+
     def reset_running_stats(self) -> None:
         """Forget every batch seen so far."""
+        self._measured = False
         for buffer, start in (
             (self.running_mean, 0),
             (self.running_var, 1),
@@ -112,7 +153,10 @@ class BatchNorm(Affine):
     def normalize(
         self, input: Tensor, mask: Any = None, residual: Any = None, activation: Any = None
     ) -> Tensor:
-        """:meth:`forward` with another `activation`, which lets Sequential fuse in a ReLU."""
+        """:meth:`forward` with another `activation`, which lets Sequential fuse in a ReLU.
+
+        A subclass that overrides this rather than `forward` keeps that fusion.
+        """
         self._check(input)
         training = self.training or self.running_mean is None
         uses_buffers = self.track_running_stats or not training
@@ -133,6 +177,21 @@ class BatchNorm(Affine):
             window=self.window,
             num_batches_tracked=self.num_batches_tracked,
         )
+
+    def _statistics(self, input: Tensor, mask: Any) -> tuple[Array, Array, Array]:
+        """The mean, the biased variance and the count of this batch."""
+        self._check(input)
+        axes = features(input.shape, self.axis)[0]
+        valid = None if mask is None else checked_mask(mask, input.shape, axes)
+        return batch_statistics(input.array, axes, valid)
+
+    def _track(self, mean: Array, var: Array, counts: Array) -> None:
+        """Move the running statistics towards these, as a training step does."""
+        if self.track_running_stats and self.running_mean is not None and counts.any():
+            assert self.running_var is not None
+            var = var * (counts / (counts - 1)) if self.unbiased else var
+            buffers = (self.running_mean, self.running_var, self.num_batches_tracked)
+            track_statistics(*buffers, mean, var, self.momentum, self.window)
 
     def _check(self, input: Tensor) -> None:
         if not isinstance(input, Tensor):
