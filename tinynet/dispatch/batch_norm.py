@@ -25,7 +25,8 @@ from tinynet.dispatch._backends import (
 )
 
 Axis = int | tuple[int, ...]
-_TYPES: frozenset[Any] = frozenset({float16, float32, float64, int8})
+_FLOATS: frozenset[Any] = frozenset({float16, float32, float64})
+_TYPES = _FLOATS | {int8}
 
 
 def batch_norm_stats(x: Array, axis: Axis = 1) -> tuple[Array, Array]:
@@ -95,12 +96,14 @@ def batch_norm_update(
     """
     name = "batch_norm_update"
     kernels = backend(name, running_mean, running_var, mean, var, counter)
-    check_floats(name, running_mean)
+    shape = running_mean.shape
+    for array in (running_mean, running_var, mean, var):
+        if array is None or array.shape != shape:
+            raise ValueError(f"{name}: all four statistics must have shape {shape}")
+        if array.dtype not in _FLOATS:
+            raise TypeError(f"{name}: the statistics must be floats, but one is {array.dtype}")
     for array in (running_mean, running_var):
         check_output(name, "the running statistics", array, running_mean)
-    for array in (running_var, mean, var):
-        if array is None or array.shape != running_mean.shape:
-            raise ValueError(f"{name}: all four statistics must have shape {running_mean.shape}")
     if counter is not None:
         if counter.shape or counter.dtype != int64:
             raise TypeError(f"{name}: the counter must be a 0-d int64, but is {counter!r}")
@@ -140,7 +143,7 @@ def batch_norm_backward(
     """
     name, y = "batch_norm_backward", relu_output
     kernels, axes, count = _checked(name, x, axis, (mean, var), (weight,), (dy, out, y), eps)
-    check_floats(name, dy)
+    _check_gradient(name, dy)
     check_output(name, "out", out, x)
     sums = None
     if batch_stats or weight_grads:
@@ -167,7 +170,7 @@ def batch_norm_sums(
     """The first half of the backward pass: dbias and dweight, stacked, in float64."""
     name = "batch_norm_sums"
     kernels, axes, _ = _checked(name, x, axis, (mean, var), (), (dy, relu_output), eps)
-    check_floats(name, dy)
+    _check_gradient(name, dy)
     return kernels.batch_norm_sums(dy, x, mean, var, eps, axes, relu_output)
 
 
@@ -187,13 +190,22 @@ def batch_norm_input_grad(
 ) -> Array:
     """The second half: dx, from `sums` over `count` values, which may reach beyond this batch."""
     name, y = "batch_norm_input_grad", relu_output
-    backend(name, x, sums)
+    backend(name, sums, x)
+    if sums.shape[:1] != (2,) or not count > 0:
+        raise ValueError(
+            f"{name}: expected two rows of sums and a positive count, "
+            f"but got shape {sums.shape} and {count}"
+        )
     rows = (mean, var, sums[0, ...])
     kernels, axes, _ = _checked(name, x, axis, rows, (weight,), (dy, out, y), eps)
-    check_floats(name, dy)
-    check_shape(name, "sums", sums, (2, *mean.shape))
+    _check_gradient(name, dy)
     check_output(name, "out", out, x)
     return kernels.batch_norm_input_grad(dy, x, mean, var, weight, eps, sums, count, axes, out, y)
+
+
+def _check_gradient(name: str, dy: Array) -> None:
+    if dy is None or dy.dtype.kind != "f":
+        raise TypeError(f"{name}: dy must be floats, but is {getattr(dy, 'dtype', None)}")
 
 
 def _checked(
@@ -216,8 +228,11 @@ def _checked(
         if array is None:
             raise TypeError(f"{name}: the mean and the variance must be arrays, but got None")
     for array in statistics + parameters:
-        if array is not None and (array.shape != shape or array.dtype.kind != "f"):
-            check_floats(name, array)
+        if array is not None and (array.shape != shape or array.dtype not in _FLOATS):
+            if array.shape == shape:
+                raise TypeError(
+                    f"{name}: statistics and parameters must be floats, but one is {array.dtype}"
+                )
             raise ValueError(
                 f"{name}: for an input of shape {x.shape} and axis={axis}, statistics and "
                 f"parameters must have shape {shape}, but one has {array.shape}"

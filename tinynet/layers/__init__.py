@@ -16,8 +16,16 @@ from tinynet.layers.activations import (
     Tanh,
 )
 from tinynet.layers.batch_norm import BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d
+from tinynet.layers.batch_norm_diagnosis import diagnose_batch_norm
+from tinynet.layers.batch_norm_tools import (
+    freeze_batch_norm,
+    pause_batch_norm_updates,
+    update_batch_norm,
+)
+from tinynet.layers.batch_norm_variants import BatchRenorm, GhostBatchNorm
 from tinynet.layers.containers import ModuleList, Sequential
 from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
+from tinynet.layers.folding import fold_batch_norm
 from tinynet.layers.linear import Embedding, Linear
 from tinynet.layers.losses import (
     BCELoss,
@@ -42,9 +50,11 @@ from tinynet.layers.shapes import (
 
 __all__ = [
     "AdaptiveAvgPool2d", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm", "BatchNorm1d",
-    "BatchNorm2d", "BatchNorm3d", "Conv1d", "Conv2d", "ConvTranspose2d", "CrossEntropyLoss",
-    "Dropout", "ELU", "Embedding", "Flatten", "GELU", "GroupNorm", "Identity", "L1Loss",
-    "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MSELoss", "MaxPool1d", "MaxPool2d", "Module",
-    "ModuleList", "NLLLoss", "PReLU", "Parameter", "ReLU", "Sequential", "SiLU", "Sigmoid",
-    "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Upsample", "init", "utils",
+    "BatchNorm2d", "BatchNorm3d", "BatchRenorm", "Conv1d", "Conv2d", "ConvTranspose2d",
+    "CrossEntropyLoss", "Dropout", "ELU", "Embedding", "Flatten", "GELU", "GhostBatchNorm",
+    "GroupNorm", "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MSELoss",
+    "MaxPool1d", "MaxPool2d", "Module", "ModuleList", "NLLLoss", "PReLU", "Parameter", "ReLU",
+    "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Upsample",
+    "diagnose_batch_norm", "fold_batch_norm", "freeze_batch_norm", "init",
+    "pause_batch_norm_updates", "update_batch_norm", "utils",
 ]  # fmt: skip

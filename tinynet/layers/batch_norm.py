@@ -2,14 +2,15 @@
 
 from typing import Any, TypeVar
 
+from tinynet import dispatch
 from tinynet import functional as F
 from tinynet._creation import as_shape, ones, zeros
 from tinynet._devices import DeviceLike
 from tinynet._dtypes import Array, DType, int64
-from tinynet._tensor import Tensor
+from tinynet._tensor import Tensor, wrap
 from tinynet.dispatch.batch_norm import Axis, features
 from tinynet.layers.normalization import Affine
-from tinynet.ops.batch_norm import batch_statistics, checked_mask, track_statistics
+from tinynet.ops.batch_norm import batch_statistics, checked_mask
 
 Self = TypeVar("Self", bound="BatchNorm")
 
@@ -187,11 +188,16 @@ class BatchNorm(Affine):
 
     def _track(self, mean: Array, var: Array, counts: Array) -> None:
         """Move the running statistics towards these, as a training step does."""
-        if self.track_running_stats and self.running_mean is not None and counts.any():
-            assert self.running_var is not None
-            var = var * (counts / (counts - 1)) if self.unbiased else var
-            buffers = (self.running_mean, self.running_var, self.num_batches_tracked)
-            track_statistics(*buffers, mean, var, self.momentum, self.window)
+        buffers: list[Any] = [self.running_mean, self.running_var, self.num_batches_tracked]
+        if not (self.track_running_stats and buffers[0] is not None and counts.any()):
+            return
+        new = [buffer.array.copy() for buffer in buffers]
+        var = var * (counts / (counts - 1)) if self.unbiased else var
+        dispatch.batch_norm_update(
+            new[0], new[1], mean, var, self.momentum, counter=new[2], window=self.window
+        )
+        for buffer, values in zip(buffers, new, strict=True):
+            buffer.copy_(wrap(values))  # as an op, so that gradcheck can undo it
 
     def _check(self, input: Tensor) -> None:
         if not isinstance(input, Tensor):

@@ -99,23 +99,6 @@ def batch_norm(
     return y
 
 
-@op
-def track_statistics(
-    running_mean: Tensor,
-    running_var: Tensor,
-    counter: Tensor | None,
-    mean: Array,
-    var: Array,
-    momentum: float | None,
-    window: int | None,
-) -> None:
-    """The update of :func:`batch_norm` alone, for layers that gather their own statistics."""
-    old = (running_mean.array, running_var.array)
-    dispatch.batch_norm_update(*old, mean, var, momentum, counter=_array(counter), window=window)
-    running_mean._storage.version += 1
-    running_var._storage.version += 1
-
-
 def too_few_values(found: str) -> str:
     return (
         f"training needs more than one value for each channel to estimate a variance, but {found}. "
