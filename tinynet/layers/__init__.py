@@ -5,6 +5,7 @@ from tinynet.layers.activations import (
     ELU,
     GELU,
     Dropout,
+    Dropout2d,
     LeakyReLU,
     LogSoftmax,
     PReLU,
@@ -23,7 +24,7 @@ from tinynet.layers.batch_norm_tools import (
     update_batch_norm,
 )
 from tinynet.layers.batch_norm_variants import BatchRenorm, GhostBatchNorm
-from tinynet.layers.containers import ModuleList, Sequential
+from tinynet.layers.containers import ModuleDict, ModuleList, Sequential
 from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
 from tinynet.layers.folding import fold_batch_norm
 from tinynet.layers.linear import Embedding, Linear
@@ -45,16 +46,18 @@ from tinynet.layers.shapes import (
     Identity,
     MaxPool1d,
     MaxPool2d,
+    Unflatten,
     Upsample,
 )
 
 __all__ = [
     "AdaptiveAvgPool2d", "AvgPool2d", "BCELoss", "BCEWithLogitsLoss", "BatchNorm", "BatchNorm1d",
     "BatchNorm2d", "BatchNorm3d", "BatchRenorm", "Conv1d", "Conv2d", "ConvTranspose2d",
-    "CrossEntropyLoss", "Dropout", "ELU", "Embedding", "Flatten", "GELU", "GhostBatchNorm",
-    "GroupNorm", "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "Linear", "LogSoftmax", "MSELoss",
-    "MaxPool1d", "MaxPool2d", "Module", "ModuleList", "NLLLoss", "PReLU", "Parameter", "ReLU",
-    "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss", "Softmax", "Softplus", "Tanh", "Upsample",
-    "diagnose_batch_norm", "fold_batch_norm", "freeze_batch_norm", "init",
-    "pause_batch_norm_updates", "update_batch_norm", "utils",
+    "CrossEntropyLoss", "Dropout", "Dropout2d", "ELU", "Embedding", "Flatten", "GELU",
+    "GhostBatchNorm", "GroupNorm", "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "Linear",
+    "LogSoftmax", "MSELoss", "MaxPool1d", "MaxPool2d", "Module", "ModuleDict", "ModuleList",
+    "NLLLoss", "PReLU", "Parameter", "ReLU", "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss",
+    "Softmax", "Softplus", "Tanh", "Unflatten", "Upsample", "diagnose_batch_norm",
+    "fold_batch_norm", "freeze_batch_norm", "init", "pause_batch_norm_updates", "update_batch_norm",
+    "utils",
 ]  # fmt: skip

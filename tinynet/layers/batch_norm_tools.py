@@ -62,7 +62,8 @@ def update_batch_norm(
     }
     if not layers:
         return
-    batches, found, calls = repeatable(batches), {}, {}
+    found: dict[BatchNorm, tuple[Array, ...]] = {}
+    batches, calls = repeatable(batches), {}
     while len(found) < len(layers):
         seen = measure(name, model, batches, forward, layers.keys() - found.keys(), found)
         if not seen:

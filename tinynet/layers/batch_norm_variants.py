@@ -61,8 +61,9 @@ class GhostBatchNorm(BatchNorm):
     def _apart(self, runs: int, axes: Shape, activation: Any, *tensors: Any) -> Tensor:
         """Equal runs in one call: a new first axis counts them, and has statistics of its own."""
         x, mask, residual = (
-            None if t is None else t.reshape(runs, len(t) // runs, *t.shape[1:]) for t in tensors
+            t if t is None else t.reshape(runs, len(t) // runs, *t.shape[1:]) for t in tensors
         )
+        assert x is not None
         weight, bias = (
             None if p is None else p.expand(runs, *p.shape) for p in (self.weight, self.bias)
         )
