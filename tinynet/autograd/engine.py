@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tinynet import cuda
+from tinynet._devices import using
 from tinynet._graph import Node
 from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
@@ -146,6 +148,9 @@ def _propagate(
 
 def _step(node: Node, gradient: Tensor, parents: Sequence[Node | None]) -> Sequence[Tensor | None]:
     """One application of the chain rule: the gradient for each of `parents`."""
+    if cuda.several and cuda.is_elsewhere(gradient.array):
+        with cuda.using(gradient.device.index):
+            return _step(node, gradient, parents)
     node.check_saved()
     output = []
     if node.output is not None:
@@ -208,7 +213,8 @@ def _seeds(caller: str, outputs: Tensors, gradients: Seeds) -> list[tuple[Node, 
                     f"{caller}: the output has shape {output.shape}, so it needs a gradient of "
                     "that shape. For a loss, reduce it first with .mean() or .sum()."
                 )
-            gradient = wrap(output.xp.ones_like(output.array))
+            with using(output.device) as xp:
+                gradient = wrap(xp.ones(output.shape, output.dtype))
         elif _listed(caller, [gradient])[0].shape != output.shape:
             raise ValueError(
                 f"{caller}: the gradient must have the output's shape {output.shape}, "

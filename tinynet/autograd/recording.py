@@ -8,6 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
+from tinynet import cuda
 from tinynet._devices import check_same_device
 from tinynet._dtypes import Array
 from tinynet._graph import Node
@@ -67,6 +68,9 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if cuda.several and (gpu := _other_gpu(name, args, kwargs)) is not None:
+            with cuda.using(gpu):
+                return call(*args, **kwargs)
         if mode.inside_op:
             return function(*args, **kwargs)
         mode.inside_op = True
@@ -82,6 +86,14 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
     OPS[name] = call
     return call
+
+
+def _other_gpu(name: str, args: Any, kwargs: Any) -> int | None:
+    """The GPU that an op must run on, unless that is the current one."""
+    arrays = [x.array for x in tensors_in([args, kwargs]) if not isinstance(x.array, np.ndarray)]
+    if name not in ("getitem", "setitem", "copy_"):  # these fetch their other arguments
+        check_same_device(name, *arrays)  # CuPy would read across GPUs without a word
+    return arrays[0].device.id if arrays and cuda.is_elsewhere(arrays[0]) else None
 
 
 def _explain(function: Callable[..., Any], args: Any, kwargs: Any, error: Exception) -> None:

@@ -1,21 +1,81 @@
-"""The compiled kernels, of which there are none yet."""
+"""Loading the compiled kernels, and choosing their instruction set and number of threads.
 
-kernels = None
+The environment variables ``TINYNET_KERNELS`` and ``OMP_NUM_THREADS`` override the defaults.
+"""
+
+import importlib
+import math
+import operator
+import os
+import warnings
+from typing import Any
+
+kernels: Any = None  # the compiled module; None while the portable kernels are in use
 instruction_set = "portable"
+_threads = 1
 
 
 def available() -> list[str]:
-    return ["portable"]
+    """The sets of kernels that can run here, slowest first."""
+    try:
+        return ["portable", *importlib.import_module("tinynet.cpu._baseline").runnable]
+    except ImportError:
+        return ["portable"]
 
 
 def use(name: str) -> None:
+    """Switch to one of the :func:`available` sets of kernels."""
+    global kernels, instruction_set
     if name not in available():
-        raise ValueError(f"kernels must be one of {available()}, but got {name!r}")
+        raise ValueError(f"the kernels must be one of {available()}, but got {name!r}")
+    kernels = None if name == "portable" else importlib.import_module(f"tinynet.cpu._{name}")
+    instruction_set = name
+    set_num_threads(_threads)
 
 
 def set_num_threads(count: int) -> None:
-    """Portable kernels run on NumPy's own threads."""
+    """Let the tuned kernels use this many threads. Their results do not depend on it."""
+    global _threads
+    if not 1 <= operator.index(count) <= 1024:
+        raise ValueError(f"set_num_threads: the count must be from 1 to 1024, but got {count}")
+    _threads = int(count)
+    if kernels is not None:
+        kernels.set_threads(_threads)
 
 
 def get_num_threads() -> int:
-    return 1
+    """How many threads the tuned kernels use: 1 if they were built without OpenMP."""
+    return 1 if kernels is None else kernels.set_threads(_threads)
+
+
+def usable_cores(cgroup: str = "/sys/fs/cgroup") -> int:
+    """The cores that this process may run on, or its container's quota if that is less."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # v2, v1
+        try:
+            quota, period = map(int, " ".join(_text(f"{cgroup}/{name}") for name in files).split())
+        except (OSError, ValueError):  # no such file, or a quota of "max"
+            continue
+        if quota > 0:
+            return min(cores or 1, math.ceil(quota / period))
+    return cores or 1
+
+
+def _text(path: str) -> str:
+    with open(path) as file:
+        return file.read()
+
+
+def _start() -> None:
+    asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
+    set_num_threads(min(int(asked) if asked.isdigit() and int(asked) else usable_cores(), 1024))
+    use(os.environ.get("TINYNET_KERNELS") or available()[-1])
+    if kernels is None and "TINYNET_KERNELS" not in os.environ:
+        warnings.warn(
+            "tinynet's tuned kernels were not built, so it runs on slower, portable ones. Install "
+            "it again with GCC or Clang at hand, or set TINYNET_KERNELS=portable to silence this.",
+            stacklevel=2,
+        )
+
+
+_start()

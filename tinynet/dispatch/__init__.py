@@ -14,6 +14,7 @@ from tinynet.dispatch.batch_norm import (
     batch_norm_train,
     batch_norm_update,
 )
+from tinynet.dispatch.layer_norms import layer_norm, layer_norm_backward
 from tinynet.dispatch.linear import conv2d, conv2d_input_grad, conv2d_weight_grad, matmul
 from tinynet.dispatch.optimizers import adam_step, rmsprop_step, sgd_step
 from tinynet.dispatch.pointwise import activation, activation_backward, dropout
@@ -29,7 +30,8 @@ __all__ = [
     "activation", "activation_backward", "adam_step", "add", "batch_norm_backward",
     "batch_norm_forward", "batch_norm_input_grad", "batch_norm_stats", "batch_norm_sums",
     "batch_norm_train", "batch_norm_update", "check_range", "conv2d", "conv2d_input_grad",
-    "conv2d_weight_grad", "copy", "cross_entropy", "dropout", "index_add", "matmul", "max_pool2d",
+    "conv2d_weight_grad", "copy", "cross_entropy", "dropout", "index_add", "layer_norm",
+    "layer_norm_backward", "matmul", "max_pool2d",
     "max_pool2d_backward", "multiply", "rmsprop_step", "sgd_step", "softmax", "softmax_backward",
     "sum", "sum_pool2d", "sum_pool2d_backward",
 ]  # fmt: skip

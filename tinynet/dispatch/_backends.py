@@ -29,7 +29,7 @@ def backend(name: str, *arrays: Array, tuned_types: Container[DType] = TUNED_TYP
         return cpu if tuned and arrays[0].dtype in tuned_types else portable
     check_same_device(name, *arrays)
     filled = all(array is None or array.size for array in arrays)
-    return cuda.backend() if filled and arrays[0].dtype in tuned_types else portable
+    return cuda.backend(arrays[0], filled and arrays[0].dtype in tuned_types)
 
 
 def check_floats(name: str, first: Array, *others: Array) -> None:

@@ -12,6 +12,7 @@ from tinynet.portable.batch_norm import (
     batch_norm_sums,
     batch_norm_update,
 )
+from tinynet.portable.layer_norms import layer_norm, layer_norm_backward
 from tinynet.portable.linear import conv2d, conv2d_input_grad, conv2d_weight_grad, matmul
 from tinynet.portable.optimizers import adam_step, rmsprop_step, sgd_step
 from tinynet.portable.pointwise import activation, activation_backward, dropout

@@ -1,0 +1,185 @@
+// BatchNorm. Sums are taken in double, about a value near the mean, so nothing cancels.
+// Arrays like x share its layout. Statistics are double; weight and bias are of the computed type.
+#include "feature_walk.h"
+#include "narrow.h"
+
+namespace {
+
+using Layout = std::array<Index, 4>;
+
+// Like for_type, and for float16 too: calls kernel<Stored, Computed>().
+template <class Kernel>
+void for_stored_type(const In& x, Kernel kernel) {
+  if (x.itemsize() > 2) return for_type(x, [&]<class T>() { kernel.template operator()<T, T>(); });
+  nb::gil_scoped_release unlocked;
+  kernel.template operator()<Half, float>();
+}
+
+double inverse_deviation(double var, double eps) { return var + eps == 0 ? 0 : 1 / std::sqrt(var + eps); }
+
+// dy, or 0 where the fused ReLU's output y is not positive.
+template <class Stored>
+INLINE auto load_gradient(const Stored* dy, const Stored* y, Index offset, Index count) {
+  const auto gradient = load_widened(dy + offset, count);
+  return y ? (load_widened(y + offset, count) <= 0 ? 0 : gradient) : gradient;
+}
+
+// Both final passes need (x - mean) * slope + shift. The mean is rounded to a `centre`, which
+// is subtracted almost exactly, and what the rounding lost joins the shift.
+template <class T>
+struct Lines {
+  Scratch<T> centres, slopes, shifts;
+
+  explicit Lines(Index count) : centres(count), slopes(count), shifts(count) {}
+
+  void set(Index feature, double mean, double slope, double shift) const {
+    centres[feature] = mean, slopes[feature] = slope;
+    shifts[feature] = shift - (mean - centres[feature]) * slope;
+  }
+
+  // The same for each of a task's columns.
+  struct Columns {
+    alignas(64) T centres[kStrip], slopes[kStrip], shifts[kStrip];
+
+    Columns(const Lines& lines, const auto& task) {
+      task.spread(centres, [&](Index i) { return lines.centres[i]; });
+      task.spread(slopes, [&](Index i) { return lines.slopes[i]; });
+      task.spread(shifts, [&](Index i) { return lines.shifts[i]; });
+    }
+    INLINE Vec<T> at(Vec<T> x, Index i) const {
+      return (x - load(centres + i)) * load(slopes + i) + load(shifts + i);
+    }
+  };
+};
+
+void batch_norm_stats(const In& input, Layout numbers, const Out& means, const Out& vars) {
+  for_stored_type(input, [&]<class Stored, class T>() {
+    const Features<T> layout(numbers);
+    const Stored* x = read<Stored>(input);
+    double *mean = write<double>(means), *var = write<double>(vars);
+    const double count = layout.values_each();
+    for (Index group = 0; group < layout.groups; ++group)  // each feature's first value is its pivot
+      for_vectors<T>(layout.lanes, [&](Index i, Index n) {
+        const auto first = load_widened(x + group * layout.slab + i, n);
+        for (Index lane = 0; lane < n; ++lane) mean[group * layout.lanes + i + lane] = first[lane];
+      });
+    auto add = [=](Index offset, Index n, const auto& pivot, auto& sum, auto& squares) INLINE_LAMBDA {
+      const Wide<T> value(load_widened(x + offset, n));
+      UNROLL for (int i = 0; i < value.kParts; ++i) {
+        auto distance = first_lanes(value.parts[i] - pivot.parts[i], n - i * kLanes<double>, Vec<double>{});
+        sum.parts[i] += distance, squares.parts[i] += distance * distance;
+      }
+    };
+    sum_features(layout, [=](Index i) { return mean[i]; }, add, [=](Index i, double sum, double squares) {
+      const double shift = sum / count, spread = squares / count - shift * shift;
+      mean[i] += shift, var[i] = spread < 0 ? 0 : spread;
+    });
+  });
+}
+
+void batch_norm_forward(const In& input, Layout numbers, const In& means, const In& vars,
+                        const In& weights, const In& biases, double eps, const In& residual,
+                        bool relu, const Out& output) {
+  auto kernel = [&]<class Stored, class T>() {
+    const Features<T> layout(numbers);
+    const double *mean = read<double>(means), *var = read<double>(vars);
+    const T *weight = read<T>(weights), *bias = read<T>(biases);
+    const Lines<T> lines(layout.count);
+    parallel_runs(layout.count, 15, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i)
+        lines.set(i, mean[i], inverse_deviation(var[i], eps) * (weight ? weight[i] : 1), bias ? bias[i] : 0);
+    });
+    layout.for_tasks(0.3, [&](const auto& task) {
+      const typename Lines<T>::Columns columns(lines, task);
+      const Stored *x = read<Stored>(input), *skip = read<Stored>(residual);
+      Stored* y = write<Stored>(output);
+      task.template walk<1>([=, &columns](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
+        Vec<T> value = columns.at(load_widened(x + offset, n), column);
+        if (skip) value += load_widened(skip + offset, n);
+        store_narrowed(y + offset, relu ? (value < 0 ? 0 : value) : value, n);
+      });
+    });
+  };
+  if (input.itemsize() > 1) return for_stored_type(input, kernel);
+  nb::gil_scoped_release unlocked;
+  kernel.operator()<int8_t, float>();
+}
+
+void batch_norm_update(const Out& running_means, const Out& running_vars, const In& means,
+                       const In& vars, double fraction, double correction) {
+  for_type(running_means, [&]<class T>() {
+    T *running_mean = write<T>(running_means), *running_var = write<T>(running_vars);
+    const double *mean = read<double>(means), *var = read<double>(vars);
+    auto move = [=](T& old, double target) {
+      old = fraction == 1 ? target : (1 - fraction) * old + fraction * target;
+    };
+    parallel_runs(means.size(), 5, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i)
+        if (std::isfinite(T(mean[i])) && std::isfinite(T(var[i] * correction)))
+          move(running_mean[i], mean[i]), move(running_var[i], var[i] * correction);
+    });
+  });
+}
+
+void batch_norm_sums(const In& upstream, const In& input, Layout numbers, const In& means,
+                     const In& vars, double eps, const In& relu_output, const Out& result) {
+  for_stored_type(input, [&]<class Stored, class T>() {
+    const Features<T> layout(numbers);
+    const Stored *dy = read<Stored>(upstream), *x = read<Stored>(input), *y = read<Stored>(relu_output);
+    const double *mean = read<double>(means), *var = read<double>(vars);
+    double *dbias = write<double>(result), *dweight = dbias + layout.count;
+    auto add = [=](Index offset, Index n, const auto& middle, auto& sum, auto& products) INLINE_LAMBDA {
+      const Wide<T> gradient(load_gradient(dy, y, offset, n)), value(load_widened(x + offset, n));
+      UNROLL for (int i = 0; i < value.kParts; ++i) {
+        sum.parts[i] += gradient.parts[i];
+        products.parts[i] += gradient.parts[i] * (value.parts[i] - middle.parts[i]);
+      }
+    };
+    sum_features(layout, [=](Index i) { return mean[i]; }, add, [=](Index i, double sum, double products) {
+      dbias[i] = sum, dweight[i] = products * inverse_deviation(var[i], eps);
+    });
+  });
+}
+
+void batch_norm_input_grad(const In& upstream, const In& input, Layout numbers, const In& means,
+                           const In& vars, const In& weights, double eps, const In& totals,
+                           double count, const In& relu_output, const Out& result) {
+  for_stored_type(input, [&]<class Stored, class T>() {
+    const Features<T> layout(numbers);
+    const double *mean = read<double>(means), *var = read<double>(vars), *sums = read<double>(totals);
+    const T* weight = read<T>(weights);
+    const Lines<T> lines(layout.count);
+    const Scratch<T> scale(layout.count);
+    parallel_runs(layout.count, 15, [&](Index begin, Index end) {
+      for (Index i = begin; i < end; ++i) {
+        const double r = inverse_deviation(var[i], eps), gain = r * (weight ? weight[i] : 1);
+        const double share = -gain / count;
+        scale[i] = gain;
+        lines.set(i, mean[i], sums ? share * r * sums[layout.count + i] : 0, sums ? share * sums[i] : 0);
+      }
+    });
+    layout.for_tasks(0.4, [&](const auto& task) {
+      const typename Lines<T>::Columns columns(lines, task);
+      alignas(64) T scales[kStrip];
+      task.spread(scales, [&](Index i) { return scale[i]; });
+      const Stored *dy = read<Stored>(upstream), *y = read<Stored>(relu_output);
+      const Stored* x = sums ? read<Stored>(input) : nullptr;
+      Stored* dx = write<Stored>(result);
+      task.template walk<1>([=, &columns, &scales](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
+        const Vec<T> through_statistics = x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
+        const Vec<T> gradient = load_gradient(dy, y, offset, n);
+        store_narrowed(dx + offset, gradient * load(scales + column) + through_statistics, n);
+      });
+    });
+  });
+}
+
+}  // namespace
+
+void define_batch_norm(nb::module_& module) {
+  define(module, "batch_norm_stats", batch_norm_stats);
+  define(module, "batch_norm_forward", batch_norm_forward);
+  define(module, "batch_norm_update", batch_norm_update);
+  define(module, "batch_norm_sums", batch_norm_sums);
+  define(module, "batch_norm_input_grad", batch_norm_input_grad);
+}

@@ -1,0 +1,57 @@
+// Products of strided matrices, with any leading axes.
+#include "runtime.h"
+#include "tiles.h"
+
+namespace {
+
+// Where matrix number `index` starts.
+Index matrix_offset(const In& array, Index index) {
+  Index offset = 0;
+  for (int axis = array.ndim() - 3; axis >= 0; index /= array.shape(axis--))
+    offset += index % Index(array.shape(axis)) * array.stride(axis);
+  return offset;
+}
+
+void matmul(const In& a, const In& b, const In& bias, const Out& c) {
+  for_type(c, [&]<class T>() {
+    const int row = a.ndim() - 2, column = row + 1;
+    const Index height = a.shape(row), depth = a.shape(column), width = b.shape(column);
+    const Index size = c.size(), matrices = size / (height * width);
+    const Index panels = ceil_div(width, kPanel<T>);
+
+    // Each task packs its panel of b, so rows are cut no finer than parallel work needs.
+    const Index wanted = std::max(ceil_div(height, 480), std::min(height / 96, 8 / (matrices * panels)));
+    const Index band = round_up(ceil_div(height, wanted), 24), bands = ceil_div(height, band);
+    const Index tiles = matrices * bands * panels;
+    // A small result with long sums is cut along those sums instead.
+    const Index parts = tiles < 4 && depth >= 1024 ? std::min<Index>(depth / 512 * 2, 16) : 1;
+    Scratch<T> partials(parts > 1 ? parts * size : 0);
+
+    Scratch<Index> tables(2 * band + depth);
+    Index *a_rows = tables, *c_rows = a_rows + band, *a_columns = c_rows + band;
+    for (Index i = 0; i < band; ++i) a_rows[i] = i * a.stride(row), c_rows[i] = i * width;
+    for (Index k = 0, stride = a.stride(column); k < depth; ++k) a_columns[k] = k * stride;
+
+    const double cycles = double(matrices) * (height + 6) * depth * ceil_div(width, kLanes<T>);
+    parallel_for(parts * tiles, cycles, [&](Index task) {
+      const Index j = task % panels * kPanel<T>, i = task / panels % bands * band;
+      const Index matrix = task % tiles / (panels * bands), part = task / tiles;
+      const Index k = depth * part / parts;
+      Matrix<T> right{read<T>(b) + matrix_offset(b, matrix), b.stride(row), b.stride(column)};
+      T* result = parts > 1 ? partials + part * size : write<T>(c);
+      multiply_panel<T>({read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row), a_rows,
+                         a_columns + k, right.from(k, j), result + (matrix * height + i) * width + j,
+                         c_rows, std::min(band, height - i), depth * (part + 1) / parts - k,
+                         std::min(kPanel<T>, width - j),
+                         bias.is_valid() && part == 0 ? read<T>(bias) + j : nullptr});
+    });
+    if (parts > 1)
+      for_vectors<T>(size, [&](Index i, Index n) {
+        store(write<T>(c) + i, sum_partials<T>(partials + i, parts, size, n), n);
+      });
+  });
+}
+
+}  // namespace
+
+void define_matmul(nb::module_& module) { define(module, "matmul", matmul); }

@@ -1,0 +1,100 @@
+// Optimizer steps, over all parameters in one call. portable/optimizers.py has the formulas.
+#include "runtime.h"
+#include "vector_math.h"
+
+namespace {
+
+// Calls rule(values) for each vector of each row: (parameter, gradient, state...). What it leaves
+// in `values` is stored, but for the gradient. Returns the rows that it left because of strides.
+template <int Width, class Rule>
+nb::list step_rows(const nb::sequence& rows, double cycles_each, Rule rule) {
+  struct Piece {
+    void* data[Width];
+    Index begin, end;
+  };
+  constexpr Index kPiece = 8192;
+  std::vector<In> arrays;
+  std::vector<Piece> pieces;
+  nb::list strided;
+  Index total = 0;
+  arrays.reserve(nb::len(rows) * Width);
+  for (nb::handle row : rows) {
+    Piece piece;
+    bool dense = true;
+    for (int i = 0; i < Width; ++i) {
+      const In& array = arrays.emplace_back(nb::cast<In>(row[i], false));
+      piece.data[i] = const_cast<void*>(array.data());
+      for (Index axis = array.ndim(), stride = 1; axis--; stride *= array.shape(axis))
+        dense &= array.shape(axis) == 1 || array.stride(axis) == stride;
+    }
+    const Index size = dense ? arrays.back().size() : 0;
+    if (!dense) strided.append(row);
+    for (piece.begin = 0; piece.begin < size; piece.begin += kPiece)
+      piece.end = std::min(size, piece.begin + kPiece), pieces.push_back(piece);
+    total += size;
+  }
+  for_type(arrays[0], [&]<class T>() {
+    parallel_for(pieces.size(), total * cycles_each, [&](Index number) {
+      const Piece piece = pieces[number];
+      const Rule local = rule;
+      for_vectors<T>(piece.end - piece.begin, [&](Index offset, Index n) INLINE_LAMBDA {
+        auto at = [&](int i) { return static_cast<T*>(piece.data[i]) + piece.begin + offset; };
+        Vec<T> values[5] = {};
+        UNROLL for (int i = 0; i < Width; ++i) values[i] = load(at(i), n);
+        local(T(), values[0], values[1], values + 2);
+        UNROLL for (int i = 0; i < Width; ++i) if (i != 1) store(at(i), values[i], n);
+      });
+    });
+  });
+  return strided;
+}
+
+nb::list sgd_step(const nb::sequence& rows, double lr, double momentum, double dampening,
+                  double decay, bool nesterov) {
+  auto rule = [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
+    if (decay) step += T(decay) * parameter;
+    if (momentum) {
+      state[0] = T(momentum) * state[0] + T(1 - dampening) * step;
+      step = nesterov ? step + T(momentum) * state[0] : state[0];
+    }
+    parameter -= T(lr) * step;
+  };
+  return momentum ? step_rows<3>(rows, 0.5, rule) : step_rows<2>(rows, 0.3, rule);
+}
+
+nb::list adam_step(const nb::sequence& rows, double step_size, double unbias, double beta1,
+                   double beta2, double eps, double decay, double shrink) {
+  return step_rows<4>(rows, 1.2, [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
+    auto &mean = state[0], &square = state[1];
+    if (decay) step += T(decay) * parameter;
+    mean = T(beta1) * mean + T(1 - beta1) * step;
+    square = T(beta2) * square + T(1 - beta2) * step * step;
+    parameter = T(shrink) * parameter - T(step_size) * mean / (vector_sqrt(square) * T(unbias) + T(eps));
+  });
+}
+
+nb::list rmsprop_step(const nb::sequence& rows, double lr, double alpha, double eps, double decay,
+                      double momentum, bool centered) {
+  auto rule = [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
+    if (decay) step += T(decay) * parameter;
+    auto variance = state[0] = T(alpha) * state[0] + T(1 - alpha) * step * step;
+    if (centered) {
+      auto& mean = state[momentum ? 2 : 1];
+      mean = T(alpha) * mean + T(1 - alpha) * step;
+      variance -= mean * mean;
+    }
+    step /= vector_sqrt(variance) + T(eps);
+    if (momentum) step = state[1] = T(momentum) * state[1] + step;
+    parameter -= T(lr) * step;
+  };
+  if (momentum && centered) return step_rows<5>(rows, 1.5, rule);
+  return momentum || centered ? step_rows<4>(rows, 1.2, rule) : step_rows<3>(rows, 1, rule);
+}
+
+}  // namespace
+
+void define_optimizers(nb::module_& module) {
+  define(module, "sgd_step", sgd_step);
+  define(module, "adam_step", adam_step);
+  define(module, "rmsprop_step", rmsprop_step);
+}

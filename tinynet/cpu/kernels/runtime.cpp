@@ -1,0 +1,133 @@
+// The thread team and the cache of freed memory.
+#include "runtime.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <mutex>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+namespace {
+
+std::atomic<int> thread_count = 1;
+constexpr double kCyclesWorthThreads = 30000;
+
+struct alignas(64) Block {  // the header in front of each allocation
+  size_t bytes;
+};
+
+struct Cache {
+  static constexpr size_t kLimit = size_t(1) << 30;
+  std::mutex lock;
+  std::vector<Block*> blocks;  // oldest first
+  size_t cached = 0, live = 0, peak = 0;
+
+  // Frees old blocks until all that is held is within 1.5 times the most that was ever in use.
+  void trim() {
+    auto block = blocks.begin();
+    for (; block != blocks.end() && (cached > kLimit || cached + live > peak + peak / 2); ++block) {
+      cached -= (*block)->bytes;
+      std::free(*block);
+    }
+    blocks.erase(blocks.begin(), block);
+  }
+};
+Cache& cache = *new Cache;  // never destroyed: arrays may outlive this library's statics
+
+}  // namespace
+
+#ifdef TINYNET_SANITIZE  // every allocation gets exact bounds and a life of its own
+void* take_memory(size_t bytes) { return ::operator new(bytes, std::align_val_t(64)); }
+void return_memory(void* memory) { ::operator delete(memory, std::align_val_t(64)); }
+#else
+void* take_memory(size_t bytes) {
+  bytes = round_up(bytes + sizeof(Block), 4096);
+  std::lock_guard guard(cache.lock);
+  auto fits = [&](Block* block) { return block->bytes == bytes; };
+  auto found = std::find_if(cache.blocks.rbegin(), cache.blocks.rend(), fits);
+  Block* block;
+  if (found != cache.blocks.rend()) {
+    block = *found;
+    cache.blocks.erase(std::next(found).base());
+    cache.cached -= bytes;
+  } else {
+    block = static_cast<Block*>(std::aligned_alloc(4096, bytes));
+    if (!block) throw std::bad_alloc();
+#ifdef MADV_HUGEPAGE
+    if (bytes >= 4 << 20) madvise(block, bytes, MADV_HUGEPAGE);
+#endif
+    block->bytes = bytes;
+  }
+  cache.live += bytes;
+  cache.peak = std::max(cache.peak, cache.live);
+  cache.trim();
+  return block + 1;
+}
+
+void return_memory(void* memory) {
+  Block* block = static_cast<Block*>(memory) - 1;
+  std::lock_guard guard(cache.lock);
+  cache.blocks.push_back(block);
+  cache.live -= block->bytes;
+  cache.cached += block->bytes;
+  cache.trim();
+}
+#endif
+
+void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
+#ifdef _OPENMP
+  int threads = thread_count;
+  if (threads > 1 && count > 1 && cycles >= kCyclesWorthThreads) {
+    // Each thread starts on its own share, whose data its cache may hold, then helps the others.
+    struct alignas(64) Share {
+      std::atomic<Index> next;
+    };
+    std::vector<Share> shares(threads);
+    for (int i = 0; i < threads; ++i) shares[i].next = count * i / threads;
+    std::exception_ptr failure;
+#pragma omp parallel num_threads(threads)
+    try {
+      for (int turn = 0; turn < threads; ++turn) {
+        int owner = (omp_get_thread_num() + turn) % threads;
+        for (Index i; (i = shares[owner].next++) < count * (owner + 1) / threads;) run(context, i);
+      }
+    } catch (...) {
+#pragma omp critical
+      failure = std::current_exception();
+    }
+    if (failure) std::rethrow_exception(failure);
+    return;
+  }
+#endif
+  for (Index i = 0; i < count; ++i) run(context, i);
+}
+
+void define_runtime(nb::module_& module) {
+  // A forked child has no worker threads, and would wait for them: dismiss them first.
+  pthread_atfork(
+      [] {
+#ifdef _OPENMP
+        omp_pause_resource_all(omp_pause_hard);
+#endif
+        cache.lock.lock();
+      },
+      [] { cache.lock.unlock(); }, [] { cache.lock.unlock(); });
+
+  module.def("set_threads", []([[maybe_unused]] int count) {
+#ifdef _OPENMP
+    thread_count = count;
+#endif
+    return int(thread_count);
+  });
+  module.def("allocate", [](size_t bytes) {
+    void* memory = take_memory(bytes);
+    nb::capsule owner(memory, [](void* memory) noexcept { return_memory(memory); });
+    return nb::ndarray<nb::numpy, uint8_t>(memory, {bytes}, owner);
+  });
+  module.def("cached_bytes", [] { return cache.cached; });
+}

@@ -1,0 +1,92 @@
+// What every kernel uses: arrays from Python, scratch memory, and threads.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+
+#include <new>
+#include <vector>
+
+#include "simd.h"
+
+namespace nb = nanobind;
+
+// Kernels trust the shapes and types of these: tinynet.dispatch has checked them.
+using In = nb::ndarray<nb::ro>;
+using Out = nb::ndarray<>;
+
+template <class T>
+const T* read(const In& array) {
+  return array.is_valid() ? static_cast<const T*>(array.data()) : nullptr;
+}
+template <class T>
+T* write(const Out& array) {
+  return array.is_valid() ? static_cast<T*>(array.data()) : nullptr;
+}
+
+// Lets other Python threads run, and calls kernel<T>() for the array's type, float or double.
+template <class Array, class Kernel>
+void for_type(const Array& array, Kernel kernel) {
+  nb::gil_scoped_release unlocked;
+  if (array.itemsize() == 4) return kernel.template operator()<float>();
+  kernel.template operator()<double>();
+}
+
+// Exports a kernel. An array that it can do without may be None.
+template <class Result, class... Arguments>
+void define(nb::module_& module, const char* name, Result (*kernel)(Arguments...)) {
+  auto argument = []<class Argument>() {
+    if constexpr (std::is_arithmetic_v<std::remove_cvref_t<Argument>>) {
+      return nb::arg();
+    } else {
+      return nb::arg().noconvert().none();
+    }
+  };
+  module.def(name, kernel, argument.template operator()<Arguments>()...);
+}
+
+// Memory that is aligned to a cache line, and reused so that it need not be paged in again.
+void* take_memory(size_t bytes);
+void return_memory(void* memory);
+
+// Uninitialised memory, for the length of a scope.
+template <class T>
+class Scratch {
+ public:
+  explicit Scratch(double count) {  // a double, so that no product of sizes can overflow
+    if (count > 0x1p56) throw std::bad_alloc();
+    data_ = static_cast<T*>(take_memory(size_t(count) * sizeof(T)));
+  }
+  Scratch(const Scratch&) = delete;
+  ~Scratch() { return_memory(data_); }
+  operator T*() const { return data_; }
+
+ private:
+  T* data_;
+};
+
+void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context);
+
+// Calls task(i) for each i below count, on several threads if `cycles` of work repay that.
+// Kernels cut their tasks by shape alone, so the bits never depend on the number of threads.
+template <class Task>
+void parallel_for(Index count, double cycles, Task task) {
+  run_tasks(count, cycles, [](void* context, Index i) { (*static_cast<Task*>(context))(i); }, &task);
+}
+
+// Calls task(begin, end) for runs of the `count` items, each of which takes about `cycles`.
+template <class Task>
+void parallel_runs(Index count, double cycles, Task task) {
+  Index run = round_up(Index(8192 / cycles) + 1, cycles < 16 ? 64 : 1);
+  parallel_for(ceil_div(count, run), count * cycles,
+               [&](Index i) { task(i * run, std::min(count, (i + 1) * run)); });
+}
+
+// Calls visit(start, count) for each vector of `size` elements, in parallel.
+template <class T, class Visit>
+void parallel_vectors(Index size, double cycles_each, Visit visit) {
+  parallel_runs(size, cycles_each, [&](Index begin, Index end) {
+    auto local = visit;  // a copy that stores cannot alias, so it stays in registers
+    for_vectors<T>(end - begin, [&](Index i, Index n) INLINE_LAMBDA { local(begin + i, n); });
+  });
+}

@@ -1,0 +1,135 @@
+// The one product behind matmul, linear layers and all three passes of convolution:
+//
+//     c[c_rows[i] + j] = bias[j] + sum over k of a[a_rows[i] + a_columns[k]] * b[k][j]
+//
+// Since a is read through tables of offsets, it can be a matrix of any strides, or every window
+// of an image. A tile of c stays in registers while k runs.
+#pragma once
+
+#include "simd.h"
+
+template <class T>
+struct Matrix {
+  const T* data;
+  Index row_stride, column_stride;
+  bool padded = false;  // whether each row is dense, and can be read to the end of its last vector
+
+  Matrix from(Index row, Index column) const {
+    return {data + row * row_stride + column * column_stride, row_stride, column_stride, padded};
+  }
+};
+
+// Copies into dense rows, `stride` apart. With `pad`, each row's last vector is filled with zeros.
+template <class T>
+void copy_matrix(Matrix<T> from, Index rows, Index columns, T* to, Index stride, bool pad = false) {
+  constexpr Index lanes = kLanes<T>;
+  if (from.column_stride == 1 || columns == 1) {
+    for (Index i = 0; i < rows; ++i)
+      for_vectors<T>(columns, [&](Index j, Index n) INLINE_LAMBDA {
+        store(to + i * stride + j, load(from.from(i, j).data, n), pad ? lanes : n);
+      });
+  } else if (from.row_stride == 1 && (pad || columns > lanes / 4)) {
+    for_vectors<T>(columns, [&](Index j, Index width) INLINE_LAMBDA {
+      for_vectors<T>(rows, [&](Index i, Index height) INLINE_LAMBDA {
+        Vec<T> square[lanes];
+        UNROLL for (int n = 0; n < lanes; ++n) {
+          square[n] = n < width ? load(from.from(i, j + n).data, height) : Vec<T>{};
+        }
+        transpose_square(square);
+        UNROLL for (int n = 0; n < lanes; ++n) {
+          if (n < height) store(to + (i + n) * stride + j, square[n], pad ? lanes : width);
+        }
+      });
+    });
+  } else {
+    for (Index i = 0; i < rows; ++i) {
+      if (pad) store(to + i * stride + (columns - 1) / lanes * lanes, Vec<T>{});
+      for (Index j = 0; j < columns; ++j) to[i * stride + j] = *from.from(i, j).data;
+    }
+  }
+}
+
+template <class T>
+struct Product {
+  const T* a;
+  const Index *a_rows, *a_columns;
+  Matrix<T> b;
+  T* c;
+  const Index* c_rows;
+  Index height, depth, width;  // the ranges of i, k and j; the width is at most one panel
+  const T* bias = nullptr;
+  bool accumulate = false;  // add to c, rather than starting from the bias
+};
+
+constexpr int kPanelVectors = kBytes == 64 ? 4 : 2;  // AVX-512 has 32 registers, the rest 16
+template <class T>
+constexpr Index kPanel = kPanelVectors * kLanes<T>;
+
+template <class T, int Rows, int Vectors>
+INLINE void multiply_tile(const Product<T>& p, Index first) {
+  const T* a[Rows];
+  UNROLL for (int i = 0; i < Rows; ++i) a[i] = p.a + p.a_rows[std::min(first + i, p.height - 1)];
+  Vec<T> sums[Rows][Vectors] = {};
+  const T* b = p.b.data;
+  for (const Index *k = p.a_columns, *end = k + p.depth; k != end; ++k, b += p.b.row_stride) {
+    Vec<T> row[Vectors];
+    UNROLL for (int j = 0; j < Vectors; ++j) row[j] = load(b + j * kLanes<T>);
+    UNROLL for (int i = 0; i < Rows; ++i) {
+      UNROLL for (int j = 0; j < Vectors; ++j) sums[i][j] += a[i][*k] * row[j];
+    }
+  }
+  const Index last = p.width - (Vectors - 1) * kLanes<T>;
+  UNROLL for (int i = 0; i < Rows; ++i) {
+    if (first + i >= p.height) break;
+    T* c = p.c + p.c_rows[first + i];
+    const T* start = p.accumulate ? c : p.bias;
+    UNROLL for (int j = 0; j < Vectors; ++j) {
+      Index n = j < Vectors - 1 ? kLanes<T> : last;
+      if (start) sums[i][j] += load(start + j * kLanes<T>, n);
+      store(c + j * kLanes<T>, sums[i][j], n);
+    }
+  }
+}
+
+template <class T, int Vectors = kPanelVectors>
+void multiply_tiles(const Product<T> p) {
+  if constexpr (Vectors > 1)
+    if (p.width <= (Vectors - 1) * kLanes<T>) return multiply_tiles<T, Vectors - 1>(p);
+  constexpr int rows = Vectors == kPanelVectors ? 6 : 8;
+  Index first = 0;
+  for (; first + 4 < p.height; first += rows) multiply_tile<T, rows, Vectors>(p, first);
+  for (; first < p.height; first += 2) multiply_tile<T, 2, Vectors>(p, first);
+}
+
+// Takes k in slices, which keeps b in cache and long sums accurate.
+template <class T>
+void multiply_panel(const Product<T>& whole) {
+  constexpr Index kMostDepth = 320;
+  alignas(64) T packed[kMostDepth * kPanel<T>];
+  const Matrix<T>& b = whole.b;
+  const Index stride = round_up(whole.width, kLanes<T>);
+  const Index slices = std::max<Index>(1, ceil_div(whole.depth, kMostDepth));
+  const Index step = round_up(ceil_div(whole.depth, slices), kLanes<T>);
+  // Packing is not worth it where b is dense already, or is read only once.
+  const bool usable = b.column_stride == 1 && whole.width == stride;
+  const bool ready = b.padded || (usable && (b.row_stride == stride || whole.height <= 8));
+  Index k = 0;
+  do {
+    Product<T> p = whole;
+    p.a_columns += k, p.b = b.from(k, 0), p.depth = std::min(step, whole.depth - k);
+    p.accumulate |= k > 0;
+    if (!ready) {
+      copy_matrix(p.b, p.depth, p.width, packed, stride, true);
+      p.b = {packed, stride, 1};
+    }
+    multiply_tiles(p);
+  } while ((k += step) < whole.depth);
+}
+
+// Adds `count` arrays of `size` elements, which lie end to end, in order.
+template <class T>
+INLINE Vec<T> sum_partials(const T* partials, Index count, Index size, Index n) {
+  Vec<T> total{};
+  for (Index i = 0; i < count; ++i) total += load(partials + i * size, n);
+  return total;
+}

@@ -1,0 +1,44 @@
+"""Matrix products and convolution. Their kernels read operands of any strides."""
+
+from tinynet._dtypes import Array, Shape
+from tinynet._geometry import Window
+from tinynet.cpu import library
+from tinynet.cpu.layouts import CHANNELS_LAST, arranged, empty
+
+
+def numbers(window: Window) -> Shape:
+    return window.size + window.stride + window.padding + window.dilation
+
+
+def matmul(a: Array, b: Array, bias: Array) -> Array:
+    c = empty(a.shape[:-1] + b.shape[-1:], a.dtype)
+    library.kernels.matmul(a, b, arranged(bias), c)
+    return c
+
+
+def conv2d(
+    x: Array, weight: Array, bias: Array, y_shape: Shape, window: Window, groups: int
+) -> Array:
+    y = empty(y_shape, x.dtype, CHANNELS_LAST)
+    library.kernels.conv2d(x, arranged(weight), arranged(bias), y, numbers(window), groups)
+    return y
+
+
+def conv2d_input_grad(
+    dy: Array, weight: Array, bias: Array, x_shape: Shape, window: Window, groups: int
+) -> Array:
+    dx = empty(x_shape, dy.dtype, CHANNELS_LAST)
+    library.kernels.conv2d_input_grad(
+        dy, arranged(weight), arranged(bias), dx, numbers(window), groups
+    )
+    return dx
+
+
+def conv2d_weight_grad(
+    dy: Array, x: Array, weight_shape: Shape, window: Window, groups: int
+) -> Array:
+    dweight = empty(weight_shape, x.dtype)
+    library.kernels.conv2d_weight_grad(
+        arranged(dy, CHANNELS_LAST), x, dweight, numbers(window), groups
+    )
+    return dweight
