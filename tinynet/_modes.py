@@ -55,6 +55,11 @@ def enable_grad(function: Callable[..., Any] | None = None) -> Any:
     return _recording(True)(function) if function else _recording(True)
 
 
+def inference_mode(enabled: Any = True) -> Any:
+    """Another name for :func:`no_grad`. With False it is :func:`enable_grad`."""
+    return no_grad(enabled) if callable(enabled) else _recording(not enabled)
+
+
 @contextmanager
 def observe(observer: Observer) -> Iterator[None]:
     """Pass this thread's ops through `observer`, but not the ops that those call in turn.

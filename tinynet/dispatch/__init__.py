@@ -4,6 +4,7 @@ These work on NumPy or CuPy arrays of any strides, and know nothing of gradients
 (``portable``, ``cpu`` and ``cuda``) trust their arguments, so every check is made here.
 """
 
+from tinynet._geometry import Window
 from tinynet.dispatch.arrays import add, check_range, copy, index_add, multiply, sum
 from tinynet.dispatch.batch_norm import (
     batch_norm_backward,
@@ -27,6 +28,7 @@ from tinynet.dispatch.pooling import (
 from tinynet.dispatch.softmaxes import cross_entropy, softmax, softmax_backward
 
 __all__ = [
+    "Window",
     "activation", "activation_backward", "adam_step", "add", "batch_norm_backward",
     "batch_norm_forward", "batch_norm_input_grad", "batch_norm_stats", "batch_norm_sums",
     "batch_norm_train", "batch_norm_update", "check_range", "conv2d", "conv2d_input_grad",
