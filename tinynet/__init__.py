@@ -1,5 +1,8 @@
 """tinynet: a differentiable tensor micro-framework that you can read in an afternoon."""
 
+from importlib import import_module as _import_module
+from typing import Any as _Any
+
 from tinynet import autograd, cuda, data, dispatch, functional, layers, optim
 from tinynet._creation import (
     arange,
@@ -26,6 +29,8 @@ from tinynet._creation import (
 )
 from tinynet._devices import device, set_default_device
 from tinynet._dtypes import bool_, float16, float32, float64, int8, int32, int64, uint8
+from tinynet._files import load, save
+from tinynet._inspection import detect_anomaly, summary
 from tinynet._modes import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
 from tinynet._random import Generator, get_rng_state, manual_seed, set_rng_state
 from tinynet._tensor import Tensor
@@ -56,6 +61,9 @@ from tinynet.ops.elementwise import (
     le,
     log,
     log1p,
+    logical_and,
+    logical_not,
+    logical_or,
     lt,
     masked_fill,
     maximum,
@@ -65,15 +73,17 @@ from tinynet.ops.elementwise import (
     neg,
     pow,
     remainder,
+    round,
     rsqrt,
     sign,
     sin,
     sqrt,
+    square,
     sub,
     where,
 )
 from tinynet.ops.indexing import gather, index_select
-from tinynet.ops.products import einsum, matmul
+from tinynet.ops.products import bmm, einsum, matmul, mm, outer
 from tinynet.ops.reductions import (
     all,
     amax,
@@ -81,51 +91,69 @@ from tinynet.ops.reductions import (
     any,
     argmax,
     argmin,
+    argsort,
     cumsum,
     logsumexp,
     max,
     mean,
     min,
     norm,
+    sort,
     std,
     sum,
     topk,
     var,
 )
+from tinynet.ops.sampling import bernoulli, multinomial
 from tinynet.ops.shape import (
     cat,
     chunk,
     flatten,
     flip,
+    meshgrid,
     permute,
     reshape,
+    roll,
     split,
     squeeze,
     stack,
     transpose,
     tril,
     triu,
+    unbind,
+    unflatten,
     unsqueeze,
 )
 
 __version__ = "0.1.0"
 
 bool, long, half, float, double = bool_, int64, float16, float32, float64
+Size = tuple  # shapes are plain tuples
 
 __all__ = [
-    "Generator", "Tensor", "abs", "add", "all", "allclose", "amax", "amin", "any", "arange",
-    "argmax", "argmin", "as_tensor", "autograd", "bitwise_and", "bitwise_not", "bitwise_or",
-    "bitwise_xor", "bool", "cat", "chunk", "clamp", "clone", "cos", "cuda", "cumsum", "data",
-    "detach", "device", "dispatch", "div", "double", "einsum", "empty", "empty_like", "enable_grad",
-    "eq", "equal", "erf", "exp", "expm1", "eye", "flatten", "flip", "float", "float16", "float32",
-    "float64", "floor_divide", "from_dlpack", "from_numpy", "full", "full_like", "functional",
-    "gather", "ge", "get_num_threads", "get_rng_state", "gt", "half", "index_select", "int32",
-    "int64", "int8", "is_grad_enabled", "isfinite", "isnan", "layers", "le", "linspace", "log",
-    "log1p", "log_softmax", "logsumexp", "long", "lt", "manual_seed", "masked_fill", "matmul",
-    "max", "maximum", "mean", "min", "minimum", "mul", "ne", "neg", "no_grad", "norm", "ones",
-    "ones_like", "optim", "permute", "pow", "rand", "rand_like", "randint", "randn", "randn_like",
-    "randperm", "relu", "remainder", "reshape", "rsqrt", "set_default_device", "set_grad_enabled",
-    "set_num_threads", "set_rng_state", "sigmoid", "sign", "sin", "softmax", "split", "sqrt",
-    "squeeze", "stack", "std", "sub", "sum", "tanh", "tensor", "topk", "transpose", "tril", "triu",
-    "uint8", "unsqueeze", "var", "where", "zeros", "zeros_like",
+    "Generator", "Size", "Tensor", "abs", "add", "all", "allclose", "amax", "amin", "any", "arange",
+    "argmax", "argmin", "argsort", "as_tensor", "autograd", "bernoulli", "bitwise_and",
+    "bitwise_not", "bitwise_or", "bitwise_xor", "bmm", "bool", "cat", "chunk", "clamp", "clone",
+    "cos", "cuda", "cumsum", "data", "detach", "detect_anomaly", "device", "dispatch", "div",
+    "double", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "expm1",
+    "eye", "flatten", "flip", "float", "float16", "float32", "float64", "floor_divide",
+    "from_dlpack", "from_numpy", "full", "full_like", "functional", "gather", "ge",
+    "get_num_threads", "get_rng_state", "gt", "half", "index_select", "int32", "int64", "int8",
+    "is_grad_enabled", "isfinite", "isnan", "layers", "le", "linspace", "load", "log", "log1p",
+    "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "long", "lt",
+    "manual_seed", "masked_fill", "matmul", "max", "maximum", "mean", "meshgrid", "min", "minimum",
+    "mm", "mul", "multinomial", "ne", "neg", "no_grad", "norm", "ones", "ones_like", "optim",
+    "outer", "permute", "pow", "rand", "rand_like", "randint", "randn", "randn_like", "randperm",
+    "relu", "remainder", "reshape", "roll", "round", "rsqrt", "save", "set_default_device",
+    "set_grad_enabled", "set_num_threads", "set_rng_state", "sigmoid", "sign", "sin", "softmax",
+    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "sum", "summary", "tanh",
+    "tensor", "topk", "transpose", "tril", "triu", "uint8", "unbind", "unflatten", "unsqueeze",
+    "var", "where", "zeros", "zeros_like",
 ]  # fmt: skip
+
+
+def __getattr__(name: str) -> _Any:
+    """Import the optional parts when they are first used."""
+    if name in ("onnx", "train"):
+        return _import_module(f"tinynet.{name}")
+    raise AttributeError(f"module 'tinynet' has no attribute {name!r}")

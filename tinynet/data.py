@@ -1,6 +1,7 @@
 """Data sets, and the loader that cuts them into batches."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from tinynet._random import Generator
 from tinynet._tensor import Tensor
 from tinynet.ops.shape import stack
 
-__all__ = ["DataLoader", "Dataset", "TensorDataset", "default_collate"]
+__all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]
 
 
 class Dataset:
@@ -36,6 +37,57 @@ class TensorDataset(Dataset):
 
     def __getitem__(self, index: Any) -> tuple[Tensor, ...]:
         return tuple(x[index] for x in self.tensors)
+
+
+class Subset(Dataset):
+    """The samples of `dataset` at `indices`, without a copy."""
+
+    def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
+        self.dataset = _by_rows("Subset", dataset)
+        rows = np.asarray(indices.tolist() if isinstance(indices, Tensor) else indices)
+        if rows.ndim != 1 or (rows.size and rows.dtype.kind not in "iu"):
+            raise TypeError(
+                f"Subset: indices must be a list of integers, but got {rows.dtype} of {rows.shape}"
+            )
+        self.indices: list[int] = rows.tolist()
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.dataset[self.indices[index]]
+
+
+def random_split(
+    dataset: Any, lengths: Sequence[float], generator: Generator | None = None
+) -> list[Subset]:
+    """Deal the samples at random into parts with these `lengths`: counts, or fractions of 1."""
+    dataset = _by_rows("random_split", dataset)
+    total, counts = len(dataset), list(lengths)
+    are_whole = all(isinstance(count, int | np.integer) for count in counts)
+    if math.isclose(sum(counts), 1) and not (are_whole and total == 1):
+        counts = [math.floor(total * share) for share in counts]
+        spare = total - sum(counts)  # from rounding down; the first parts get one each
+        counts, are_whole = [count + (i < spare) for i, count in enumerate(counts)], True
+    if not are_whole or sum(counts) != total or min(lengths, default=-1) < 0:
+        raise ValueError(
+            f"random_split: lengths must be counts that add up to {total}, or fractions that add "
+            f"up to 1, but got {list(lengths)}"
+        )
+    order = _random.stream(generator).permutation(total)
+    return [
+        Subset(dataset, rows.tolist())
+        for rows in np.split(order, np.cumsum(counts[:-1], dtype=int))
+    ]
+
+
+def _by_rows(caller: str, dataset: Any) -> Any:
+    if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
+        raise TypeError(
+            f"{caller}: expected a sized, indexable set, but got {type(dataset).__name__}"
+        )
+    # Indexing a pandas object would pick columns or labels, not rows.
+    return as_tensor(dataset) if hasattr(dataset, "iloc") else dataset
 
 
 def default_collate(samples: list[Any]) -> Any:
@@ -81,16 +133,11 @@ class DataLoader:
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
     ) -> None:
-        if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
-            raise TypeError(
-                f"DataLoader: expected a sized, indexable set, but got {type(dataset).__name__}"
-            )
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:
             raise ValueError(
                 f"DataLoader: batch_size must be a positive integer, but got {batch_size!r}"
             )
-        # Indexing a DataFrame would pick columns, not rows.
-        self.dataset = as_tensor(dataset) if hasattr(dataset, "iloc") else dataset
+        self.dataset = _by_rows("DataLoader", dataset)
         self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
         self.collate_fn, self.generator = collate_fn, generator
 
@@ -107,6 +154,8 @@ class DataLoader:
 
     def _batch(self, rows: Any) -> Any:
         dataset = self.dataset
+        while type(dataset) is Subset:
+            dataset, rows = dataset.dataset, np.array([dataset.indices[i] for i in rows.tolist()])
         if self.collate_fn is None:
             # A subclass with its own __getitem__ may expect one index at a time.
             if type(dataset).__getitem__ is TensorDataset.__getitem__:

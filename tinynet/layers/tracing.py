@@ -1,0 +1,197 @@
+"""The tracer: one call of a model, written down as a list of ops. Folding and export read it."""
+
+import inspect
+import sys
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinynet._creation import as_tensor
+from tinynet._dtypes import Array, DType, Shape
+from tinynet._graph import Storage
+from tinynet._modes import mode, no_grad, observe
+from tinynet._tensor import Tensor
+from tinynet.autograd.recording import OPS, tensors_in
+from tinynet.layers.module import Module
+
+
+@dataclass(eq=False)
+class Value:
+    """What a tensor held at one moment. A write in place gives the tensor a new Value."""
+
+    shape: Shape
+    dtype: DType
+    storage: Storage
+    version: int
+    tensor: "weakref.ref[Tensor]"
+    constant: Array = None  # a copy of the elements, unless they depend on the model's input
+
+
+class Step(NamedTuple):
+    """One op. Values stand in for its tensors."""
+
+    name: str
+    arguments: dict[str, Any]
+    reads: list[Value]
+    results: list[Value]
+    module: Module | None  # whose method called it
+    line: str
+
+
+class Trace:
+    """The ops of ``model(*inputs)``.
+
+    `leaks` lists where values that depend on the input left tinynet's ops, after which the
+    model could do anything with them. `gaps` lists reads that no step's result accounts for.
+    """
+
+    def __init__(self, model: Module, inputs: tuple[Tensor, ...]) -> None:
+        self.steps: list[Step] = []
+        self.leaks: list[str] = []
+        self.gaps: list[str] = []
+        self._values: dict[int, Value] = {}  # by the id of the tensor
+        self._writers: dict[Storage, str] = {}  # the last op to fill it from the input
+        self._classes: dict[type, type] = {}
+        try:
+            with no_grad():
+                copies = [x.detach().clone() for x in inputs]  # the model may write to them
+                self.inputs = [self._follow(x, "the input") for x in copies]
+                with observe(self._record):
+                    self.returned = model(*copies)
+            self.outputs = [self._read(x) for x in tensors_in(self.returned)]
+        finally:
+            for value in self._values.values():
+                if (x := value.tensor()) is not None and isinstance(x, _Watched):
+                    x.__class__ = type(x).__bases__[1]
+
+    def _record(self, name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        reads: list[Value] = []
+
+        def noted(item: Any) -> Any:
+            if isinstance(item, Tensor | np.ndarray):
+                reads.append(self._read(item if isinstance(item, Tensor) else as_tensor(item)))
+                return reads[-1]
+            if isinstance(item, slice):
+                return slice(*map(noted, (item.start, item.stop, item.step)))
+            if isinstance(item, list | tuple | range):
+                return (tuple if isinstance(item, tuple) else list)(map(noted, item))
+            return item.item() if isinstance(item, np.generic) else item
+
+        if name in OPS and getattr(run, "__name__", name) == name:
+            bound = inspect.signature(OPS[name]).bind(*args, **kwargs)
+            bound.apply_defaults()
+            given = bound.arguments
+        else:
+            name, given = f"the Function {name}", {"args": tensors_in(args)}
+        arguments = {key: noted(item) for key, item in given.items()}
+        returned, results = run(*args, **kwargs), []
+        if any(value.constant is None for value in reads):
+            results = [self._follow(x, name) for x in tensors_in(returned)]
+            if not results:
+                self.leaks.append(f"{name}, at {user_line()}")
+        callers = (frame.f_locals.get("self") for frame in _frames())
+        module = next((caller for caller in callers if isinstance(caller, Module)), None)
+        self.steps.append(Step(name, arguments, reads, results, module, user_line()))
+        return returned
+
+    def _note(self, x: Tensor, constant: Array = None) -> Value:
+        storage = x._storage
+        value = Value(x.shape, x.dtype, storage, storage.version, weakref.ref(x), constant)
+        self._values[id(x)] = value
+        return value
+
+    def _follow(self, x: Tensor, writer: str) -> Value:
+        """Note that x depends on the input, and watch for its values being read."""
+        if not isinstance(x, _Watched):
+            kind = type(x)
+            if kind not in self._classes:
+                self._classes[kind] = type(kind.__name__, (_Watched, kind), {"leaks": self.leaks})
+            x.__class__ = self._classes[kind]
+        self._writers[x._storage] = writer
+        return self._note(x)
+
+    def _read(self, x: Tensor) -> Value:
+        value, storage = self._values.get(id(x)), x._storage
+        is_known = value is not None and value.tensor() is x and value.storage is storage
+        if value is not None and is_known and value.version == storage.version:
+            return value
+        if storage in self._writers:
+            self.gaps.append(
+                f"at {user_line()}, a tensor is read after {self._writers[storage]} wrote to its "
+                "memory through another tensor"
+            )
+            return self._follow(x, self._writers[storage])
+        return self._note(x, x.array.copy())
+
+
+class _Watched:
+    """Mixed into tensors for as long as a trace lasts, so that plain ones pay nothing for it."""
+
+    leaks: list[str]
+
+    @property
+    def array(self) -> Array:
+        if not mode.inside_op:
+            # Between ops, tinynet reads only shapes and types, except in these functions.
+            reader = sys._getframe(1)
+            exits = ("item", "tolist", "numpy", "_exported", "_array")
+            if _package(reader) != "tinynet" or reader.f_code.co_name in exits:
+                self.leaks.append(user_line())
+        return vars(self)["array"]
+
+    @array.setter
+    def array(self, array: Array) -> None:
+        self.leaks.append(user_line())
+        vars(self)["array"] = array
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        self.leaks.append(user_line())
+        return object.__new__, (type(self).__bases__[1],), Tensor.__getstate__(self)  # type: ignore[arg-type]
+
+
+def _frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame := frame and frame.f_back:
+        yield frame
+
+
+def _package(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "").partition(".")[0]
+
+
+def user_line() -> str:
+    """The file and line of the nearest caller outside tinynet."""
+    ours = ("tinynet", "numpy", "contextlib", "copy")
+    lines = (f"{f.f_code.co_filename}:{f.f_lineno}" for f in _frames() if _package(f) not in ours)
+    return next(lines, "an unknown line")
+
+
+def example_inputs(caller: str, model: Module, example: Any) -> tuple[Tensor, ...]:
+    """`example`, which is one input or a tuple of them, as tensors on the model's device."""
+    if not isinstance(model, Module):
+        raise TypeError(f"{caller}: expected a Module, but got {type(model).__name__}")
+    inputs = example if isinstance(example, tuple) else (example,)
+    if not inputs or any(isinstance(x, int) for x in inputs):
+        raise TypeError(
+            f"{caller}: the example must be an input or a tuple of inputs, such as "
+            f"tn.zeros(1, 3, 32, 32), but got {example!r}"
+        )
+    place = next((parameter.device for parameter in model.parameters()), None)
+    return tuple(x if isinstance(x, Tensor) else as_tensor(x, device=place) for x in inputs)
+
+
+@contextmanager
+def switched(model: Module, training: bool) -> Iterator[None]:
+    """Put `model` in this mode for a while, then give each of its modules its own mode back."""
+    before = [(module, module.training) for module in model.modules()]
+    model.train(training)
+    try:
+        yield
+    finally:
+        for module, was_training in before:
+            module.training = was_training

@@ -1,0 +1,288 @@
+"""A small, optional training loop that survives being interrupted."""
+
+import copy
+import math
+import os
+import random
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from tinynet import _files
+from tinynet._creation import as_tensor
+from tinynet._modes import set_grad_enabled
+from tinynet._random import default_generator
+from tinynet._tensor import Tensor
+from tinynet.data import Subset, TensorDataset
+from tinynet.layers.batch_norm import BatchNorm
+from tinynet.layers.module import Module
+from tinynet.layers.tracing import switched
+from tinynet.optim.lr_scheduler import LRScheduler, OneCycleLR, ReduceLROnPlateau
+from tinynet.optim.optimizer import Optimizer
+
+__all__ = ["History", "fit"]
+
+Measure = Callable[[Any, Any], Any]
+
+
+class History(dict[str, list[float]]):
+    """A list with one value for each epoch, under "loss", "lr" and the name of each metric.
+
+    Those of the validation data start with ``val_``.
+    """
+
+    def plot(self, path: _files.Path | None = None) -> Any:
+        """Draw the curves with Matplotlib and return the figure, after saving it to any `path`."""
+        from matplotlib import pyplot
+        from matplotlib.ticker import MaxNLocator
+
+        names = [name for name in self if not name.startswith("val_")]
+        figure, panels = pyplot.subplots(
+            1, len(names), figsize=(3.5 * len(names), 3), squeeze=False, layout="constrained"
+        )
+        for name, panel in zip(names, panels[0], strict=True):
+            for key, label in ((name, "training"), (f"val_{name}", "validation")):
+                if key in self:
+                    panel.plot(range(1, len(self[key]) + 1), self[key], ".-", label=label)
+            panel.set(title=name, xlabel="epoch")
+            panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+            if f"val_{name}" in self:
+                panel.legend()
+        if path is not None:
+            figure.savefig(path)
+        return figure
+
+
+def fit(
+    model: Module,
+    optimizer: Optimizer,
+    loss: Measure,
+    data: Iterable[Any],
+    epochs: int,
+    *,
+    validation: Iterable[Any] | None = None,
+    metrics: Mapping[str, Measure] | None = None,
+    scheduler: LRScheduler | None = None,
+    schedule_every: str | None = None,
+    checkpoint: _files.Path | None = None,
+    progress: bool = True,
+) -> History:
+    """Train `model` until it has had `epochs` passes over `data`, and return their history.
+
+    Args:
+        model: It is called with all but the last item of each batch. Modules that were put in
+            eval mode inside a training model, such as a frozen BatchNorm, stay so.
+        optimizer: It takes one step for each batch.
+        loss: ``loss(output, target)`` gives the batch's mean. If it is not finite, training stops
+            with a RuntimeError.
+        data: A DataLoader, or a list, of batches ``(input, ..., target)``.
+        epochs: The total, counting those in the checkpoint.
+        validation: Batches to evaluate after each epoch.
+        metrics: Further functions like `loss` to record, by name.
+        scheduler: ReduceLROnPlateau watches the loss, or in its "max" mode the first metric, on
+            the validation data if there is any.
+        schedule_every: "epoch" or "batch". The default is "epoch", but "batch" for OneCycleLR.
+        checkpoint: A file to write after each epoch. If it exists, training carries on from it.
+        progress: Whether to show a progress bar.
+    """
+    from tqdm.auto import tqdm
+
+    metrics = dict(metrics or {})
+    every = schedule_every or ("batch" if isinstance(scheduler, OneCycleLR) else "epoch")
+    _check(model, optimizer, data, validation, epochs, metrics, scheduler, every)
+    names = ["loss", *metrics]
+    names += [f"val_{name}" for name in names if validation is not None]
+    history = History({name: [] for name in [*names, "lr"]})
+    run = _Run(model, optimizer, scheduler, [data, validation], history)
+    if checkpoint is not None:
+        checkpoint = _files.checked_path("fit", checkpoint)
+        os.makedirs(os.path.dirname(checkpoint) or ".", exist_ok=True)
+        if os.path.exists(checkpoint):
+            run.resume(checkpoint)
+    measures = {"loss": loss, **metrics}
+    per_epoch = len(data) if hasattr(data, "__len__") else 0  # type: ignore[arg-type]
+    bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="batch", disable=not progress)
+
+    def learn(value: Tensor | None) -> None:
+        run.step += 1
+        if value is not None:
+            run.require(math.isfinite(value.item()), f"the loss is {value.item()} at")
+            optimizer.zero_grad()
+            value.backward()
+            optimizer.step()
+        if scheduler is not None and every == "batch":
+            scheduler.step()
+        bar.update()
+
+    with bar, nullcontext() if model.training else switched(model, training=True):
+        while run.epoch < epochs:
+            bar.set_description(f"epoch {run.epoch + 1}/{epochs}", refresh=False)
+            row = {"lr": float(optimizer.param_groups[0]["lr"])}
+            row |= _one_pass(model, data, measures, learn)
+            is_sound = all(x.detach().isfinite().all() for x in model.parameters())
+            run.require(is_sound, "the parameters are not finite after")
+            if validation is not None:
+                with switched(model, training=False):
+                    row |= {
+                        f"val_{k}": v for k, v in _one_pass(model, validation, measures).items()
+                    }
+                found = row["val_loss"]
+                run.require(math.isfinite(found), f"the validation loss is {found} after")
+            if isinstance(scheduler, ReduceLROnPlateau):
+                watched = "loss" if scheduler.mode == "min" else next(iter(metrics))
+                scheduler.step(row.get(f"val_{watched}", row[watched]))
+            elif scheduler is not None and every == "epoch":
+                scheduler.step()
+            for name, values in history.items():
+                values.append(row[name])
+            bar.set_postfix({name: row[name] for name in names}, refresh=False)
+            if checkpoint is not None:
+                run.save(checkpoint)
+    return history
+
+
+def _check(
+    model: Any,
+    optimizer: Any,
+    data: Any,
+    validation: Any,
+    epochs: Any,
+    metrics: dict[str, Measure],
+    scheduler: Any,
+    every: str,
+) -> None:
+    if not isinstance(model, Module) or not isinstance(optimizer, Optimizer):
+        raise TypeError(
+            "fit: expected a Module and then an Optimizer, "
+            f"but got {type(model).__name__} and {type(optimizer).__name__}"
+        )
+    for batches in (data, [] if validation is None else validation):
+        is_unbatched = isinstance(batches, TensorDataset | Subset) or hasattr(batches, "shape")
+        if is_unbatched or isinstance(batches, Iterator) or not isinstance(batches, Iterable):
+            raise TypeError(
+                "fit: expected batches that can be read once for each epoch, but got a "
+                f"{type(batches).__name__}. Use DataLoader(TensorDataset(x, y), batch_size=...)."
+            )
+    if not isinstance(epochs, int | np.integer) or epochs < 0:
+        raise ValueError(f"fit: epochs must be an integer from 0, but got {epochs!r}")
+    if taken := [name for name in metrics if name in ("loss", "lr") or name.startswith("val_")]:
+        raise ValueError(f"fit: the name {taken[0]!r} is the history's own; rename that metric")
+    on_plateau = isinstance(scheduler, ReduceLROnPlateau)
+    if every not in (allowed := ["epoch"] if on_plateau else ["epoch", "batch"]):
+        raise ValueError(f"fit: schedule_every must be one of {allowed}, but got {every!r}")
+    if on_plateau and scheduler.mode == "max" and not metrics:
+        raise ValueError("fit: ReduceLROnPlateau in 'max' mode watches a metric, but there is none")
+
+
+def _one_pass(
+    model: Module,
+    batches: Iterable[Any],
+    measures: dict[str, Measure],
+    learn: Callable[[Tensor | None], None] | None = None,
+) -> dict[str, float]:
+    """The mean of each measure over the rows. `learn` gets each loss, or None for a skipped one."""
+    place = next((parameter.device for parameter in model.parameters()), None)
+    norms = [module for module in model.modules() if isinstance(module, BatchNorm)]
+    needs_two_rows = any(norm.training or norm.running_mean is None for norm in norms)
+    totals, count, largest = dict.fromkeys(measures, 0.0), 0, 0
+    for batch in batches:
+        if not isinstance(batch, list | tuple) or len(batch) < 2:
+            raise TypeError(
+                f"fit: each batch must be (input, ..., target), but got a {type(batch).__name__}"
+                + (f" of {len(batch)}" if isinstance(batch, list | tuple) else "")
+            )
+        *inputs, target = (as_tensor(x, device=place) for x in batch)
+        rows = len(target)
+        largest = max(largest, rows)
+        value = None
+        if not (needs_two_rows and rows == 1 < largest):  # a row left over has no variance
+            with set_grad_enabled(learn is not None):
+                output = model(*inputs)
+                value = measures["loss"](output, target)
+            with set_grad_enabled(False):
+                for name, measure in measures.items():
+                    found = value if name == "loss" else measure(output, target)
+                    if math.prod(shape := np.shape(found)) != 1:
+                        raise ValueError(f"fit: {name} must be one number, but has shape {shape}")
+                    totals[name] += rows * float(found)
+            count += rows
+        if learn is not None:
+            learn(value)
+    if not count:
+        raise ValueError(f"fit: the {'training' if learn else 'validation'} data gave no batches")
+    return {name: total / count for name, total in totals.items()}
+
+
+class _Run:
+    """Everything that decides how training goes on, and so everything in a checkpoint."""
+
+    def __init__(
+        self, model: Module, optimizer: Any, scheduler: Any, loaders: list[Any], history: History
+    ) -> None:
+        self.parts = {"model": model, "optimizer": optimizer}
+        if scheduler is not None:
+            self.parts["scheduler"] = scheduler
+        own = [getattr(loader, "generator", None) for loader in loaders]
+        self.generators = [default_generator, *filter(None, own)]
+        self.history, self.step = history, 0
+        self.last_saved = ""
+
+    @property
+    def epoch(self) -> int:
+        """How many are complete."""
+        return len(self.history["loss"])
+
+    def require(self, is_fine: bool, trouble: str) -> None:
+        if not is_fine:
+            raise RuntimeError(
+                f"fit: {trouble} step {self.step}, in epoch {self.epoch + 1}.{self.last_saved} "
+                "Check the data, lower the learning rate, or run under tn.detect_anomaly()."
+            )
+
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self.parts.items()} | {
+            "epoch": self.epoch,
+            "step": self.step,
+            "history": self.history,
+            "random": {
+                "tinynet": [generator.get_state() for generator in self.generators],
+                "numpy": np.random.get_state(),  # data sets often augment with these two
+                "python": random.getstate(),
+            },
+        }
+
+    def save(self, path: str) -> None:
+        _files.save(self.state(), path)
+        self.last_saved = f" {path} holds epoch {self.epoch}."
+
+    def resume(self, path: str) -> None:
+        """Take up the state in `path`. If it does not fit, nothing changes."""
+        saved, before = _files.load(path, "cpu"), copy.deepcopy(self.state())
+        try:
+            keys = list(saved) if isinstance(saved, dict) else []
+            if set(keys) != set(before):
+                raise ValueError(f"expected the entries {list(before)}, but it has {keys[:8]}")
+            if set(saved["history"]) != set(self.history):
+                raise ValueError(f"it records {list(saved['history'])}, not {list(self.history)}")
+            if len(saved["random"]["tinynet"]) != len(self.generators):
+                raise ValueError("its loaders had other generators")
+            self._restore(saved)
+        except (KeyError, TypeError, ValueError) as error:
+            self._restore(before)
+            raise ValueError(
+                f"fit: {path} is not a checkpoint of this run, so choose another path or delete "
+                f"it: {error}"
+            ) from None
+        self.last_saved = f" {path} holds epoch {self.epoch}."
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name, part in self.parts.items():
+            part.load_state_dict(state[name])
+        for generator, position in zip(self.generators, state["random"]["tinynet"], strict=True):
+            generator.set_state(position)
+        np.random.set_state(state["random"]["numpy"])
+        random.setstate(state["random"]["python"])
+        self.history.update(state["history"])
+        self.step = state["step"]
