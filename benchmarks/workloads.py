@@ -55,11 +55,11 @@ def resnet20(nn: Any) -> Any:
             self.conv1, self.norm1 = conv(nn, before, after, 3, stride), nn.BatchNorm2d(after)
             self.conv2, self.norm2 = conv(nn, after, after), nn.BatchNorm2d(after)
             resize = stage(nn, before, after, 1, stride)[:2] if stride > 1 else []
-            self.shortcut = nn.Sequential(*resize)
+            self.shortcut, self.relu = nn.Sequential(*resize), nn.ReLU()
 
         def forward(self, x: Any) -> Any:
-            y = self.norm1(self.conv1(x)).relu()
-            return (self.norm2(self.conv2(y)) + self.shortcut(x)).relu()
+            y = self.relu(self.norm1(self.conv1(x)))
+            return self.relu(self.norm2(self.conv2(y)) + self.shortcut(x))
 
     widths = [16, 16, 16, 16, 32, 32, 32, 64, 64, 64]
     blocks = [Block(before, after) for before, after in zip(widths, widths[1:], strict=False)]
@@ -176,4 +176,12 @@ SWEEP = {
     "groupnorm-upsample": Workload(group_norm, (16, 3, 32, 32)),
     "infer-mlp": Workload(NETS["mlp"].build, (1, 784), optimizer=None),
     "infer-resnet20": Workload(resnet20, (1, 3, 32, 32), optimizer=None),
+}
+
+# Forward and backward of one layer: its input's shape, and whether that is channels-last.
+BATCH_NORMS = {
+    "bn-wide": ((64, 200_000), False),
+    "bn-tall": ((100_000, 256), False),
+    "bn-nchw": ((32, 64, 56, 56), False),
+    "bn-nhwc": ((32, 64, 56, 56), True),
 }

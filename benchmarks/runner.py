@@ -1,0 +1,105 @@
+"""One library on one workload, in a process of its own. compare.py starts it and gives it turns."""
+
+import json
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from workloads import BATCH_NORMS, NETS, SWEEP
+
+Step = Callable[[], Any]
+
+
+def eager_step(
+    tn: Any, library: str, name: str, given: dict[str, Any], device: str
+) -> tuple[Step, list[Any]]:
+    """A step of ordinary model code, and the model's dropout layers. `tn` may be torch."""
+    is_torch = library != "tinynet"
+    nn, F = (tn.nn, tn.nn.functional) if is_torch else (tn.layers, tn.functional)
+    x, y = (tn.from_numpy(given.pop(key)).to(device) for key in ("x", "y"))
+    if name in BATCH_NORMS:
+        layer = (nn.BatchNorm1d if x.ndim == 2 else nn.BatchNorm2d)(
+            x.shape[1 if not BATCH_NORMS[name][1] else -1]
+        ).to(device)
+        if BATCH_NORMS[name][1]:
+            x, y = x.permute(0, 3, 1, 2), y.permute(0, 3, 1, 2)
+        inputs = [x.requires_grad_(), layer.weight, layer.bias]
+        return lambda: tn.autograd.grad(layer(x), inputs, y)[0][:2, :2], []
+
+    workload = (NETS | SWEEP)[name]
+    model = workload.build(nn).to(device)
+    model.load_state_dict({key: tn.from_numpy(value) for key, value in given.items()})
+    dropouts = [layer for layer in model.modules() if isinstance(layer, nn.Dropout)]
+    if library in ("torch", "torch.compile") and x.ndim == 4:
+        model, x = model.to(memory_format=tn.channels_last), x.to(memory_format=tn.channels_last)
+    if workload.optimizer is None:
+        model.eval()
+        return tn.inference_mode()(lambda: model(x)), []
+    optimizer = workload.make_optimizer(tn.optim, model, fused=True)
+
+    def compute_loss() -> Any:
+        return F.cross_entropy(model(x), y)
+
+    forward = tn.compile(compute_loss) if library == "torch.compile" else compute_loss
+
+    def step() -> Any:
+        optimizer.zero_grad()
+        loss = forward()
+        loss.backward()
+        optimizer.step()
+        return loss
+
+    return step, dropouts
+
+
+def memory(field: str) -> float:
+    """Resident megabytes, now (VmRSS) or at most (VmHWM). Linux only."""
+    status = Path("/proc/self/status")
+    return int(status.read_text().split(f"{field}:")[1].split()[0]) / 1024 if status.exists() else 0
+
+
+def main(library: str, name: str, file: str, device: str) -> None:
+    module = __import__(library.replace("-", ".").split(".")[0])
+    if module.__name__ == "torch":
+        module.backends.cudnn.benchmark, module.backends.cudnn.allow_tf32 = True, False
+        import torch._dynamo  # noqa: F401 - its optimizers load this, which is no cost of training
+    before, given, dropouts = memory("VmRSS"), dict(np.load(file)), []
+    if library in ("jax", "tinygrad"):
+        import translations
+
+        step = getattr(translations, f"{library}_step")(NETS[name], given)
+    else:
+        step, dropouts = eager_step(module, library, name, given, device)
+    wait = module.cuda.synchronize if device != "cpu" else lambda: None
+
+    def answer(**message: Any) -> None:
+        print(json.dumps(message), flush=True)
+
+    # The libraries draw different masks, so dropout is off for the steps that are compared.
+    chances = [vars(layer).pop("p") for layer in dropouts]
+    for layer in dropouts:
+        layer.p = 0.0
+    outputs = [step().tolist()]
+    first_step = time.time()
+    outputs += [step().tolist() for _ in range(2)]
+    for layer, chance in zip(dropouts, chances, strict=True):
+        layer.p = chance
+    answer(outputs=outputs, first_step=first_step)
+
+    for line in sys.stdin:
+        step()  # wakes the threads and fills the caches
+        times, deadline = [], time.perf_counter() + float(line)
+        while len(times) < 2 or time.perf_counter() < deadline:
+            wait()
+            start = time.perf_counter()
+            step()
+            wait()
+            times.append(time.perf_counter() - start)
+        answer(seconds=float(np.median(times)), peak=memory("VmHWM"), before=before)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
