@@ -86,6 +86,15 @@ def gather(x, dim, index):
     return result
 
 
+def scattered(x, dim, index, src=None, value=None):
+    x = x.copy()
+    for place in np.ndindex(index.shape):
+        target = list(place)
+        target[dim] = index[place]
+        x[tuple(target)] = src[place] if np.ndim(src) else src or value
+    return x
+
+
 def assigned(x, index, value):
     x = x.copy()
     x[index] = value
@@ -116,6 +125,13 @@ def softplus(x, beta=1, threshold=20):
 
 def softmax(x, dim):
     return np.exp(x) / np.exp(x).sum(dim if x.ndim else None, keepdims=True)
+
+
+def attention(query, key, value, mask=0.0, is_causal=False, scale=None):
+    weights = np.exp(query @ key.swapaxes(-1, -2) * (scale or 1 / math.sqrt(key.shape[-1])))
+    weights = weights * (mask if np.asarray(mask).dtype == bool else np.exp(mask))
+    weights = np.tril(weights) if is_causal else weights
+    return np.nan_to_num(weights / weights.sum(-1, keepdims=True)) @ value
 
 
 def conv2d(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1):

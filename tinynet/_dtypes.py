@@ -25,6 +25,11 @@ def checked_dtype(dtype: Any) -> DType:
     return result
 
 
+def category(dtype: DType) -> int:
+    """0 for booleans, 1 for integers and 2 for floats."""
+    return _CATEGORY[dtype.kind]
+
+
 def result_type(*operands: Array | float) -> DType:
     """The type of an element-wise result.
 
@@ -37,7 +42,7 @@ def result_type(*operands: Array | float) -> DType:
             dtype, rank = _SCALAR_TYPES[type(operand)], 0
         else:
             dtype, rank = operand.dtype, 2 if operand.ndim else 1  # type: ignore[union-attr]
-        standing = (_CATEGORY[dtype.kind], rank)
+        standing = (category(dtype), rank)
         if standing > best:
             best, result = standing, dtype
         elif standing == best:

@@ -89,6 +89,19 @@ class TensorMethods:
     def type(self: Tensor, dtype: DType) -> Tensor:
         return self.to(dtype=dtype)
 
+    def type_as(self: Tensor, other: Tensor) -> Tensor:
+        return self.to(other)
+
+    def new_full(self: Tensor, size: Sequence[int], fill_value: Any, **options: Any) -> Tensor:
+        """A new tensor of shape `size`, with this one's type and device."""
+        return tinynet.full_like(self, fill_value, size=size, **options)
+
+    def new_zeros(self: Tensor, *size: Any, **options: Any) -> Tensor:
+        return self.new_full(_listed(size), 0, **options)
+
+    def new_ones(self: Tensor, *size: Any, **options: Any) -> Tensor:
+        return self.new_full(_listed(size), 1, **options)
+
     def clone(self: Tensor) -> Tensor:
         return ops.elementwise.clone(self)
 
@@ -108,6 +121,12 @@ class TensorMethods:
 
     def sign(self: Tensor) -> Tensor:
         return ops.elementwise.sign(self)
+
+    def round(self: Tensor) -> Tensor:
+        return ops.elementwise.round(self)
+
+    def square(self: Tensor) -> Tensor:
+        return ops.elementwise.square(self)
 
     def exp(self: Tensor) -> Tensor:
         return ops.elementwise.exp(self)
@@ -165,6 +184,12 @@ class TensorMethods:
 
     def matmul(self: Tensor, other: Any) -> Tensor:
         return ops.products.matmul(self, other)
+
+    def mm(self: Tensor, mat2: Tensor) -> Tensor:
+        return ops.products.mm(self, mat2)
+
+    def bmm(self: Tensor, mat2: Tensor) -> Tensor:
+        return ops.products.bmm(self, mat2)
 
     def maximum(self: Tensor, other: Any) -> Tensor:
         return ops.elementwise.maximum(self, other)
@@ -258,6 +283,14 @@ class TensorMethods:
     def norm(self: Tensor, p: Any = "fro", dim: Dims = None, keepdim: bool = False) -> Tensor:
         return ops.reductions.norm(self, p, dim, keepdim)
 
+    def sort(self: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Any:
+        return ops.reductions.sort(self, dim, descending, stable)
+
+    def argsort(
+        self: Tensor, dim: int = -1, descending: bool = False, stable: bool = True
+    ) -> Tensor:
+        return ops.reductions.argsort(self, dim, descending, stable)
+
     def topk(self: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
         return ops.reductions.topk(self, k, dim, largest, sorted)
 
@@ -293,6 +326,9 @@ class TensorMethods:
     def flatten(self: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
         return ops.shape.flatten(self, start_dim, end_dim)
 
+    def unflatten(self: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+        return ops.shape.unflatten(self, dim, sizes)
+
     def squeeze(self: Tensor, dim: Dims = None) -> Tensor:
         return ops.shape.squeeze(self, dim)
 
@@ -315,6 +351,15 @@ class TensorMethods:
 
     def chunk(self: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
         return ops.shape.chunk(self, chunks, dim)
+
+    def unbind(self: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+        return ops.shape.unbind(self, dim)
+
+    def roll(self: Tensor, shifts: Any, dims: Dims = None) -> Tensor:
+        return ops.shape.roll(self, shifts, dims)
+
+    def scatter(self: Tensor, *args: Any, **options: Any) -> Tensor:
+        return self.clone().scatter_(*args, **options)
 
     def gather(self: Tensor, dim: int, index: Tensor) -> Tensor:
         return ops.indexing.gather(self, dim, index)
@@ -353,6 +398,14 @@ class TensorMethods:
 
     def addcmul_(self: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
         return ops.inplace.addcmul_(self, tensor1, tensor2, value=value)
+
+    def scatter_(
+        self: Tensor, dim: int, index: Tensor, src: Any = None, *, value: Any = None
+    ) -> Tensor:
+        return ops.inplace.scatter_(self, dim, index, src, value=value)
+
+    def exp_(self: Tensor) -> Tensor:
+        return ops.inplace.exp_(self)
 
     def clamp_(self: Tensor, min: Any = None, max: Any = None) -> Tensor:
         return ops.inplace.clamp_(self, min, max)
@@ -430,6 +483,22 @@ class TensorMethods:
     def __ipow__(self: Tensor, other: Any) -> Tensor:
         return ops.inplace.update(self, ops.elementwise.pow, other)
 
+    def __ifloordiv__(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.update(self, ops.elementwise.floor_divide, other)
+
+    def __imod__(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.update(self, ops.elementwise.remainder, other)
+
+    def __iand__(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.update(self, ops.elementwise.bitwise_and, other)
+
+    def __ior__(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.update(self, ops.elementwise.bitwise_or, other)
+
+    def __ixor__(self: Tensor, other: Any) -> Tensor:
+        return ops.inplace.update(self, ops.elementwise.bitwise_xor, other)
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
     __add__, __sub__, __mul__, __truediv__, __pow__, __matmul__ = add, sub, mul, div, pow, matmul
     __iadd__, __isub__, __imul__, __itruediv__ = add_, sub_, mul_, div_
     __lt__, __le__, __gt__, __ge__, __neg__, __abs__ = lt, le, gt, ge, neg, abs

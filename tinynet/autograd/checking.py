@@ -61,7 +61,7 @@ def _tensors_to_check(fn: Callable[..., Any], args: list[Any]) -> dict[Tensor, s
     """Each tensor once, with its name."""
     floats = [(f"input {i}", x) for i, arg in enumerate(args) for x in _floats_in(arg)]
     named = [(name, x) for name, x in floats if x.requires_grad] or floats
-    parameters = getattr(fn, "named_parameters", list)()
+    parameters: Any = getattr(fn, "named_parameters", list)()
     named += [(f"parameter {name}", x) for name, x in parameters if x.requires_grad]
     checked: dict[Tensor, str] = {}
     for name, x in named:

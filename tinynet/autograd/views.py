@@ -66,6 +66,11 @@ def check_writable(target: Tensor) -> None:
             "cannot write in place to a leaf that requires a gradient, or to a view of one. "
             "Write inside `with tn.no_grad():`, or to a clone()."
         )
+    if mode.grad_enabled and base._node is not None and target.node is None:
+        raise RuntimeError(
+            "cannot write in place to a view that was taken under no_grad(): the gradient of its "
+            "base would miss the write. Take the view and write to it in the same mode."
+        )
     if target._storage.is_view_copy:
         raise RuntimeError(
             "cannot write in place to a view() that had to be a copy: the write would not reach "

@@ -1,7 +1,7 @@
-"""Modules that hold a list of modules."""
+"""Modules that hold other modules."""
 
 import operator
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar
 
 from tinynet.layers.activations import ReLU
@@ -25,42 +25,77 @@ class ModuleList(Module):
         return len(self._members(Module))
 
     def _name(self, index: int) -> str:
-        if not -len(self) <= operator.index(index) < len(self):
-            raise IndexError(
-                f"{type(self).__name__}: index {index} is out of range for {len(self)}"
-            )
-        return self._members(Module)[index][0]
+        names = [name for name, _ in self._members(Module)]
+        if not -len(names) <= operator.index(index) < len(names):
+            raise IndexError(f"{type(self).__name__}: no index {index} among {len(names)} modules")
+        return names[index]
 
     def __getitem__(self, index: int | slice) -> Any:
-        return (
-            ModuleList(list(self)[index])
-            if isinstance(index, slice)
-            else vars(self)[self._name(index)]
-        )
+        if isinstance(index, slice):
+            return ModuleList(list(self)[index])
+        return vars(self)[self._name(index)]
 
     def __setitem__(self, index: int, module: Module) -> None:
         self.add_module(self._name(index), module)
 
+    def _checked(self, modules: Iterable[Module]) -> list[Module]:
+        for module in (listed := list(modules)):
+            if not isinstance(module, Module):
+                raise TypeError(
+                    f"{type(self).__name__}: expected a Module, but got {module!r}. "
+                    "Unpack a list with *, and call a class to make its layer."
+                )
+        return listed
+
     def append(self: Self, module: Module) -> Self:
         """Add a module at the end."""
-        if not isinstance(module, Module):
-            raise TypeError(
-                f"{type(self).__name__}: expected a Module, but got {module!r}. "
-                "Unpack a list with *, and call a class to make its layer."
-            )
-        number = len(self)
-        while str(number) in vars(self):  # a slice of a Sequential keeps its names
-            number += 1
-        self.add_module(str(number), module)
-        return self
+        return self.extend([module])
 
     def extend(self: Self, modules: Iterable[Module]) -> Self:
         """Add several modules at the end."""
-        for module in modules:
-            self.append(module)
+        number = len(self)
+        for module in self._checked(modules):
+            while str(number) in vars(self):  # a slice of a Sequential keeps its names
+                number += 1
+            self.add_module(str(number), module)
         return self
 
     __iadd__ = extend
+
+    def insert(self: Self, index: int, module: Module) -> Self:
+        """Add a module before position `index`, and name them all by their new positions."""
+        modules = list(self)
+        modules[index:index] = self._checked([module])
+        for name, _ in self._members(Module):
+            delattr(self, name)
+        return self.extend(modules)
+
+
+class ModuleDict(Module, MutableMapping[str, Module]):
+    """A dict whose modules count as children, which those in a plain dict do not."""
+
+    __eq__, __hash__ = Module.__eq__, Module.__hash__  # by identity, like any other Module
+
+    def __init__(self, modules: Any = None) -> None:
+        super().__init__()
+        self.update(modules or {})
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict(self._members(Module)))
+
+    def __len__(self) -> int:
+        return len(self._members(Module))
+
+    def __getitem__(self, key: str) -> Module:
+        return dict(self._members(Module))[key]
+
+    def __setitem__(self, key: str, module: Module) -> None:
+        self.add_module(key, module)
+
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        delattr(self, key)
 
 
 class Sequential(ModuleList):
@@ -81,25 +116,25 @@ class Sequential(ModuleList):
         return super().__getitem__(index)
 
     def forward(self, input: Any) -> Any:
-        layers, fused = list(self), False
+        layers, fused = [*iter(self)], False
         for layer, following in zip(layers, [*layers[1:], None], strict=False):
             if fused:
                 fused = False
-            elif (
-                type(following) is ReLU
-                and _is_plain(layer, BatchNorm)
-                and _is_plain(following, ReLU)
-            ):
-                input, fused = layer.normalize(input, activation="relu"), True  # type: ignore[attr-defined]
+            elif fused := type(following) is ReLU and _can_fuse(layer, following):
+                input = layer.normalize(input, activation="relu")  # type: ignore[attr-defined]
             else:
                 input = layer(input)
         return input
 
 
+def _can_fuse(norm: Module, relu: Module) -> bool:
+    return _is_plain(norm, BatchNorm) and _is_plain(relu, ReLU)
+
+
 def _is_plain(layer: Module, kind: type[Module]) -> bool:
     """Whether calling `layer` would run `kind`'s own forward and nothing else."""
     return (
-        getattr(layer.forward, "__func__", None) is kind.forward
+        getattr(type(layer), "forward", None) is kind.forward
         and type(layer).__call__ is Module.__call__
-        and not (layer._hooks or layer._pre_hooks)
+        and not (layer._hooks or layer._pre_hooks or "forward" in vars(layer))
     )

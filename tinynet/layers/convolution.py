@@ -42,14 +42,13 @@ class _Conv(Weighted):
         self.kernel_size = sizes(f"{name}: kernel_size", kernel_size, self._axes)
         self.stride = sizes(f"{name}: stride", stride, self._axes)
         self.dilation = sizes(f"{name}: dilation", dilation, self._axes)
-        self.padding = (
-            padding if isinstance(padding, str) else sizes(f"{name}: padding", padding, self._axes)
-        )
-        self.groups, self.padding_mode = groups, padding_mode
-        first, second = (
-            (in_channels, out_channels) if self._transposed else (out_channels, in_channels)
-        )
-        shape = (first, second // groups, *self.kernel_size)
+        if not isinstance(padding, str):
+            padding = sizes(f"{name}: padding", padding, self._axes)
+        self.padding, self.groups, self.padding_mode = padding, groups, padding_mode
+        if self._transposed:
+            shape = (in_channels, out_channels // groups, *self.kernel_size)
+        else:
+            shape = (out_channels, in_channels // groups, *self.kernel_size)
         super().__init__(shape, out_channels if bias else None, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -57,9 +56,8 @@ class _Conv(Weighted):
         if self.padding_mode != "zeros":
             edges = padding_edges(padding, self.kernel_size, self.stride, self.dilation)
             input, padding = F.pad(input, edges, self.padding_mode), 0
-        return self._convolve(
-            input, self.weight, self.bias, self.stride, padding, self.dilation, self.groups
-        )
+        window = (self.stride, padding, self.dilation)
+        return self._convolve(input, self.weight, self.bias, *window, self.groups)
 
 
 class Conv1d(_Conv):
@@ -94,10 +92,8 @@ class ConvTranspose2d(_Conv):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        window = (kernel_size, stride, padding, dilation)
-        super().__init__(
-            in_channels, out_channels, *window, groups, bias, padding_mode, device, dtype
-        )
+        shape = (in_channels, out_channels, kernel_size, stride, padding, dilation, groups)
+        super().__init__(*shape, bias, padding_mode, device, dtype)
         self.output_padding = sizes("ConvTranspose2d: output_padding", output_padding)
 
     def forward(self, input: Tensor) -> Tensor:

@@ -2,8 +2,10 @@
 
 import math
 
+import numpy as np
+
 from tinynet._modes import no_grad
-from tinynet._random import Generator
+from tinynet._random import Generator, stream
 from tinynet._tensor import Tensor
 
 
@@ -54,6 +56,26 @@ def normal_(
     """Draw from a normal distribution."""
     with no_grad():
         return tensor.normal_(mean, std, generator=generator)
+
+
+def trunc_normal_(
+    tensor: Tensor,
+    mean: float = 0.0,
+    std: float = 1.0,
+    a: float = -2.0,
+    b: float = 2.0,
+    generator: Generator | None = None,
+) -> Tensor:
+    """Draw from the part of a normal distribution that lies between the values `a` and `b`."""
+    from statistics import NormalDist  # slow to import
+
+    if not (std > 0 and a < b):
+        raise ValueError(f"trunc_normal_: expected std > 0 and a < b, but got {std}, {a} and {b}")
+    normal = NormalDist(mean, std)
+    shares = stream(generator).uniform(normal.cdf(a), normal.cdf(b), tensor.shape)
+    values = np.vectorize(normal.inv_cdf, [float])(np.clip(shares, 1e-300, 1 - 1e-16))
+    with no_grad():
+        return tensor.copy_(values.clip(a, b))
 
 
 def xavier_uniform_(

@@ -1,5 +1,6 @@
 """Module and Parameter."""
 
+import inspect
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
@@ -77,15 +78,18 @@ class Module:
                 )
             if name in members.get("_buffers", ()) and not isinstance(value, Tensor):
                 raise TypeError(f"{owner}: {name!r} is a buffer, but got {type(value).__name__}")
+        if isinstance(value, Module | Parameter) and members.get(name) is None:
+            members.pop(name, None)  # a placeholder does not decide the order of state_dict
         super().__setattr__(name, value)
 
     def _register(self, name: str, value: Any, kind: type) -> None:
-        if not name or "." in name:
-            raise ValueError(f"register: a name must not be empty or hold a dot, but got {name!r}")
+        owner, found = type(self).__name__, type(value).__name__
+        if not isinstance(name, str) or not name or "." in name:
+            raise ValueError(f"{owner}: a name must be a string without dots, but got {name!r}")
+        if not isinstance(getattr(self, name, None), kind | None):
+            raise ValueError(f"{owner}: the name {name!r} is taken by another attribute")
         if not isinstance(value, kind | None):
-            raise TypeError(
-                f"register: {name!r} must be a {kind.__name__}, not {type(value).__name__}"
-            )
+            raise TypeError(f"{owner}: {name!r} must be a {kind.__name__}, but got {found}")
         setattr(self, name, value)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
@@ -103,12 +107,11 @@ class Module:
 
     def _members(self, kind: type) -> list[tuple[str, Any]]:
         """This module's own parameters, buffers (for `Tensor`) or children."""
-        members = vars(self).items()
+        members = [(name, value) for name, value in vars(self).items() if isinstance(value, kind)]
         if kind is Tensor:
-            members = [
-                (k, v) for k, v in members if k in self._buffers and not isinstance(v, Parameter)
-            ]  # type: ignore[assignment]
-        return [(name, value) for name, value in members if isinstance(value, kind)]
+            members = [(name, x) for name, x in members if not isinstance(x, Parameter)]
+            return [(name, x) for name, x in members if name in self._buffers]
+        return members
 
     def _walk(self, path: str = "") -> Iterator[tuple[str, "Module"]]:
         yield path, self
@@ -223,9 +226,8 @@ class Module:
         Without `strict`, missing and unexpected keys are returned rather than raised.
         """
         if not isinstance(state_dict, Mapping):
-            raise TypeError(
-                f"load_state_dict: expected a dict, but got {type(state_dict).__name__}"
-            )
+            found = type(state_dict).__name__
+            raise TypeError(f"load_state_dict: expected a dict, but got {found}")
         own, values, faults = self._state(), {}, []
         missing = [name for name in own if name not in state_dict]
         unexpected = [name for name in state_dict if name not in own]
@@ -235,13 +237,11 @@ class Module:
         for name in (name for name in own if name in state_dict):
             target = own[name]
             try:
-                # A copy, since the source may be another of this module's own tensors.
-                values[name] = (
-                    as_tensor(state_dict[name], target.dtype, target.device).detach().clone()
-                )
+                value = as_tensor(state_dict[name], target.dtype, target.device)
             except (TypeError, ValueError) as error:
                 faults.append(f"{name!r} is not a tensor ({error})")
                 continue
+            values[name] = value.detach().clone()  # it may be another of this module's own tensors
             if values[name].shape != target.shape:
                 faults.append(f"{name!r} has shape {values[name].shape}, not {target.shape}")
         if faults:
@@ -254,12 +254,10 @@ class Module:
 
     def extra_repr(self) -> str:
         """The settings to print: by default, the constructor's arguments kept as attributes."""
-        code = type(self).__init__.__code__
-        names = code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
-        settings = [(name, vars(self).get(name)) for name in names]
-        return ", ".join(
-            f"{k}={v!r}" for k, v in settings if isinstance(v, int | float | str | tuple)
-        )
+        names = inspect.signature(type(self).__init__).parameters
+        settings = {name: vars(self).get(name) for name in names}
+        plain = int | float | str | tuple
+        return ", ".join(f"{k}={v!r}" for k, v in settings.items() if isinstance(v, plain))
 
     def __repr__(self) -> str:
         lines = [f"({name}): {child!r}" for name, child in self._members(Module)]

@@ -1,12 +1,13 @@
 """Layers without parameters that change a tensor's shape."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from tinynet import functional as F
 from tinynet._tensor import Tensor
 from tinynet.layers.module import Module
 from tinynet.ops.convolution import Size
-from tinynet.ops.shape import flatten
+from tinynet.ops.shape import flatten, unflatten
 
 
 class Identity(Module):
@@ -28,6 +29,17 @@ class Flatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         return flatten(input, self.start_dim, self.end_dim)
+
+
+class Unflatten(Module):
+    """Splits axis `dim` into axes of `unflattened_size`."""
+
+    def __init__(self, dim: int, unflattened_size: Sequence[int]) -> None:
+        super().__init__()
+        self.dim, self.unflattened_size = dim, unflattened_size
+
+    def forward(self, input: Tensor) -> Tensor:
+        return unflatten(input, self.dim, self.unflattened_size)
 
 
 class _MaxPool(Module):
@@ -76,23 +88,13 @@ class AvgPool2d(Module):
         divisor_override: int | None = None,
     ) -> None:
         super().__init__()
-        self.kernel_size, self.stride, self.padding = kernel_size, stride, padding
-        self.ceil_mode, self.count_include_pad, self.divisor_override = (
-            ceil_mode,
-            count_include_pad,
-            divisor_override,
-        )
+        self.kernel_size, self.stride, self.padding = kernel_size, stride or kernel_size, padding
+        self.ceil_mode, self.count_include_pad = ceil_mode, count_include_pad
+        self.divisor_override = divisor_override
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.avg_pool2d(
-            input,
-            self.kernel_size,
-            self.stride,
-            self.padding,
-            self.ceil_mode,
-            self.count_include_pad,
-            self.divisor_override,
-        )
+        window = (self.kernel_size, self.stride, self.padding, self.ceil_mode)
+        return F.avg_pool2d(input, *window, self.count_include_pad, self.divisor_override)
 
 
 class AdaptiveAvgPool2d(Module):

@@ -18,8 +18,7 @@ def clip_grad_norm_(
     """Scale the gradients so that their joint norm is at most `max_norm`. Returns the old norm."""
     if max_norm < 0:
         raise ValueError(f"clip_grad_norm_: max_norm must not be negative, but got {max_norm}")
-    listed = [parameters] if isinstance(parameters, Tensor) else parameters
-    grads = [p.grad for p in listed if p.grad is not None and p.numel()]
+    grads = _gradients(parameters)
     if not grads:
         return zeros(())
     with no_grad():
@@ -31,3 +30,19 @@ def clip_grad_norm_(
         for grad in grads:
             grad.mul_(scale.to(grad.device))
     return total
+
+
+def clip_grad_value_(
+    parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
+) -> None:
+    """Clamp each element of the gradients to within `clip_value` of 0."""
+    if clip_value < 0:
+        raise ValueError(f"clip_grad_value_: clip_value must not be negative, but got {clip_value}")
+    with no_grad():
+        for grad in _gradients(parameters):
+            grad.clamp_(-clip_value, clip_value)
+
+
+def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
+    listed = [parameters] if isinstance(parameters, Tensor) else parameters
+    return [p.grad for p in listed if p.grad is not None and p.numel()]

@@ -142,9 +142,11 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     x = floats(input)
     scaled = x.array * float(beta)
     y = x.xp.where(scaled > threshold, x.array, x.xp.logaddexp(scaled, 0) / float(beta))
-    return record(
-        "softplus", y, (x,), lambda g: where(x * beta > threshold, g, g * sigmoid(x * beta))
-    )
+
+    def gradient(grad: Tensor) -> Tensor:
+        return where(x * beta > threshold, grad, grad * sigmoid(x * beta))
+
+    return record("softplus", y, (x,), gradient)
 
 
 def _softmax(name: str, x: Tensor, dim: int | None, log: bool) -> Tensor:
@@ -187,6 +189,19 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
     # The mask is drawn in memory order, so a channels-last input needs no copy.
     order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
     return _dropped(input, float(p), int(_random.stream().bit_generator.random_raw()), order)
+
+
+@op
+def dropout2d(
+    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
+) -> Tensor:
+    """:func:`dropout` of whole channels of (N, C, H, W)."""
+    if input.array.ndim != 4:
+        raise ValueError(f"expected an input (N, C, H, W), but got {input.shape}")
+    kept = dropout(input.new_ones(*input.shape[:2], 1, 1), p, training)
+    if not training or p == 0:
+        return input
+    return input.mul_(kept) if inplace else input * kept
 
 
 def _dropped(x: Tensor, p: float, key: int, order: list[int]) -> Tensor:

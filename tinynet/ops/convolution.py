@@ -32,12 +32,10 @@ def check_images(x: Tensor, spatial_axes: int) -> None:
 
 
 def _forward(x: Tensor, weight: Tensor, bias: Tensor | None, window: Window, groups: int) -> Tensor:
-    shape = x.array.shape
+    shape, offsets = x.array.shape, None if bias is None else bias.array
     return record(
         "conv2d",
-        dispatch.conv2d(
-            x.array, weight.array, None if bias is None else bias.array, window, groups
-        ),
+        dispatch.conv2d(x.array, weight.array, offsets, window, groups),
         (x, weight, bias),
         lambda grad: _input_grad(grad, weight, None, shape, window, groups),
         lambda grad: _weight_grad(grad, x, window, groups),
@@ -160,13 +158,10 @@ def conv_transpose2d(
     steps, spacing = sizes("stride", stride), sizes("dilation", dilation)
     window = Window(weight.array.shape[2:], steps, sizes("padding", padding), spacing)
     extras, shape = sizes("output_padding", output_padding), [len(input), weight.shape[1] * groups]
-    for length, extra, size, step, margin, gap in zip(
-        input.shape[2:], extras, *window[:4], strict=True
-    ):
+    axes = zip(input.shape[2:], extras, *window[:4], strict=True)
+    for length, extra, size, step, margin, gap in axes:
         if step < 1 or not 0 <= extra < max(step, gap):
-            raise ValueError(
-                f"output_padding {extras} must be below the stride or dilation: {window}"
-            )
+            raise ValueError(f"output_padding {extras} must be below stride or dilation: {window}")
         shape.append((length - 1) * step - 2 * margin + gap * (size - 1) + extra + 1)
     if extras[0] >= steps[0] or extras[1] >= steps[1]:  # the output has room for more windows
         input = pad(input, (0, extras[1] // steps[1], 0, extras[0] // steps[0]))

@@ -164,10 +164,27 @@ def abs(input: Tensor) -> Tensor:
     return record("abs", input.xp.abs(input.array), (input,), lambda grad: grad * sign(input))
 
 
+def _stepwise(name: str, array: Array, x: Tensor) -> Tensor:
+    return record(name, array, (x,), lambda grad: wrap(grad.xp.zeros_like(grad.array)))
+
+
 @op
 def sign(input: Tensor) -> Tensor:
-    """-1, 0 or 1. It has no gradient."""
-    return wrap(input.xp.sign(input.array))
+    """-1, 0 or 1. Its gradient is 0."""
+    return _stepwise("sign", input.xp.sign(input.array), input)
+
+
+@op
+def round(input: Tensor) -> Tensor:
+    """The nearest whole number, and the even one at a half. Its gradient is 0."""
+    x = input.array
+    return _stepwise("round", input.xp.rint(x) if x.dtype.kind == "f" else x.copy(), input)
+
+
+@op
+def square(input: Tensor) -> Tensor:
+    """``input ** 2``."""
+    return pow(input, 2)
 
 
 @op
@@ -351,6 +368,24 @@ def bitwise_xor(input: Operand, other: Operand) -> Tensor:
 def bitwise_not(input: Tensor) -> Tensor:
     """``~input``."""
     return wrap(~input.array)
+
+
+@op
+def logical_and(input: Tensor, other: Tensor) -> Tensor:
+    """Where both are nonzero."""
+    return input.bool() & other.bool()
+
+
+@op
+def logical_or(input: Tensor, other: Tensor) -> Tensor:
+    """Where either is nonzero."""
+    return input.bool() | other.bool()
+
+
+@op
+def logical_not(input: Tensor) -> Tensor:
+    """Where `input` is zero."""
+    return ~input.bool()
 
 
 @op

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from tinynet import _creation, dispatch
-from tinynet._dtypes import Shape
+from tinynet._dtypes import Shape, category
 from tinynet._modes import mode
 from tinynet._random import Generator
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, tensors_in
 from tinynet.autograd.views import check_writable, record_write
+from tinynet.dispatch._backends import check_shape, checked_axis
 from tinynet.ops import elementwise
 from tinynet.ops.elementwise import Operand, values_of
-from tinynet.ops.indexing import checked_index
+from tinynet.ops.indexing import assign, checked_index, checked_indices
 
 
 @op
@@ -37,12 +38,12 @@ def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
             return part
         writers = xp.arange(math.prod(part.shape)).reshape(part.shape)
         last = xp.empty(shape, writers.dtype)
-        last[index] = writers
+        assign(last, index, writers)
         return part.masked_fill(wrap(last[index] != writers), 0)
 
     # Looked up first: if value is a view of input, its node must be the one from before the write.
     source = _snapshot(value)
-    input.array[index] = values_of(value)
+    assign(input.array, index, values_of(value))
     return record_write("setitem", input, (input, source), overwritten, written)
 
 
@@ -69,6 +70,23 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
 
 
 @op
+def scatter_(
+    input: Tensor, dim: int, index: Tensor, src: Operand = None, *, value: Operand = None
+) -> Tensor:
+    """Write `src`, or one `value`, to the places that :func:`gather` would read."""
+    shape, xp = input.array.shape, input.xp
+    axis, source = checked_axis(dim, len(shape)), value if src is None else src
+    if index.array.ndim != len(shape):
+        raise ValueError(f"index must have the axes of {shape}, but has shape {index.shape}")
+    if isinstance(source, Tensor) and source.ndim:
+        source = source[tuple(map(slice, index.shape))]
+        check_shape("scatter_", "the part of src that index covers", source.array, index.shape)
+    places = list(xp.ix_(*map(xp.arange, index.shape)))
+    places[axis] = checked_indices("index", index, shape[axis])
+    return setitem(input, tuple(places), source)
+
+
+@op
 def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
     """``input += alpha * other``."""
     check_writable(input)
@@ -92,9 +110,7 @@ def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs
         shares = [isinstance(x, Tensor) and x._storage is target._storage for x in inputs]
         inputs = [x.clone() if shared else x for x, shared in zip(inputs, shares, strict=True)]
     result = function(*inputs, **kwargs)
-    if not np.can_cast(result.dtype, target.dtype, "same_kind") and not (
-        result.dtype.kind == "i" and target.dtype.kind == "u"
-    ):
+    if category(result.dtype) > category(target.dtype):
         raise TypeError(f"a {result.dtype} result cannot be written in place to {target.dtype}")
     _check_fits(target, result.shape)
     return setitem(target, ..., result)
@@ -127,6 +143,12 @@ def div_(input: Tensor, other: Operand) -> Tensor:
 def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
     """``input += value * tensor1 * tensor2``."""
     return update(input, lambda x, a, b: x.add(a * b, alpha=value), tensor1, tensor2)
+
+
+@op
+def exp_(input: Tensor) -> Tensor:
+    """:func:`exp`, in place."""
+    return update(input, elementwise.exp)
 
 
 @op

@@ -45,7 +45,7 @@ def cross_entropy(
     logits, labels = _rows(input, target, weight)
     if weight is None and not label_smoothing and reduction in ("mean", "sum"):
         return _fused_cross_entropy(logits, labels, ignore_index, reduction)
-    log_p = log_softmax(logits, 1)
+    log_p = _log_p(logits, labels, ignore_index)
     return _nll(log_p, labels, weight, ignore_index, reduction, target.shape, label_smoothing)
 
 
@@ -84,20 +84,25 @@ def _rows(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor,
 def _fused_cross_entropy(
     logits: Tensor, labels: Tensor, ignore_index: int, reduction: str
 ) -> Tensor:
-    loss, slope = dispatch.cross_entropy(
-        logits.array, labels.array, ignore_index, reduction == "mean"
-    )
+    is_mean = reduction == "mean"
+    loss, slope = dispatch.cross_entropy(logits.array, labels.array, ignore_index, is_mean)
 
     def gradient(grad: Tensor) -> Any:
         if not mode.grad_enabled:
             return wrap(dispatch.multiply(slope, grad.array))
 
         def formula(x: Tensor) -> Tensor:
-            return _nll(log_softmax(x, 1), labels, None, ignore_index, reduction, labels.shape)
+            log_p = _log_p(x, labels, ignore_index)
+            return _nll(log_p, labels, None, ignore_index, reduction, labels.shape)
 
         return differentiate(formula, [logits], grad, [True])[0]
 
     return record("cross_entropy", loss, (logits,), gradient)
+
+
+def _log_p(logits: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
+    """An ignored row is blanked first, so that even NaN there gets a gradient of 0."""
+    return log_softmax(logits.masked_fill((labels == ignore_index).unsqueeze(1), 0), 1)
 
 
 def _nll(

@@ -10,7 +10,7 @@ from tinynet._dtypes import Array, DType, Shape, int64
 from tinynet._geometry import Pair, Window, output_size
 from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
-from tinynet.autograd.engine import differentiate
+from tinynet.autograd import engine
 from tinynet.autograd.recording import op, record
 from tinynet.dispatch._backends import check_floats
 from tinynet.ops.convolution import Size, check_images, sizes
@@ -44,10 +44,8 @@ def max_pool2d(
             return wrap(dispatch.max_pool2d_backward(grad.array, positions, shape, window))
         # With the positions fixed it is a gather, whose gradient does not depend on its input.
         blank = wrap(grad.xp.zeros(shape, grad.dtype)).requires_grad_()
-        index = wrap(positions).flatten(2)
-        return differentiate(
-            lambda x: x.flatten(2).gather(2, index), [blank], grad.flatten(2), [True]
-        )[0]
+        picked = blank.flatten(2).gather(2, wrap(positions).flatten(2))
+        return engine.grad(picked, blank, grad.flatten(2), create_graph=True)[0]
 
     results = [record("max_pool2d", y, (x,), gradient)]
     if return_indices:

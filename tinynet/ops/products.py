@@ -45,6 +45,30 @@ def matmul(input: Operand, other: Operand) -> Tensor:
 
 
 @op
+def mm(input: Tensor, mat2: Tensor) -> Tensor:
+    """:func:`matmul` of exactly two matrices."""
+    if input.array.ndim != 2 or mat2.array.ndim != 2:
+        raise ValueError(f"expected (M, K) and (K, N), but got {input.shape} and {mat2.shape}")
+    return matmul(input, mat2)
+
+
+@op
+def bmm(input: Tensor, mat2: Tensor) -> Tensor:
+    """:func:`matmul` of two equal batches of matrices."""
+    if input.array.ndim != 3 or input.shape[:-2] != mat2.array.shape[:-2]:
+        raise ValueError(f"expected (B, M, K), (B, K, N), but got {input.shape}, {mat2.shape}")
+    return matmul(input, mat2)
+
+
+@op
+def outer(input: Tensor, vec2: Tensor) -> Tensor:
+    """The matrix of each element of `input` times each element of `vec2`."""
+    if input.array.ndim != 1 or vec2.array.ndim != 1:
+        raise ValueError(f"expected two vectors, but got shapes {input.shape} and {vec2.shape}")
+    return input.unsqueeze(1) * vec2
+
+
+@op
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``input @ weight.T + bias``, over the last axis of `input`."""
     x, w = input.array, weight.array
@@ -70,9 +94,11 @@ def bias_gradient(grad: Tensor) -> Tensor:
     """The sum over every axis but 1."""
     shape = grad.array.shape
     total = dispatch.sum(grad.array, (0, *range(2, len(shape))))
-    return record(
-        "sum", total, (grad,), lambda g: g.reshape(-1, *[1] * len(shape[2:])).expand(shape)
-    )
+
+    def gradient(upstream: Tensor) -> Tensor:
+        return upstream.reshape(shape[1], *[1] * len(shape[2:])).expand(shape)
+
+    return record("sum", total, (grad,), gradient)
 
 
 @op
@@ -105,11 +131,9 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
         inner = "".join(i for i in left if i in right and i not in later)
         rows = "".join(i for i in left if i not in right and i in later)
         columns = "".join(i for i in right if i not in left and i in later)
-        a = _product(
-            arranged(a, left, batch, rows, inner), arranged(b, right, batch, inner, columns)
-        )
+        a, b = arranged(a, left, batch, rows, inner), arranged(b, right, batch, inner, columns)
         left = batch + rows + columns
-        a = a.reshape([sizes[letter] for letter in left])
+        a = _product(a, b).reshape([sizes[letter] for letter in left])
     return arranged(a, left, *output)
 
 

@@ -52,9 +52,8 @@ def sum_to_size(input: Tensor, size: Sequence[int]) -> Tensor:
     if shape == size:
         return input
     padded = (1,) * (len(shape) - len(size)) + size
-    if len(size) > len(shape) or builtins.any(
-        a not in (1, b) for a, b in zip(padded, shape, strict=True)
-    ):
+    pairs = zip(padded, shape, strict=False)
+    if len(size) > len(shape) or builtins.any(a not in (1, b) for a, b in pairs):
         raise ValueError(f"shape {size} does not broadcast to {shape}")
     axes = [i for i, length in enumerate(padded) if length == 1]
     return sum(input, axes).reshape(size)
@@ -126,6 +125,12 @@ def norm(input: Tensor, p: float | str = "fro", dim: Dims = None, keepdim: bool 
     wide = input.to(float64)  # the powers could overflow
     powers = wide * wide if degree == 2 else wide.abs() ** degree
     return _root(sum(powers, dim, keepdim), degree).to(input.dtype)
+
+
+@op
+def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
+    """`input` over its :func:`norm` along `dim`, or over `eps` if that is larger."""
+    return input / norm(input, p, dim, keepdim=True).clamp(min=eps)
 
 
 def _check_filled(x: Tensor, axes: Shape) -> None:
@@ -204,20 +209,32 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
 
 
 @op
+def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
+    """The indices that sort `input` along `dim`. Equal values always keep their order."""
+    x, xp = input.array, input.xp
+    axis = checked_axis(dim, x.ndim)
+    if not descending:
+        return wrap(xp.argsort(x, axis, kind="stable"))
+    from_the_end = xp.argsort(xp.flip(x, axis), axis, kind="stable")
+    return wrap(x.shape[axis] - 1 - xp.flip(from_the_end, axis))
+
+
+@op
+def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Selection:
+    """The values in order along `dim`, and the indices from :func:`argsort`."""
+    return _selected(input, dim, argsort(input, dim, descending), keepdim=True)
+
+
+@op
 def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> Selection:
     """The `k` largest or smallest values along `dim`, best first, and their indices."""
-    x = input.array
-    axis = checked_axis(dim, x.ndim)
-    if not 0 <= k <= x.shape[axis]:
-        raise ValueError(f"k must be from 0 to {x.shape[axis]}, but got {k}")
-    xp = input.xp
-    if largest:  # sorted backwards and reversed, so that the first of equal values leads
-        order = x.shape[axis] - 1 - xp.flip(xp.argsort(xp.flip(x, axis), axis, kind="stable"), axis)
-    else:
-        order = xp.argsort(x, axis, kind="stable")
-    return _selected(input, axis, wrap(order[(slice(None),) * axis + (slice(k),)].copy()), True)
+    axis = checked_axis(dim, input.array.ndim)
+    if not 0 <= k <= input.shape[axis]:
+        raise ValueError(f"k must be from 0 to {input.shape[axis]}, but got {k}")
+    best = argsort(input, axis, largest)[(slice(None),) * axis + (slice(k),)]
+    return _selected(input, axis, best.clone(), keepdim=True)
 
 
 @op
@@ -236,12 +253,13 @@ def cumsum(input: Tensor, dim: int) -> Tensor:
     """The running total along `dim`."""
     x = input.array
     axis = checked_axis(dim, x.ndim or 1)
-    totals = (
-        x.cumsum(axis, float64).astype(x.dtype) if x.dtype.kind == "f" else x.cumsum(axis, int64)
-    )
-    return record(
-        "cumsum", totals.reshape(x.shape), (input,), lambda g: cumsum(g.flip(axis), axis).flip(axis)
-    )
+    is_float = x.dtype.kind == "f"
+    totals = x.cumsum(axis, float64).astype(x.dtype) if is_float else x.cumsum(axis, int64)
+
+    def gradient(grad: Tensor) -> Tensor:
+        return cumsum(grad.flip(axis), axis).flip(axis)
+
+    return record("cumsum", totals.reshape(x.shape), (input,), gradient)
 
 
 @op

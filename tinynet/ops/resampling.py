@@ -22,13 +22,10 @@ def pad(
     shape, xp = input.array.shape, input.xp
     if len(pad) % 2 or len(pad) > 2 * len(shape):
         raise ValueError(f"pad must hold pairs, at most one for each axis of {shape}, but is {pad}")
-    if mode not in ("constant", "reflect", "replicate", "circular") or (
-        value and mode != "constant"
-    ):
-        raise ValueError(
-            "mode must be 'constant', or without a value 'reflect', 'replicate' or 'circular', "
-            f"but got {mode!r} and value {value}"
-        )
+    if mode not in (modes := ("constant", "reflect", "replicate", "circular")):
+        raise ValueError(f"mode must be one of {modes}, but got {mode!r}")
+    if value and mode != "constant":
+        raise ValueError(f"only the mode 'constant' takes a value, but got {value} for {mode!r}")
     edges = [(0, 0)] * (len(shape) - len(pad) // 2) + [*zip(pad[::2], pad[1::2], strict=True)][::-1]
     if any(size + min(a, 0) + min(b, 0) < 0 for size, (a, b) in zip(shape, edges, strict=True)):
         raise ValueError(f"cannot crop more than there is, but got shape {shape} and pad {pad}")
@@ -43,9 +40,8 @@ def pad(
             index = xp.arange(-before, size + after)
             if mode == "reflect":
                 index = size - 1 - abs(size - 1 - abs(index))
-            result = take(
-                result, index % size if mode == "circular" else index.clip(0, size - 1), axis
-            )
+            index = index % size if mode == "circular" else index.clip(0, size - 1)
+            result = take(result, index, axis)
     return result
 
 
@@ -85,10 +81,11 @@ def interpolate(
         raise ValueError(f"coordinates may be 'asymmetric', without align_corners: {coordinates!r}")
     if mode == "nearest" and align_corners is not None:
         raise ValueError("align_corners applies to the linear modes only, but mode is 'nearest'")
-    result = input
-    for axis, (length, (count, ratio)) in enumerate(
-        zip(lengths, _targets(lengths, size, scale_factor), strict=True), 2
-    ):
+    result, targets = input, _targets(lengths, size, scale_factor)
+    for axis, (count, ratio) in enumerate(targets, 2):
+        length = input.shape[axis]
+        if count == length or (count == 2 * length and mode == "nearest"):
+            ratio = length / count  # PyTorch ignores the rest of a scale_factor here
         if mode == "nearest":  # in float32 as in PyTorch, which decides the pixels on a boundary
             source = xp.arange(count, dtype=float32) * ratio
             result = take(result, source.astype(int64).clip(0, length - 1), axis)

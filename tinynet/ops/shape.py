@@ -29,7 +29,8 @@ def contiguous(input: Tensor) -> Tensor:
 @op
 def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     """The same elements in another shape, where one size may be -1. It copies only if it must."""
-    old, new = input.array.shape, _completed(as_shape((shape,)), input.array)
+    old = input.array.shape
+    new = _completed(as_shape((shape,)), old)
     source = input if _can_view(input.array, new) else contiguous(input)
     return record_view("reshape", source, lambda x: x.reshape(new), lambda g: reshape(g, old))
 
@@ -37,7 +38,8 @@ def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
 @op
 def view(input: Tensor, shape: Sequence[int]) -> Tensor:
     """:func:`reshape`, except that where it has to copy, writing to the result raises."""
-    old, new = input.array.shape, _completed(as_shape((shape,)), input.array)
+    old = input.array.shape
+    new = _completed(as_shape((shape,)), old)
     if _can_view(input.array, new):
         return reshape(input, new)
 
@@ -50,12 +52,13 @@ def view(input: Tensor, shape: Sequence[int]) -> Tensor:
     return result
 
 
-def _completed(shape: Shape, array: Array) -> Shape:
-    known, result = math.prod(size for size in shape if size != -1), shape
-    if shape.count(-1) == 1 and known:
-        result = tuple(array.size // known if size == -1 else size for size in shape)
-    if math.prod(result) != array.size or min(result, default=0) < 0:
-        raise ValueError(f"cannot arrange the {array.size} elements of {array.shape} as {shape}")
+def _completed(shape: Shape, old: Shape) -> Shape:
+    """`shape` with its -1 filled in, so that it holds as many elements as `old`."""
+    count, result = math.prod(old), shape
+    if shape.count(-1) == 1 and (known := -math.prod(shape)):
+        result = tuple(count // known if size == -1 else size for size in shape)
+    if math.prod(result) != count or min(result, default=0) < 0:
+        raise ValueError(f"cannot arrange the {count} elements of {old} as {shape}")
     return result
 
 
@@ -81,6 +84,15 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     if start >= end:
         raise ValueError(f"start_dim must not come after end_dim, but got {start_dim}, {end_dim}")
     return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
+
+
+@op
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split axis `dim` into several, of which one size may be -1."""
+    shape = input.array.shape
+    axis = checked_axis(dim, len(shape))
+    parts = _completed(as_shape((sizes,)), shape[axis : axis + 1])
+    return reshape(input, shape[:axis] + parts + shape[axis + 1 :])
 
 
 @op
@@ -159,6 +171,32 @@ def flip(input: Tensor, dims: Sequence[int]) -> Tensor:
 
 
 @op
+def roll(input: Tensor, shifts: int | Sequence[int], dims: Any = None) -> Tensor:
+    """Shift along `dims`, or else as if flattened. What leaves one end enters at the other."""
+    if dims is None:
+        return roll(flatten(input), shifts, 0).reshape(input.shape)
+    steps = as_shape((shifts,))
+    axes = tuple(checked_axis(dim, input.array.ndim) for dim in as_shape((dims,)))
+    if len(steps) != len(axes):
+        raise ValueError(f"expected one shift for each of dims {axes}, but got {steps}")
+    rolled = input.xp.roll(input.array, steps, axes)
+    return record("roll", rolled, (input,), lambda grad: roll(grad, [-i for i in steps], axes))
+
+
+@op
+def meshgrid(*tensors: Tensor, indexing: str = "ij") -> tuple[Tensor, ...]:
+    """Each 1-d tensor spread over the grid that they span. "xy" swaps the grid's first two axes."""
+    lines = _checked_parts(tensors[0] if tensors and isinstance(tensors[0], Sequence) else tensors)
+    if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in lines):
+        shapes = [x.shape for x in lines]
+        raise ValueError(f"expected 1-d tensors and 'ij' or 'xy', but got {shapes}, {indexing!r}")
+    shape = [x.numel() for x in lines]
+    grids = [x.reshape(shape[i], *[1] * len(shape[i + 1 :])) for i, x in enumerate(lines)]
+    grids = [expand(x, shape) for x in grids]
+    return tuple(x.transpose(0, 1) if indexing == "xy" and x.ndim > 1 else x for x in grids)
+
+
+@op
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an axis that they have."""
     parts = _checked_parts(tensors)
@@ -217,6 +255,13 @@ def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
         raise ValueError(f"chunks must be positive, but got {chunks}")
     length = input.array.shape[checked_axis(dim, input.ndim)]
     return split(input, -(-length // chunks) or [0] * chunks, dim)
+
+
+@op
+def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
+    """A view of each slice along `dim`, without that axis."""
+    axis = checked_axis(dim, input.array.ndim)
+    return tuple(input[(slice(None),) * axis + (i,)] for i in range(input.shape[axis]))
 
 
 @op

@@ -2,26 +2,31 @@
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tinynet.optim.optimizer import Optimizer
 
-__all__ = ["CosineAnnealingLR", "LRScheduler", "OneCycleLR", "ReduceLROnPlateau", "StepLR"]
+__all__ = [
+    "CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "MultiStepLR", "OneCycleLR",
+    "ReduceLROnPlateau", "StepLR",
+]  # fmt: skip
 
 
 class LRScheduler:
     """The base of the schedules. A subclass defines :meth:`get_lr`."""
 
+    _is_starting = False  # true during the first step, when a resumed rate is already right
+
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
-        groups = _groups(self, optimizer)
+        name, groups = type(self).__name__, _groups(self, optimizer)
         if last_epoch != -1 and not all("initial_lr" in group for group in groups):
-            raise ValueError(
-                f"{type(self).__name__}: last_epoch needs an optimizer that was resumed"
-            )
+            raise ValueError(f"{name}: last_epoch needs an optimizer that was resumed")
         self.optimizer, self.last_epoch = optimizer, last_epoch
         self.base_lrs = [group.setdefault("initial_lr", group["lr"]) for group in groups]
+        self._is_starting = True
         self.step()
+        del self._is_starting
 
     def get_lr(self) -> list[float]:
         """The rate of each group for step `last_epoch`."""
@@ -38,10 +43,9 @@ class LRScheduler:
             group["lr"] = rate
 
     def state_dict(self) -> dict[str, Any]:
-        """Everything but the optimizer, which is saved on its own."""
-        return copy.deepcopy(
-            {key: value for key, value in vars(self).items() if key != "optimizer"}
-        )
+        """Everything but the optimizer, which is saved on its own, and functions."""
+        unsaved = ("optimizer", "lr_lambdas")
+        return {k: copy.deepcopy(v) for k, v in vars(self).items() if k not in unsaved}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Copy in what :meth:`state_dict` gave."""
@@ -59,7 +63,7 @@ def _groups(scheduler: LRScheduler, optimizer: Optimizer) -> list[dict[str, Any]
     return optimizer.param_groups
 
 
-def _for_each_group(what: str, value: Any, groups: Sequence[Any]) -> list[float]:
+def _for_each_group(what: str, value: Any, groups: Sequence[Any]) -> list[Any]:
     values = list(value) if isinstance(value, Sequence) else [value] * len(groups)
     if len(values) != len(groups):
         raise ValueError(f"{what} needs a value for each of {len(groups)} groups, but got {value}")
@@ -82,6 +86,48 @@ class StepLR(LRScheduler):
         return [rate * (self.gamma if is_due else 1) for rate in self.get_last_lr()]
 
 
+class MultiStepLR(LRScheduler):
+    """Multiplies the rate by `gamma` at each of the steps in `milestones`."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        milestones: Iterable[int],
+        gamma: float = 0.1,
+        last_epoch: int = -1,
+    ) -> None:
+        self.milestones, self.gamma = list(map(int, milestones)), gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        factor = self.gamma ** self.milestones.count(self.last_epoch)
+        return [rate * factor for rate in self.get_last_lr()]
+
+
+class ExponentialLR(LRScheduler):
+    """Multiplies the rate by `gamma` at every step."""
+
+    def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
+        self.gamma = gamma
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        return [rate * (1 if self._is_starting else self.gamma) for rate in self.get_last_lr()]
+
+
+class LambdaLR(LRScheduler):
+    """The first rate times ``lr_lambda(step)``. Give one function, or one for each group."""
+
+    def __init__(self, optimizer: Optimizer, lr_lambda: Any, last_epoch: int = -1) -> None:
+        groups = _groups(self, optimizer)
+        self.lr_lambdas = _for_each_group("LambdaLR: lr_lambda", lr_lambda, groups)
+        super().__init__(optimizer, last_epoch)
+
+    def get_lr(self) -> list[float]:
+        pairs = zip(self.base_lrs, self.lr_lambdas, strict=True)
+        return [base * factor(self.last_epoch) for base, factor in pairs]
+
+
 class CosineAnnealingLR(LRScheduler):
     """Lowers the rate to `eta_min` along half a cosine wave, over `T_max` steps."""
 
@@ -95,7 +141,7 @@ class CosineAnnealingLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         # Each rate follows from the last, so that changes made by others carry forward.
-        if self.last_epoch == 0:
+        if self._is_starting:
             return self.get_last_lr()
         before, now = (_cosine(1, 0, (self.last_epoch - i) / self.T_max) for i in (1, 0))
         pairs = zip(self.get_last_lr(), self.base_lrs, strict=False)
@@ -133,11 +179,8 @@ class OneCycleLR(LRScheduler):
     ) -> None:
         groups = _groups(self, optimizer)
         self.total_steps = total_steps or (epochs or 0) * (steps_per_epoch or 0)
-        if (
-            self.total_steps < 1
-            or not 0 <= pct_start <= 1
-            or anneal_strategy not in ("cos", "linear")
-        ):
+        is_known = anneal_strategy in ("cos", "linear")
+        if self.total_steps < 1 or not 0 <= pct_start <= 1 or not is_known:
             raise ValueError(
                 "OneCycleLR: expected positive total_steps (or epochs and steps_per_epoch), "
                 "pct_start from 0 to 1, and the strategy 'cos' or 'linear', but got "
@@ -160,11 +203,8 @@ class OneCycleLR(LRScheduler):
         turns, step = self.turns, self.last_epoch
         phase = next((i for i in range(len(turns) - 2) if step <= turns[i + 1]), len(turns) - 2)
         span = turns[phase + 1] - turns[phase]
-        start, end, progress = (
-            values[phase],
-            values[phase + 1],
-            (step - turns[phase]) / span if span else 1,
-        )
+        start, end = values[phase : phase + 2]
+        progress = (step - turns[phase]) / span if span else 1
         if self.anneal_strategy == "linear":
             return start + (end - start) * progress
         return _cosine(start, end, progress)
@@ -198,18 +238,14 @@ class ReduceLROnPlateau(LRScheduler):
         min_lr: float | Sequence[float] = 0,
         eps: float = 1e-8,
     ) -> None:
-        if (
-            mode not in ("min", "max")
-            or threshold_mode not in ("rel", "abs")
-            or not 0 <= factor < 1
-        ):
+        is_known = mode in ("min", "max") and threshold_mode in ("rel", "abs")
+        if not is_known or not 0 <= factor < 1:
             raise ValueError(
                 "ReduceLROnPlateau: expected the mode 'min' or 'max', the threshold_mode 'rel' or "
                 f"'abs', and a factor in [0, 1), but got {mode!r}, {threshold_mode!r} and {factor}"
             )
-        self.min_lrs = _for_each_group(
-            "ReduceLROnPlateau: min_lr", min_lr, _groups(self, optimizer)
-        )
+        groups = _groups(self, optimizer)
+        self.min_lrs = _for_each_group("ReduceLROnPlateau: min_lr", min_lr, groups)
         self.optimizer, self.mode, self.factor, self.patience = optimizer, mode, factor, patience
         self.threshold, self.threshold_mode = threshold, threshold_mode
         self.cooldown, self.eps = cooldown, eps

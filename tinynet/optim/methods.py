@@ -61,15 +61,9 @@ class SGD(_Method):
             # A velocity starts as the gradient itself, undamped.
             dampening = group["dampening"] if self.state[parameter] else 0
             batches[dampening].append(self._row(parameter, names))
+        lr, momentum, decay = group["lr"], group["momentum"], group["weight_decay"]
         for dampening, rows in batches.items():
-            dispatch.sgd_step(
-                rows,
-                group["lr"],
-                group["momentum"],
-                dampening,
-                group["weight_decay"],
-                group["nesterov"],
-            )
+            dispatch.sgd_step(rows, lr, momentum, dampening, decay, group["nesterov"])
 
 
 class Adam(_Method):
@@ -98,9 +92,8 @@ class Adam(_Method):
         beta1, beta2 = group["betas"]
         settings = (group["lr"], beta1, beta2, group["eps"], group["weight_decay"], self._decoupled)
         for step, batch in batches.items():
-            dispatch.adam_step(
-                [self._row(p, ("exp_avg", "exp_avg_sq")) for p in batch], step, *settings
-            )
+            rows = [self._row(parameter, ("exp_avg", "exp_avg_sq")) for parameter in batch]
+            dispatch.adam_step(rows, step, *settings)
             for parameter in batch:
                 self.state[parameter]["step"] = step
 
@@ -143,15 +136,12 @@ class RMSprop(_Method):
         super().__init__(params, settings | {"centered": centered})
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        names = (
-            ["square_avg"]
-            + ["momentum_buffer"] * bool(group["momentum"])
-            + ["grad_avg"] * bool(group["centered"])
-        )
-        settings = [
-            group[key] for key in ("lr", "alpha", "eps", "weight_decay", "momentum", "centered")
-        ]
-        dispatch.rmsprop_step([self._row(p, names) for p in parameters], *settings)
+        names = ["square_avg"]
+        names += ["momentum_buffer"] if group["momentum"] else []
+        names += ["grad_avg"] if group["centered"] else []
+        rows = [self._row(parameter, names) for parameter in parameters]
+        keys = ("lr", "alpha", "eps", "weight_decay", "momentum", "centered")
+        dispatch.rmsprop_step(rows, *(group[key] for key in keys))
         for parameter in parameters:
             state = self.state[parameter]
             state["step"] = state.get("step", 0) + 1

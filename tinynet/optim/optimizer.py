@@ -19,7 +19,7 @@ class Optimizer:
     """
 
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
-        if isinstance(params, Tensor) or not isinstance(params, Iterable):
+        if isinstance(params, Tensor | set) or not isinstance(params, Iterable):
             raise TypeError(
                 f"{type(self).__name__}: expected a list of tensors, such as model.parameters(), "
                 f"but got {type(params).__name__}"
@@ -43,9 +43,7 @@ class Optimizer:
             if not isinstance(parameter, Tensor):
                 raise TypeError(f"{name}: expected Tensors, but got {type(parameter).__name__}")
             if not parameter.is_leaf:
-                raise ValueError(
-                    f"{name}: only leaves can be optimized, but got {parameter.grad_fn}"
-                )
+                raise ValueError(f"{name}: expected leaves, but one comes from {parameter.grad_fn}")
         every = self._parameters() + params
         if len(set(every)) != len(every):
             raise ValueError(f"{name}: each parameter may be listed only once")
@@ -98,13 +96,10 @@ class Optimizer:
         """Copy in what :meth:`state_dict` gave. If it does not fit, nothing changes."""
         name = f"{type(self).__name__}.load_state_dict"
         if not {"state", "param_groups"} <= set(state_dict):
-            raise ValueError(
-                f"{name}: expected 'state' and 'param_groups', but got {list(state_dict)}"
-            )
+            raise ValueError(f"{name}: expected state and param_groups, but got {list(state_dict)}")
         saved = state_dict["param_groups"]
-        found, wanted = (
-            [len(g["params"]) for g in groups] for groups in (saved, self.param_groups)
-        )
+        found = [len(group["params"]) for group in saved]
+        wanted = [len(group["params"]) for group in self.param_groups]
         if found != wanted:
             raise ValueError(f"{name}: expected groups of {wanted} parameters, but got {found}")
         groups = []
