@@ -89,7 +89,7 @@ LAYERS = [
     ("LayerNorm(6)", SEQUENCE), ("LayerNorm((7, 6), elementwise_affine=False)", IMAGE),
     ("GroupNorm(2, 4)", IMAGE), ("GroupNorm(2, 6, affine=False)", ROW),
     ("GhostBatchNorm(6, 2)", ROW), ("BatchRenorm(4)", IMAGE), ("Dropout2d()", IMAGE),
-    ("Unflatten(1, (2, -1))", ROW),
+    ("SyncBatchNorm(4)", IMAGE), ("Unflatten(1, (2, -1))", ROW),
     ("ReLU()", ROW), ("ReLU(inplace=True)", ROW), ("LeakyReLU(0.2, inplace=True)", ROW),
     ("PReLU()", ROW), ("PReLU(2)", IMAGE), ("ELU(0.5)", ROW), ("GELU()", ROW),
     ("GELU('tanh')", ROW), ("SiLU()", ROW), ("Softplus(2, 1)", ROW), ("Sigmoid()", ROW),
@@ -162,7 +162,8 @@ EXPRESSIONS = [
     "x[0], x[-1], x[1:], x[len(x) - 1], x[:, -1], x[..., ::-2], x[:, None, 1:3, 0], x[:, 9:]",
     "x[:, [2, 0]], x[..., tn.tensor([[1], [5]])], x[:, -9::-1], x[:, 2:-9:-1], x[:, 1, 2]",
     "x[tn.arange(len(x)), y[:, :, 0].argmax(1)], x[0, [1, 2]]",
-    "x.gather(2, y.argmax(2, True)), x.index_select(1, tn.tensor([3, 3])), F.one_hot(x.argmax(1), 4)",
+    "x.gather(2, y.argmax(2, True)), x.index_select(1, tn.tensor([3, 3]))",
+    "F.one_hot(x.argmax(1), 4)",
     "x.sum(), x.sum((0, 2), True), x.mean(0), x.mean(-1), (x > 0).sum(1), x.cumsum(1)",
     "x.var(1), x.std((0, 2)), x.var(False), x.var(2, correction=2, keepdim=True)",
     "x.norm(), x.norm(1, 1), x.norm(3, 2), x.norm(np.inf, (1, 2)), x.logsumexp(2)",
@@ -176,6 +177,9 @@ EXPRESSIONS = [
     "x.sort(1), x.argsort(0, True), x.round(), x.square(), F.normalize(x), x.roll((1, -2), (1, 2))",
     "tn.logical_and(x > 0, y.long()), tn.logical_or(x.long(), y > 0), tn.logical_not(x.long())",
     "x.unbind(1), x.bmm(y.transpose(1, 2)), x[0].mm(y[0].T), tn.outer(x[:, 0, 0], y[0, 0])",
+    "F.scaled_dot_product_attention(x, y, y, is_causal=True), (x * 1).exp_()",
+    "F.scaled_dot_product_attention(x, y, x, y[..., :4] > 0.5, scale=1)",
+    "F.scaled_dot_product_attention(x[:, :2], y, y, x[:, :2, :4])",
     "{'first': x, 'again': x, 'fixed': tn.eye(2)}",
     "(x * 1).add_(y).sub_(1).mul_(y).div_(2).addcmul_(x, y, value=3).clamp_(-1, 1).relu_()",
     "(x * 1).masked_fill_(y > 0, 2), (x * 1).copy_(y[:, :1]), (x * 1).fill_(3)",
@@ -207,6 +211,7 @@ def assembles(x, layer):
     out = tn.zeros(x.size(0), 9)
     out[:, 1:7] = layer(x)
     out[..., -1] = 5
+    out[:, :2] = out[:, :2] + x[:, 4:]
     return out
 
 
@@ -286,7 +291,8 @@ REFUSED = [
     (lambda x: x + copy.deepcopy(x), LEAK),
     (lambda x: x + tn.full((6,), x[0, 0]), LEAK),
     (lambda x: x * tn.allclose(x, x), LEAK),
-    (lambda x: x[:, : x[0].argmax()], "cannot export getitem"),
+    (lambda x: x[:, : x[0].argmax()], LEAK),
+    (lambda x: x[:, :1].expand(-1, x[0].argmax() + 1), LEAK),
     (lambda x: x % 2, r"cannot export remainder, at .*test_onnx.py:\d+"),
     (lambda x: x[x > -9], "getitem.*mask"),
     (lambda x: x[:100], "getitem.*fixed row"),

@@ -31,7 +31,8 @@ from tinynet._devices import device, set_default_device
 from tinynet._dtypes import bool_, float16, float32, float64, int8, int32, int64, uint8
 from tinynet._files import load, save
 from tinynet._inspection import detect_anomaly, summary
-from tinynet._modes import enable_grad, is_grad_enabled, no_grad, set_grad_enabled
+from tinynet._modes import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
+from tinynet._profiler import profile
 from tinynet._random import Generator, get_rng_state, manual_seed, set_rng_state
 from tinynet._tensor import Tensor
 from tinynet.cpu.library import get_num_threads, set_num_threads
@@ -138,22 +139,22 @@ __all__ = [
     "double", "einsum", "empty", "empty_like", "enable_grad", "eq", "equal", "erf", "exp", "expm1",
     "eye", "flatten", "flip", "float", "float16", "float32", "float64", "floor_divide",
     "from_dlpack", "from_numpy", "full", "full_like", "functional", "gather", "ge",
-    "get_num_threads", "get_rng_state", "gt", "half", "index_select", "int32", "int64", "int8",
-    "is_grad_enabled", "isfinite", "isnan", "layers", "le", "linspace", "load", "log", "log1p",
-    "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "long", "lt",
-    "manual_seed", "masked_fill", "matmul", "max", "maximum", "mean", "meshgrid", "min", "minimum",
-    "mm", "mul", "multinomial", "ne", "neg", "no_grad", "norm", "ones", "ones_like", "optim",
-    "outer", "permute", "pow", "rand", "rand_like", "randint", "randn", "randn_like", "randperm",
-    "relu", "remainder", "reshape", "roll", "round", "rsqrt", "save", "set_default_device",
-    "set_grad_enabled", "set_num_threads", "set_rng_state", "sigmoid", "sign", "sin", "softmax",
-    "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "sum", "summary", "tanh",
-    "tensor", "topk", "transpose", "tril", "triu", "uint8", "unbind", "unflatten", "unsqueeze",
-    "var", "where", "zeros", "zeros_like",
+    "get_num_threads", "get_rng_state", "gt", "half", "index_select", "inference_mode", "int32",
+    "int64", "int8", "is_grad_enabled", "isfinite", "isnan", "layers", "le", "linspace", "load",
+    "log", "log1p", "log_softmax", "logical_and", "logical_not", "logical_or", "logsumexp", "long",
+    "lt", "manual_seed", "masked_fill", "matmul", "max", "maximum", "mean", "meshgrid", "min",
+    "minimum", "mm", "mul", "multinomial", "ne", "neg", "no_grad", "norm", "ones", "ones_like",
+    "optim", "outer", "permute", "pow", "profile", "rand", "rand_like", "randint", "randn",
+    "randn_like", "randperm", "relu", "remainder", "reshape", "roll", "round", "rsqrt", "save",
+    "set_default_device", "set_grad_enabled", "set_num_threads", "set_rng_state", "sigmoid", "sign",
+    "sin", "softmax", "sort", "split", "sqrt", "square", "squeeze", "stack", "std", "sub", "sum",
+    "summary", "tanh", "tensor", "topk", "transpose", "tril", "triu", "uint8", "unbind",
+    "unflatten", "unsqueeze", "var", "where", "zeros", "zeros_like",
 ]  # fmt: skip
 
 
 def __getattr__(name: str) -> _Any:
     """Import the optional parts when they are first used."""
-    if name in ("onnx", "train"):
+    if name in ("distributed", "onnx", "train"):
         return _import_module(f"tinynet.{name}")
     raise AttributeError(f"module 'tinynet' has no attribute {name!r}")

@@ -139,7 +139,7 @@ class _Watched:
         if not mode.inside_op:
             # Between ops, tinynet reads only shapes and types, except in these functions.
             reader = sys._getframe(1)
-            exits = ("item", "tolist", "numpy", "_exported", "_array")
+            exits = ("tolist", "numpy", "_exported", "_array")
             if _package(reader) != "tinynet" or reader.f_code.co_name in exits:
                 self.leaks.append(user_line())
         return vars(self)["array"]
@@ -148,6 +148,10 @@ class _Watched:
     def array(self, array: Array) -> None:
         self.leaks.append(user_line())
         vars(self)["array"] = array
+
+    def item(self) -> Any:
+        self.leaks.append(user_line())  # inside an op too, which may take a tensor as a size
+        return Tensor.item(self)  # type: ignore[arg-type]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         self.leaks.append(user_line())

@@ -18,12 +18,13 @@ from tinynet.onnx._builder import Builder, Size, Symbol
 from tinynet.ops.convolution import padding_edges, sizes
 from tinynet.ops.products import _parsed
 
-TRANSLATIONS: dict[str, Callable[..., Any]] = {}
+Translation = Callable[..., Any]
+TRANSLATIONS: dict[str, Translation] = {}
 _END = 2**63 - 1  # a slice's bound for "all the way"
 
 
-def _translates(*names: str) -> Callable[[Any], Any]:
-    def register(translation: Any) -> Any:
+def _translates(*names: str) -> Callable[[Translation], Translation]:
+    def register(translation: Translation) -> Translation:
         TRANSLATIONS.update(dict.fromkeys(names, translation))
         return translation
 
@@ -112,6 +113,7 @@ TRANSLATIONS |= {
     "logical_not": partial(_unary, "Not"),
     "round": lambda g, x: g("Round", x) if x.dtype.kind == "f" else x.name,
     "square": lambda g, x: g("Mul", x, x),
+    "exp_": partial(_unary, "Exp"),
     "rsqrt": lambda g, x: g("Reciprocal", g("Sqrt", x)),
     "log1p": lambda g, x: _accurate(g, "Log", x, before=1),
     "expm1": lambda g, x: _accurate(g, "Exp", x, after=-1),
@@ -364,12 +366,8 @@ TRANSLATIONS |= {
     "cumsum": lambda g, x, dim: g("CumSum", x, g.cast(dim, int64)),
     "sort": lambda g, x, dim, descending, stable: _sorted(g, x, dim, descending),
     "argsort": lambda g, x, dim, descending, stable: _sorted(g, x, dim, descending)[1],
-    "normalize": lambda g, x, p, dim, eps: g("Div", x, g("Max", _norm(g, x, p, dim, True), eps)),
     "topk": lambda g, x, k, dim, largest, ordered: g(
         "TopK", x, g.ints([k]), axis=dim, largest=int(largest), outputs=2
-    ),
-    "std": lambda g, x, dim, unbiased, keepdim, correction: g(
-        "Sqrt", _var(g, x, dim, unbiased, keepdim, correction)
     ),
 }
 
@@ -393,6 +391,14 @@ def _norm(g: Builder, x: Symbol, p: Any, dim: Any, keepdim: bool) -> str:
     return g("Pow", g.reduce("Sum", g("Pow", g("Abs", x), p), _axes(x, dim), keepdim), 1 / p)
 
 
+TRANSLATIONS |= {
+    "std": lambda g, x, dim, unbiased, keepdim, correction: g(
+        "Sqrt", _var(g, x, dim, unbiased, keepdim, correction)
+    ),
+    "normalize": lambda g, x, p, dim, eps: g("Div", x, g("Max", _norm(g, x, p, dim, True), eps)),
+}
+
+
 # Products, windows and resizing
 
 _translates("matmul", "mm", "bmm")(partial(_binary, "MatMul"))
@@ -414,6 +420,23 @@ def _einsum(g: Builder, equation: str, operands: Any) -> str:
     names = dict.fromkeys("".join(terms))  # letters of both cases, and digits for an ellipsis
     letters = {ord(name): ord("a") + i for i, name in enumerate(names)}
     return g("Einsum", *operands, equation=f"{','.join(terms)}->{output}".translate(letters))
+
+
+@_translates("scaled_dot_product_attention")
+def _attention(
+    g: Builder, q: Symbol, k: Symbol, v: Symbol, mask: Any, p: float, is_causal: bool, scale: Any
+) -> str:
+    _require(not p, "dropout_p")
+    scale = q.shape[-1] ** -0.5 if scale is None else scale
+    scores = g("Mul", g("MatMul", q, _transpose(g, k, -1, -2)), scale)
+    if is_causal:
+        allowed = np.tri(*_fixed([q.shape[-2], k.shape[-2]]), dtype=bool)
+        scores = g("Where", g.constant(allowed), scores, -math.inf)
+    if mask is not None:
+        is_bool = mask.dtype == bool_
+        scores = g("Where", mask.name, scores, -math.inf) if is_bool else g("Add", scores, mask)
+    hidden = g("Equal", scores, -math.inf)  # a query that sees nothing gives 0, not NaN
+    return g("MatMul", g("Where", hidden, 0, g("Softmax", scores, axis=-1)), v)
 
 
 def _windowed(g: Builder, x: Symbol, count: int, apply: Callable[[str], str]) -> str:
@@ -594,8 +617,9 @@ def _affine(g: Builder, y: str, weight: Any, bias: Any, shape: Any) -> str:
 
 @_translates("batch_norm")
 def _batch_norm(
-    g: Builder, x: Symbol, mean: Any, var: Any, weight: Any, bias: Any, training: bool, momentum: Any, eps: float,
-    axis: Any, mask: Any, activation: Any, residual: Any, unbiased: bool, window: Any, counter: Any,
+    g: Builder, x: Symbol, mean: Any, var: Any, weight: Any, bias: Any, training: bool,
+    momentum: Any, eps: float, axis: Any, mask: Any, activation: Any, residual: Any,
+    unbiased: bool, window: Any, counter: Any,
 ) -> str:  # fmt: skip
     _require(x.dtype.kind == "f", "an integer input")
     axes = _axes(x, axis)
