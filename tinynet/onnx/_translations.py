@@ -430,7 +430,7 @@ def _attention(
     scale = q.shape[-1] ** -0.5 if scale is None else scale
     scores = g("Mul", g("MatMul", q, _transpose(g, k, -1, -2)), scale)
     if is_causal:
-        allowed = np.tri(*_fixed([q.shape[-2], k.shape[-2]]), dtype=bool)
+        allowed = np.tri(*_fixed([q.shape[-2], k.shape[-2]]), dtype=bool_)
         scores = g("Where", g.constant(allowed), scores, -math.inf)
     if mask is not None:
         is_bool = mask.dtype == bool_
