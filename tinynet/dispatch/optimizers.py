@@ -18,7 +18,7 @@ def sgd_step(
 ) -> None:
     """Rows are ``(parameter, gradient, velocity)``, without the last if `momentum` is 0."""
     kernels = _checked("sgd_step", rows, 3 if momentum else 2)
-    kernels.sgd_step(rows, lr, momentum, dampening, weight_decay, bool(nesterov))
+    kernels.sgd_step(rows, *map(float, (lr, momentum, dampening, weight_decay)), bool(nesterov))
 
 
 def adam_step(
@@ -33,9 +33,11 @@ def adam_step(
 ) -> None:
     """Rows are ``(parameter, gradient, mean, mean square)``. `step` counts from 1."""
     kernels = _checked("adam_step", rows, 4)
+    if step < 1:
+        raise ValueError(f"adam_step: step counts from 1, but is {step}")
     shrink, decay = (1 - lr * weight_decay, 0.0) if decoupled else (1.0, weight_decay)
     step_size, unbias = lr / (1 - beta1**step), (1 - beta2**step) ** -0.5
-    kernels.adam_step(rows, step_size, unbias, beta1, beta2, eps, decay, shrink)
+    kernels.adam_step(rows, *map(float, (step_size, unbias, beta1, beta2, eps, decay, shrink)))
 
 
 def rmsprop_step(
@@ -52,7 +54,9 @@ def rmsprop_step(
     Leave out the velocity if `momentum` is 0, and the mean unless `centered`.
     """
     kernels = _checked("rmsprop_step", rows, 3 + bool(momentum) + bool(centered))
-    kernels.rmsprop_step(rows, lr, alpha, eps, weight_decay, momentum, bool(centered))
+    kernels.rmsprop_step(
+        rows, *map(float, (lr, alpha, eps, weight_decay, momentum)), bool(centered)
+    )
 
 
 def _checked(name: str, rows: Rows, width: int) -> Any:

@@ -32,7 +32,7 @@ def sum_pool2d(x: Array, scale: Array, window: Window) -> Array:
     kernels = backend("sum_pool2d", x, scale)
     check_floats("sum_pool2d", x, scale)
     shape = _output_shape("sum_pool2d", x.shape, window)
-    check_shape("sum_pool2d", "scale", scale, shape[2:])
+    _check_scale("sum_pool2d", scale, shape)
     return kernels.sum_pool2d(x, scale, shape, window)
 
 
@@ -42,8 +42,14 @@ def sum_pool2d_backward(dy: Array, scale: Array, x_shape: Shape, window: Window)
     kernels = backend(name, dy, scale)
     check_floats(name, dy, scale)
     check_shape(name, "dy", dy, _output_shape(name, x_shape, window))
-    check_shape(name, "scale", scale, dy.shape[2:])
+    _check_scale(name, scale, dy.shape)
     return kernels.sum_pool2d_backward(dy, scale, x_shape, window)
+
+
+def _check_scale(name: str, scale: Array, y: Shape) -> None:
+    if scale is None:
+        raise TypeError(f"{name}: scale must be an array, but is None")
+    check_shape(name, "scale", scale, y[2:])
 
 
 def _output_shape(name: str, x: Shape, window: Window) -> Shape:

@@ -1,5 +1,7 @@
 """Front functions for softmax and cross-entropy."""
 
+import operator
+
 from tinynet._dtypes import Array, int64
 from tinynet.dispatch._backends import backend, check_floats, check_shape, checked_axis
 from tinynet.dispatch.arrays import check_range
@@ -36,4 +38,4 @@ def cross_entropy(
     if labels.dtype != int64:
         raise TypeError(f"cross_entropy: labels must be int64, but are {labels.dtype}")
     check_range("cross_entropy: label", labels, 0, logits.shape[1] - 1, ignore_index)
-    return kernels.cross_entropy(logits, labels, ignore_index, bool(mean))
+    return kernels.cross_entropy(logits, labels, operator.index(ignore_index), bool(mean))
