@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices
+from tinynet import _devices, cuda
 from tinynet._devices import DeviceLike, resolve, transfer, using
 from tinynet._dtypes import Array, DType, Shape, checked_dtype, float32, float64, int64, result_type
 from tinynet._random import Generator, stream
@@ -21,9 +21,11 @@ def tensor(
 ) -> Tensor:
     """A copy of `data`. Python floats become float32; arrays and DataFrames keep their type."""
     array = _array("tensor", data, dtype)
-    if device is None and not isinstance(array, np.ndarray):
-        device = _devices.device_of(array)
-    return wrap(transfer(array.copy(), resolve(device))).requires_grad_(requires_grad)
+    home = _devices.device_of(array)
+    with using(home):
+        array = array.copy()
+    place = home if device is None and home.type == "cuda" else resolve(device)
+    return wrap(transfer(array, place)).requires_grad_(requires_grad)
 
 
 def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
@@ -59,14 +61,15 @@ def _array(name: str, data: Any, dtype: DType | None) -> Array:
     try:
         if isinstance(data, np.ma.MaskedArray):
             raise TypeError("a masked array would lose its mask; call .filled(value) first")
-        on_device = _devices.is_array(data) and not isinstance(data, np.ndarray)
-        array = data if on_device else np.asarray(data)
+        on_gpu = hasattr(data, "__cuda_array_interface__")
+        array = cuda.adopted(data) if on_gpu else np.asarray(data)
         if array.dtype == object and hasattr(data, "to_numpy"):  # columns of several types
             array = data.to_numpy(dtype=float64, na_value=np.nan)
         found = checked_dtype(array.dtype).newbyteorder("=")
         if dtype is None and found == float64 and _starts_with_python_number(data):
             dtype = float32
-        return array.astype(found if dtype is None else checked_dtype(dtype), copy=False)
+        with using(_devices.device_of(array)):
+            return array.astype(found if dtype is None else checked_dtype(dtype), copy=False)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: cannot convert this {type(data).__name__}: {error}") from None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,7 +66,12 @@ def is_array(value: object) -> bool:
 
 
 def device_of(array: Array) -> device:
-    return CPU if isinstance(array, np.ndarray) else device("cuda", array.device.id)
+    return CPU if isinstance(array, np.ndarray) else _gpu(array.data.device_id)
+
+
+@cache
+def _gpu(index: int) -> device:
+    return device("cuda", index)
 
 
 def namespace(array: Array) -> Any:
@@ -82,13 +88,13 @@ def transfer(array: Array, place: device) -> Array:
     """`array` itself if it is on `place`, otherwise a copy there."""
     if place.type == "cpu":
         return array if isinstance(array, np.ndarray) else array.get()
-    with using(place) as xp:
-        return xp.asarray(array)
+    return cuda.moved(array, place.index)
 
 
 def check_same_device(name: str, *arrays: Array) -> None:
-    places = sorted({str(device_of(array)) for array in arrays if array is not None})
-    if len(places) > 1:
+    given = [array for array in arrays if array is not None]
+    if len({None if isinstance(a, np.ndarray) else a.data.device_id for a in given}) > 1:
+        places = sorted({str(device_of(array)) for array in given})
         raise RuntimeError(
             f"{name}: all tensors must be on one device, but got {' and '.join(places)}. "
             "Move them with .to(device)."

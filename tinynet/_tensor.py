@@ -187,10 +187,18 @@ class Tensor(TensorMethods):
         return np.array(self.numpy(), dtype, copy=copy)
 
     def __dlpack__(self, **options: Any) -> Any:
-        return self._exported("__dlpack__").__dlpack__(**options)
+        with _devices.using(self.device):  # the reader waits for the current stream of that GPU
+            return self._exported("__dlpack__").__dlpack__(**options)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return self.array.__dlpack_device__()
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        if isinstance(self.array, np.ndarray):
+            raise AttributeError("a tensor on the CPU has no __cuda_array_interface__")
+        with _devices.using(self.device):  # it names the current stream of that GPU
+            return self._exported("__cuda_array_interface__").__cuda_array_interface__
 
     def __bool__(self) -> bool:
         if self.array.size != 1:

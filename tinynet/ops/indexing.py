@@ -1,5 +1,6 @@
 """Reading elements by index. The gradient of a read adds at the same index, and vice versa."""
 
+import math
 import operator
 from typing import Any
 
@@ -31,11 +32,55 @@ def checked_index(x: Tensor, index: Any) -> tuple[Index, bool]:
             if item.ndim == 0 and item.dtype.kind != "b":
                 item = int(item)
             else:
-                item, is_view = _devices.transfer(item.copy(), x.device), False
+                item = item if isinstance(item, np.ndarray) else _devices.transfer(item, x.device)
+                item, is_view = item.copy(), False
         items.append(item)
     if not any(item is Ellipsis for item in items):
         items.append(Ellipsis)  # so that a single element is a view too, not a NumPy scalar
-    return tuple(items), is_view
+    if is_view:
+        return tuple(items), True
+    place = x.device
+    if place.type == "cuda":
+        items = _within_bounds(items, x.shape)
+    return tuple(_devices.transfer(i, place) if _devices.is_array(i) else i for i in items), False
+
+
+def _within_bounds(items: list[Any], shape: Shape) -> list[Any]:
+    """`items`, checked, with masks as integers. CuPy wraps a bad index, and takes one mask."""
+    is_mask = [_devices.is_array(item) and item.dtype.kind == "b" for item in items]
+    widths = [
+        item.ndim if mask else int(item is not None and item is not Ellipsis)
+        for item, mask in zip(items, is_mask, strict=True)
+    ]
+    if sum(widths) > len(shape) or sum(item is Ellipsis for item in items) > 1:
+        raise IndexError(f"too many indices for a tensor of shape {shape}")
+    checked: list[Any] = []
+    axis = 0
+    for item, mask, width in zip(items, is_mask, widths, strict=True):
+        sizes = shape[axis : axis + width]
+        axis += len(shape) - sum(widths) if item is Ellipsis else width
+        if mask and item.shape != sizes:
+            raise IndexError(f"a boolean index of shape {item.shape} does not match axes {sizes}")
+        if width and not mask and not isinstance(item, slice):
+            values = np.array([item]) if isinstance(item, int) else item.astype(int64, copy=False)
+            dispatch.check_range("index", values, -sizes[0], sizes[0] - 1)
+            item = item if isinstance(item, int) else values
+        checked += item.nonzero() if mask and width else [item]
+    return checked
+
+
+def assign(array: Array, index: Index, values: Any) -> None:
+    """``array[index] = values``. Where an index repeats the last value stays, on a GPU too."""
+    if not isinstance(array, np.ndarray) and _devices.is_array(values) and values.ndim:
+        xp = _devices.namespace(array)
+        if any(map(_devices.is_array, index)):  # every writer to a place brings the last's value
+            last = xp.zeros(array.shape, np.uint64)
+            shape = last[index].shape
+            xp.maximum.at(last, index, xp.arange(math.prod(shape), dtype=np.uint64).reshape(shape))
+            values = xp.broadcast_to(values, shape).reshape(-1)[last[index].astype(int64)]
+        elif xp.may_share_memory(array, values):  # CuPy's plain copy does not allow for overlap
+            values = values.copy()
+    array[index] = values
 
 
 @op
@@ -81,6 +126,8 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
             f"index must fit inside the input on every axis but {dim}, "
             f"but their shapes are {index.shape} and {shape}"
         )
+    if type(index.array) is not type(input.array):
+        _devices.check_same_device("gather", input.array, index.array)
     grid = list(xp.ix_(*(xp.arange(size) for size in index.shape)))
     grid[axis] = checked_indices("index", index, shape[axis])
     places = tuple(grid)
@@ -101,6 +148,8 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 def take(x: Tensor, indices: Array, axis: int) -> Tensor:
     """:func:`index_select` for int64 indices that are known to be good."""
     size = x.shape[axis]
+    if type(indices) is not type(x.array):  # CuPy would fetch them without a word
+        _devices.check_same_device("index_select", x.array, indices)
 
     def gradient(grad: Tensor) -> Tensor:
         total = dispatch.index_add(grad.array, indices, axis, size)

@@ -1,0 +1,118 @@
+// Lets a C++ compiler run CUDA kernels: one fiber for each thread, one block at a time.
+//
+// A fiber runs until it meets a barrier or ends, so a read that needs a barrier and has none sees
+// stale data in one of the two orders, first thread to last or last to first.
+
+#include <math.h>
+#include <setjmp.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include <functional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#define __global__
+#define __device__
+#define __shared__ static
+
+static struct {
+  unsigned x;
+} threadIdx, blockIdx, blockDim, gridDim;
+
+static double __longlong_as_double(long long bits) {
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+namespace emulation {
+
+struct Fiber {
+  jmp_buf resume;  // far quicker than swapcontext, which only starts a fiber
+  bool started, ended;
+  alignas(16) char stack[1 << 16];
+};
+static Fiber fibers[1024];
+static jmp_buf scheduler;
+static std::function<void()> body;
+
+static void pause() {
+  if (!_setjmp(fibers[threadIdx.x].resume)) _longjmp(scheduler, 1);
+}
+
+static void serve() {
+  for (;; pause()) {
+    body();
+    fibers[threadIdx.x].ended = true;
+  }
+}
+
+static void run(Fiber& fiber) {
+  if (_setjmp(scheduler)) return;
+  if (fiber.started) _longjmp(fiber.resume, 1);
+  fiber.started = true;
+  ucontext_t context;
+  getcontext(&context);
+  context.uc_stack = {.ss_sp = fiber.stack, .ss_size = sizeof fiber.stack};
+  makecontext(&context, serve, 0);
+  setcontext(&context);
+}
+
+// False if some threads ended while others waited at a barrier.
+static bool run_block(bool reverse) {
+  const unsigned count = blockDim.x;
+  for (unsigned t = 0; t < count; t++) fibers[t].ended = false;
+  unsigned ended = 0;
+  while (!ended)
+    for (unsigned t = 0; t < count; t++) {
+      threadIdx.x = reverse ? count - 1 - t : t;
+      run(fibers[threadIdx.x]);
+      ended += fibers[threadIdx.x].ended;
+    }
+  if (ended < count)
+    for (unsigned t = 0; t < count; t++) fibers[t].started = false;
+  return ended == count;
+}
+
+template <class... Args, size_t... I>
+void call(void (*kernel)(Args...), void** args, std::index_sequence<I...>) {
+  kernel(*static_cast<Args*>(args[I])...);
+}
+
+template <class... Args>
+bool launch(void (*kernel)(Args...), unsigned blocks, unsigned threads, bool reverse, void** args) {
+  body = [=] { call(kernel, args, std::index_sequence_for<Args...>()); };
+  gridDim.x = blocks, blockDim.x = threads;
+  for (unsigned b = 0; b < blocks; b++) {
+    blockIdx.x = reverse ? blocks - 1 - b : b;
+    if (!run_block(reverse)) return false;
+  }
+  return true;
+}
+
+// A type as NumPy would name it, such as "f4", with a star in front for a pointer.
+template <class T>
+std::string describe() {
+  if constexpr (std::is_pointer_v<T>) return "*" + describe<std::remove_pointer_t<T>>();
+  const char* kind = std::is_floating_point_v<T> ? "f" : std::is_integral_v<T> ? "i" : "V";
+  return kind + std::to_string(sizeof(T));
+}
+
+template <class... Args>
+const char* signature(void (*)(Args...)) {
+  static const std::string text = ((describe<Args>() + " ") + ...);
+  return text.c_str();
+}
+
+}  // namespace emulation
+
+static void __syncthreads() { emulation::pause(); }
+
+#define VISIBLE extern "C" __attribute__((visibility("default")))
+#define EXPORT(number, ...)                                                                   \
+  VISIBLE const char* signature##number() { return emulation::signature(&__VA_ARGS__); }      \
+  VISIBLE bool launch##number(unsigned blocks, unsigned threads, bool reverse, void** args) { \
+    return emulation::launch(&__VA_ARGS__, blocks, threads, reverse, args);                   \
+  }

@@ -1,0 +1,42 @@
+"""Addition, activations and dropout."""
+
+from tinynet import cuda, portable
+from tinynet._dtypes import Array
+from tinynet.cuda._launch import Kernel, blocks_for, dense, memory_order, restored
+
+_KINDS = ("relu", "leaky_relu", "sigmoid", "silu", "tanh", "erf", "gelu")  # as in pointwise.cu
+
+_activation = Kernel("pointwise.cu", "activation")
+_dropout = Kernel("pointwise.cu", "dropout")
+
+
+def add(a: Array, b: Array, in_place: bool) -> Array:
+    """CuPy's results are row-major, which would cost a channels-last net two copies a shortcut."""
+    if in_place or a.shape != b.shape or (order := memory_order(a)) is None:
+        return portable.add(a, b, in_place)
+    return restored(a.transpose(order) + b.transpose(order), order)
+
+
+def activation(kind: str, x: Array, slope: float, in_place: bool) -> Array:
+    y = _applied(kind, x, None, slope, in_place)
+    if in_place and y.data.ptr != x.data.ptr:
+        x[...] = y
+    return x if in_place else y
+
+
+def activation_backward(kind: str, dy: Array, saved: Array, slope: float) -> Array:
+    return _applied(kind, saved, dy, slope, False)
+
+
+def _applied(kind: str, x: Array, dy: Array, slope: float, overwrite: bool) -> Array:
+    order = memory_order(x)
+    x, dy = dense(x, order), dense(dy, order)
+    out = x if overwrite else cuda.cupy().empty(x.shape, x.dtype)
+    _activation((x.dtype,), blocks_for(x.size), _KINDS.index(kind), x, dy, slope, x.size, out)
+    return restored(out, order)
+
+
+def dropout(x: Array, threshold: int, scale: float, key: int) -> Array:
+    y, (high, low) = cuda.cupy().empty(x.shape, x.dtype), divmod(key, 2**32)
+    _dropout((x.dtype,), blocks_for(x.size), dense(x), threshold, scale, low, high, x.size, y)
+    return y

@@ -1,0 +1,62 @@
+"""Share memory with PyCUDA. Import ``pycuda.autoprimaryctx`` first, not ``pycuda.autoinit``."""
+
+from typing import Any
+
+from tinynet import cuda
+from tinynet._creation import as_tensor
+from tinynet._tensor import Tensor
+
+__all__ = ["from_gpuarray", "to_gpuarray"]
+
+
+def to_gpuarray(tensor: Tensor) -> Any:
+    """A ``GPUArray`` over the memory of `tensor`, which it keeps alive.
+
+    This waits for the GPU, so the values are ready on any stream. Autograd does not see what
+    PyCUDA writes, and a PyCUDA kernel does not see strides: give it a ``contiguous()`` tensor.
+    """
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"to_gpuarray: expected a Tensor, but got {type(tensor).__name__}")
+    if tensor.device.type != "cuda":
+        raise RuntimeError("to_gpuarray: the tensor is on the CPU; call .cuda() first")
+    array, pycuda = tensor._exported("to_gpuarray"), _pycuda("to_gpuarray")
+    _check_context("to_gpuarray", pycuda.driver, array.device.id)
+    cuda.synchronize(array.device.id)
+    return pycuda.gpuarray.GPUArray(
+        array.shape, array.dtype, gpudata=array.data.ptr, base=array, strides=array.strides
+    )
+
+
+def from_gpuarray(array: Any) -> Tensor:
+    """A Tensor over the memory of a ``GPUArray``, which it keeps alive.
+
+    This waits for PyCUDA's kernels on every stream, since a ``GPUArray`` does not name its own.
+    """
+    pycuda = _pycuda("from_gpuarray")
+    if not isinstance(array, pycuda.gpuarray.GPUArray):
+        raise TypeError(f"from_gpuarray: expected a GPUArray, but got {type(array).__name__}")
+    _check_context("from_gpuarray", pycuda.driver, cuda.cupy().cuda.runtime.getDevice())
+    pycuda.driver.Context.synchronize()
+    return as_tensor(array)
+
+
+def _pycuda(caller: str) -> Any:
+    try:
+        import pycuda.driver
+        import pycuda.gpuarray
+    except ImportError as error:
+        raise RuntimeError(
+            f"{caller}: PyCUDA could not be imported ({error}). It needs an NVIDIA driver, and "
+            'in tinynet\'s source folder, pip install ".[pycuda]".'
+        ) from error
+    return pycuda
+
+
+def _check_context(caller: str, driver: Any, index: int) -> None:
+    """CuPy works in a GPU's primary context, and no other may use its memory."""
+    current = driver.Context.get_current()
+    if current is None or current != driver.Device(index).retain_primary_context():
+        raise RuntimeError(
+            f"{caller}: PyCUDA must be in the primary context of cuda:{index}. Import "
+            "pycuda.autoprimaryctx, not pycuda.autoinit; CUDA_DEVICE chooses its GPU."
+        )
