@@ -84,14 +84,14 @@ def interpolate(
     result, targets = input, _targets(lengths, size, scale_factor)
     for axis, (count, ratio) in enumerate(targets, 2):
         length = input.shape[axis]
-        if count == length or (count == 2 * length and mode == "nearest"):
-            ratio = length / count  # PyTorch ignores the rest of a scale_factor here
         if mode == "nearest":  # in float32 as in PyTorch, which decides the pixels on a boundary
             source = xp.arange(count, dtype=float32) * ratio
             result = take(result, source.astype(int64).clip(0, length - 1), axis)
             continue
         check_floats("interpolate", input.array)
-        if align_corners:
+        if count == length:
+            ratio = 1  # as in PyTorch, whatever the scale_factor
+        elif align_corners:
             ratio = (length - 1) / max(count - 1, 1)
         half = 0.0 if align_corners or coordinates else 0.5
         source = ((xp.arange(count) + half) * ratio - half).clip(0, length - 1)
