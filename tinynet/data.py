@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices, _random
+from tinynet import _devices, _mpi, _random
 from tinynet._creation import as_tensor
 from tinynet._random import Generator
 from tinynet._tensor import Tensor
@@ -117,6 +117,9 @@ class DataLoader:
     A TensorDataset, Tensor or array gives each batch by one indexing call. Other data sets are
     read sample by sample, and `collate_fn` joins the samples. `num_workers`, `pin_memory`,
     `prefetch_factor` and `persistent_workers` are accepted and have no effect.
+
+    With `shard`, each rank of an MPI job gets its own part of the samples, in batches of the same
+    sizes. To even them out, up to one sample for each rank is repeated, unless `drop_last`.
     """
 
     def __init__(
@@ -132,6 +135,7 @@ class DataLoader:
         generator: Generator | None = None,
         prefetch_factor: int | None = None,
         persistent_workers: bool = False,
+        shard: bool = False,
     ) -> None:
         if not isinstance(batch_size, int | np.integer) or batch_size < 1:
             raise ValueError(
@@ -139,10 +143,14 @@ class DataLoader:
             )
         self.dataset = _by_rows("DataLoader", dataset)
         self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
-        self.collate_fn, self.generator = collate_fn, generator
+        self.collate_fn, self.generator, self.shard = collate_fn, generator, shard
+        if shard:
+            _mpi.join()
 
     def __len__(self) -> int:
-        whole, rest = divmod(len(self.dataset), self.batch_size)
+        whole, rest = divmod(
+            len(self.dataset), self.batch_size * (_mpi.size() if self.shard else 1)
+        )
         return whole + bool(rest and not self.drop_last)
 
     def __iter__(self) -> Iterator[Any]:
@@ -150,6 +158,10 @@ class DataLoader:
         order = (
             _random.stream(self.generator).permutation(count) if self.shuffle else np.arange(count)
         )
+        if self.shard:
+            if self.shuffle:  # the ranks may have different seeds
+                order = _mpi.broadcast("DataLoader's order", order)
+            order = np.resize(order, count + -count % _mpi.size())[_mpi.rank() :: _mpi.size()]
         return (self._batch(order[i * size : (i + 1) * size]) for i in range(len(self)))
 
     def _batch(self, rows: Any) -> Any:

@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _files
+from tinynet import _files, _mpi
 from tinynet._creation import as_tensor
 from tinynet._modes import set_grad_enabled
 from tinynet._random import default_generator
 from tinynet._tensor import Tensor
 from tinynet.data import Subset, TensorDataset
 from tinynet.layers.batch_norm import BatchNorm
+from tinynet.layers.batch_norm_sync import SyncBatchNorm
 from tinynet.layers.module import Module
 from tinynet.layers.tracing import switched
 from tinynet.optim.lr_scheduler import LRScheduler, OneCycleLR, ReduceLROnPlateau
@@ -71,6 +72,8 @@ def fit(
 ) -> History:
     """Train `model` until it has had `epochs` passes over `data`, and return their history.
 
+    In an MPI job, every rank gets the history of all, and only rank 0 shows progress and saves.
+
     Args:
         model: It is called with all but the last item of each batch. Modules that were put in
             eval mode inside a training model, such as a frozen BatchNorm, stay so.
@@ -98,12 +101,11 @@ def fit(
     run = _Run(model, optimizer, scheduler, [data, validation], history)
     if checkpoint is not None:
         checkpoint = _files.checked_path("fit", checkpoint)
-        os.makedirs(os.path.dirname(checkpoint) or ".", exist_ok=True)
-        if os.path.exists(checkpoint):
-            run.resume(checkpoint)
+        run.resume(checkpoint)
     measures = {"loss": loss, **metrics}
     per_epoch = len(data) if hasattr(data, "__len__") else 0  # type: ignore[arg-type]
-    bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="batch", disable=not progress)
+    is_quiet = not progress or _mpi.rank() > 0
+    bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="batch", disable=is_quiet)
 
     def learn(value: Tensor | None) -> None:
         run.step += 1
@@ -185,6 +187,8 @@ def _one_pass(
     """The mean of each measure over the rows. `learn` gets each loss, or None for a skipped one."""
     place = next((parameter.device for parameter in model.parameters()), None)
     norms = [module for module in model.modules() if isinstance(module, BatchNorm)]
+    if _mpi.size() > 1:  # these have the other ranks' rows too
+        norms = [norm for norm in norms if not (isinstance(norm, SyncBatchNorm) and norm.training)]
     needs_two_rows = any(norm.training or norm.running_mean is None for norm in norms)
     totals, count, largest = dict.fromkeys(measures, 0.0), 0, 0
     for batch in batches:
@@ -210,9 +214,10 @@ def _one_pass(
             count += rows
         if learn is not None:
             learn(value)
+    count, *sums = _mpi.all_reduce("fit's means", np.array([count, *totals.values()])).tolist()
     if not count:
         raise ValueError(f"fit: the {'training' if learn else 'validation'} data gave no batches")
-    return {name: total / count for name, total in totals.items()}
+    return {name: total / count for name, total in zip(totals, sums, strict=True)}
 
 
 class _Run:
@@ -254,12 +259,23 @@ class _Run:
         }
 
     def save(self, path: str) -> None:
-        _files.save(self.state(), path)
+        state = self.state()
+        _, *others = _mpi.gather_objects("fit's random states", state["random"])
+        if others:
+            state["random"]["other ranks"] = others
+        if _mpi.rank() == 0:
+            _files.save(state, path)
         self.last_saved = f" {path} holds epoch {self.epoch}."
 
     def resume(self, path: str) -> None:
-        """Take up the state in `path`. If it does not fit, nothing changes."""
-        saved, before = _files.load(path, "cpu"), copy.deepcopy(self.state())
+        """Take up the state in rank 0's `path`, if any. If it does not fit, nothing changes."""
+        found = []
+        if _mpi.rank() == 0:
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            found = [_files.load(path, "cpu")] if os.path.exists(path) else []
+        if not (found := _mpi.gather_objects("fit's checkpoint", found)[0]):
+            return
+        saved, before = found[0], copy.deepcopy(self.state())
         try:
             keys = list(saved) if isinstance(saved, dict) else []
             if set(keys) != set(before):
@@ -268,7 +284,9 @@ class _Run:
                 raise ValueError(f"it records {list(saved['history'])}, not {list(self.history)}")
             if len(saved["random"]["tinynet"]) != len(self.generators):
                 raise ValueError("its loaders had other generators")
-            self._restore(saved)
+            # A rank that the earlier job did not have keeps its own random numbers.
+            streams = [saved["random"], *saved["random"].get("other ranks", []), before["random"]]
+            self._restore(saved | {"random": streams[min(_mpi.rank(), len(streams) - 1)]})
         except (KeyError, TypeError, ValueError) as error:
             self._restore(before)
             raise ValueError(

@@ -18,6 +18,7 @@ from tinynet.layers.activations import (
 )
 from tinynet.layers.batch_norm import BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d
 from tinynet.layers.batch_norm_diagnosis import diagnose_batch_norm
+from tinynet.layers.batch_norm_sync import SyncBatchNorm
 from tinynet.layers.batch_norm_tools import (
     freeze_batch_norm,
     pause_batch_norm_updates,
@@ -57,7 +58,7 @@ __all__ = [
     "GhostBatchNorm", "GroupNorm", "Identity", "L1Loss", "LayerNorm", "LeakyReLU", "Linear",
     "LogSoftmax", "MSELoss", "MaxPool1d", "MaxPool2d", "Module", "ModuleDict", "ModuleList",
     "NLLLoss", "PReLU", "Parameter", "ReLU", "Sequential", "SiLU", "Sigmoid", "SmoothL1Loss",
-    "Softmax", "Softplus", "Tanh", "Unflatten", "Upsample", "diagnose_batch_norm",
+    "Softmax", "Softplus", "SyncBatchNorm", "Tanh", "Unflatten", "Upsample", "diagnose_batch_norm",
     "fold_batch_norm", "freeze_batch_norm", "init", "pause_batch_norm_updates", "update_batch_norm",
     "utils",
 ]  # fmt: skip

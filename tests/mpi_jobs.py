@@ -1,0 +1,207 @@
+"""What each rank runs in test_distributed.py: ``python mpi_jobs.py FUNCTION [ARGUMENT ...]``."""
+
+import copy
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tinynet as tn
+from tinynet import _mpi, optim
+from tinynet import functional as F
+from tinynet import layers as nn
+from tinynet.data import DataLoader, TensorDataset
+
+if sys.argv[1:] == ["failure", "before joining"] and os.environ["PMI_RANK"] == "1":
+    raise KeyError("no such column")
+
+from tinynet import distributed as dist
+from tinynet.train import fit
+
+rank, size = dist.get_rank(), dist.get_world_size()
+SHARD = [slice(0, 5), slice(5, 7), slice(7, 7)][rank]  # 5, 2 and 0 rows
+
+
+def close(found, expected, atol=1e-10):
+    found, expected = (x.detach().cpu().numpy() for x in (found, expected))
+    np.testing.assert_allclose(found, expected, rtol=0, atol=atol, equal_nan=False, strict=True)
+
+
+def common(*shape, seed=0):
+    """Random float64 values that are the same on every rank."""
+    return tn.tensor(np.random.default_rng(seed).standard_normal(shape))
+
+
+def exchanges():
+    """A list that gains the description of each exchange from now on."""
+    steps, agree = [], _mpi._agree
+    _mpi._agree = lambda step: (steps.append(step), agree(step))
+    return steps
+
+
+def unequal_shards():
+    def build(seed):
+        tn.manual_seed(seed)
+        return nn.Sequential(
+            nn.Conv2d(2, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.MaxPool2d(2),
+            nn.Flatten(), nn.Linear(16, 5), nn.BatchNorm1d(5, momentum=None), nn.Tanh(),
+            nn.Linear(5, 3),
+        ).double()  # fmt: skip
+
+    alone = build(0)
+    model = dist.DataParallel(nn.SyncBatchNorm.convert_sync_batchnorm(build(rank)))
+    optimizers = [optim.SGD(m.parameters(), lr=0.1, momentum=0.9) for m in (alone, model)]
+    steps, labels = exchanges(), tn.arange(7) % 3
+    for step in range(4):
+        x = common(7, 2, 4, 4, seed=step) + 3
+        for optimizer in optimizers:
+            optimizer.zero_grad()
+        F.cross_entropy(alone(x), labels).backward()
+        (F.cross_entropy(model(x[SHARD]), labels[SHARD], reduction="sum") * size / 7).backward()
+        for found, expected in zip(model.parameters(), alone.parameters(), strict=True):
+            close(found.grad, expected.grad)
+        for optimizer in optimizers:
+            optimizer.step()
+    for name, expected in alone.state_dict().items():
+        close(model.module.state_dict()[name], expected)
+    close(model.eval()(x), alone.eval()(x))
+    assert len(steps) == 4 * (2 + 2 + 1), steps  # each layer once each way, and the gradients
+
+
+def sync_options():
+    """Masks, fused forms, other axes and second derivatives."""
+    x, skip, dy = common(3, 7, 4, 3)
+    mask = common(7, 4) > -0.5
+    mask[5:] = False  # so one rank has rows, but no valid value
+    alone = nn.BatchNorm(3, axis=-1, activation="relu", unbiased=False).double()
+    alone.weight.data = common(3)
+    layer = dist.DataParallel(nn.SyncBatchNorm.convert_sync_batchnorm(copy.deepcopy(alone)))
+    for valid in (None, mask):
+        results = []
+        for model, rows, scale in ((alone, slice(None), 1), (layer, SHARD, size)):
+            model.zero_grad()
+            own = x[rows].clone().requires_grad_()
+            y = model(own, None if valid is None else valid[rows], skip[rows])
+            (slope,) = tn.autograd.grad(y, own, dy[rows], create_graph=True)
+            (((slope**2).sum() + (y**3).sum()) * scale).backward()
+            results.append([y, slope, own.grad / scale])
+        for whole, part in zip(*results, strict=True):
+            close(part, whole[SHARD])
+        for found, expected in zip(layer.parameters(), alone.parameters(), strict=True):
+            close(found.grad, expected.grad)
+        close(layer.module.running_var, alone.running_var)
+
+    far = (common(7, 3) + 1e6).float()
+    close(
+        nn.SyncBatchNorm(3)(far[SHARD]).double(),
+        nn.BatchNorm(3).double()(far.double())[SHARD],
+        2e-6,
+    )
+    layer = nn.SyncBatchNorm(2, eps=0)
+    assert layer(tn.full((1, 2), 0.1)).tolist() == [[0, 0]]  # one row on each rank is enough
+    assert layer(tn.zeros(0, 2)).shape == (0, 2)
+    with pytest.raises(ValueError, match="more than one value.*all ranks have 1"):
+        layer(tn.zeros(int(rank == 1), 2))
+    assert layer.num_batches_tracked.item() == 1
+
+
+def collectives():
+    for dtype in (tn.float16, tn.float32, tn.float64, tn.int64, tn.uint8):
+        for op, expected in (("sum", 6), ("min", 1), ("max", 3)):
+            x = tn.full((2, 4), rank + 1, dtype=dtype)
+            dist.all_reduce(x[:, ::2].T, op)
+            assert x.tolist() == [[expected, rank + 1] * 2] * 2
+    assert dist.all_reduce(tn.tensor(rank + 1.0), "mean").item() == pytest.approx(2)
+    assert dist.all_reduce(tn.zeros(0)).shape == (0,)
+    assert dist.broadcast(tn.tensor(rank == 2), src=2).item() is True
+    assert dist.broadcast((tn.arange(6).reshape(2, 3) + rank).T).tolist() == [
+        [0, 3],
+        [1, 4],
+        [2, 5],
+    ]
+    # A rank's child process is no rank, although it has the same environment.
+    child = "from tinynet import distributed as d; assert d.get_world_size() == 1"
+    subprocess.run([sys.executable, "-c", child], check=True)
+
+
+def unused_parameters():
+    model = nn.ModuleList([nn.Linear(1, 1, bias=False) for _ in range(4)])
+    model[1].double()
+    model[3].requires_grad_(False)
+    model.forward = lambda x, i: model[i](x.to(model[i].weight.dtype)).sum()
+    parallel, x = dist.DataParallel(model), tn.full((1, 1), 3.0 * (rank + 1))
+
+    def gradients():
+        return [None if p.grad is None else round(p.grad.item(), 5) for p in model.parameters()]
+
+    parallel(x, int(rank == 2)).backward()
+    assert gradients() == [3, 3, None, None]
+    model[3].requires_grad_()
+    steps = exchanges()
+    with parallel.no_sync():
+        parallel(x, 3).backward()
+    tn.autograd.grad(parallel(x, 0), model[0].weight)
+    assert not steps and gradients() == [3, 3, None, 3 * (rank + 1)]
+    dist._MESSAGE_BYTES = 4
+    parallel(x, 3).backward()
+    assert gradients() == [3, 3, None, 12] and len(steps) == 4
+
+
+def sharded_loader():
+    tn.manual_seed(rank)  # the ranks must agree on the order all the same
+    for count, drop_last, sizes in [
+        (12, False, [2, 2]), (14, False, [2, 2, 1]), (14, True, [2, 2]), (1, False, [1]),
+        (0, False, []),
+    ]:  # fmt: skip
+        loader = DataLoader(list(range(count)), 2, True, drop_last=drop_last, shard=True)
+        orders = []
+        for _ in range(2):
+            batches = [batch.tolist() for batch in loader]
+            assert [len(batch) for batch in batches] == sizes and len(loader) == len(sizes)
+            orders.append(sum(_mpi.gather_objects("rows", sum(batches, [])), []))
+            assert len(set(orders[-1])) == (12 if drop_last else count)
+        assert orders[0] != orders[1] or count < 2
+
+
+def fitting():
+    def run(epochs, name):
+        tn.manual_seed(rank)
+        layers = [nn.Linear(3, 8), nn.SyncBatchNorm(8), nn.Dropout(0.3), nn.Linear(8, 1)]
+        model = dist.DataParallel(nn.Sequential(*layers).double())
+        data = TensorDataset(common(26, 3), common(26, 1, seed=1))
+        history = fit(
+            model, optim.Adam(model.parameters(), 0.01), F.mse_loss,
+            DataLoader(data, 4, shuffle=True, shard=True), epochs,
+            progress=epochs == 1, validation=DataLoader(data, 4, shard=True),
+            checkpoint=f"rank{rank}/{name}",  # as on hosts with their own disks
+        )  # fmt: skip
+        return history, [x.tolist() for x in model.state_dict().values()]
+
+    straight = run(3, "straight")
+    assert run(1, "resumed") != straight
+    assert run(3, "resumed") == straight
+    assert _mpi.gather_objects("results", straight) == [straight] * size
+
+
+def threads():
+    Path(f"threads{rank}").write_text(str(tn.get_num_threads()))
+
+
+def failure(kind):
+    model = dist.DataParallel(nn.Linear(2, 2 + (kind == "other model" and rank == 1)))
+    if rank == 1 and kind == "exception":
+        raise KeyError("no such column")
+    if rank == 1 and kind == "exit":
+        sys.exit("out of data")
+    if kind == "other shape":
+        dist.all_reduce(tn.zeros(1 + rank))
+    for _ in range(1 + (kind == "extra step" and rank == 1)):
+        model(tn.ones(1, 2)).sum().backward()
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
+    Path(f"finished{rank}").touch()

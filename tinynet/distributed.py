@@ -1,0 +1,160 @@
+"""Data-parallel training: run the same script under ``mpiexec``, or without it as one rank.
+
+Under ``mpiexec``, importing this module joins the job. Every rank must then make the same
+exchanges in the same order.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tinynet import _devices, _mpi
+from tinynet._dtypes import Array
+from tinynet._modes import no_grad
+from tinynet._tensor import Tensor, wrap
+from tinynet.autograd.engine import after_backward
+from tinynet.layers.module import Module
+
+__all__ = ["DataParallel", "all_reduce", "broadcast", "get_rank", "get_world_size"]
+
+_MESSAGE_BYTES = 2**25
+
+_mpi.join()  # before the script picks a GPU or sets its number of threads
+
+
+def get_rank() -> int:
+    """This process's number, from 0."""
+    return _mpi.rank()
+
+
+def get_world_size() -> int:
+    """The number of processes."""
+    return _mpi.size()
+
+
+def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
+    """Overwrite `tensor` with the "sum", "mean", "min" or "max" over all ranks, and return it.
+
+    No gradient passes through this.
+    """
+    _check_tensor("all_reduce", tensor)
+    if op not in ("sum", "mean", "min", "max"):
+        raise ValueError(f"all_reduce: op must be 'sum', 'mean', 'min' or 'max', but got {op!r}")
+    if tensor.dtype.kind not in ("f" if op == "mean" else "fiu"):
+        raise TypeError(f"all_reduce: cannot store a {op} in {tensor.dtype}. Use .float().")
+    values = tensor.array / _mpi.size() if op == "mean" else tensor.array
+    return _overwritten(
+        tensor, _mpi.all_reduce("all_reduce", wrap(values).array, "sum" if op == "mean" else op)
+    )
+
+
+def broadcast(tensor: Tensor, src: int = 0) -> Tensor:
+    """Overwrite `tensor` with that of rank `src`, and return it. No gradient passes through."""
+    _check_tensor("broadcast", tensor)
+    if src not in range(_mpi.size()):
+        raise ValueError(f"broadcast: src must be a rank below {_mpi.size()}, but got {src!r}")
+    return _overwritten(tensor, _mpi.broadcast("broadcast", tensor.array, int(src)))
+
+
+class DataParallel(Module):
+    """`module`, starting from rank 0's parameters and buffers, and kept equal by its gradients.
+
+    When ``backward()`` returns, each gradient is the mean over the ranks. A rank that did not use
+    a parameter adds zero, and a parameter that no rank used keeps None.
+    """
+
+    def __init__(self, module: Module) -> None:
+        super().__init__()
+        if not isinstance(module, Module):
+            raise TypeError(f"DataParallel: expected a Module, but got {type(module).__name__}")
+        self.module, self._is_syncing = module, True
+        if _mpi.size() > 1:
+            self._copy_first_rank()
+            self._watch()
+
+    def forward(self, *args: Any, **kwargs: Any) -> Any:
+        if _mpi.size() > 1:
+            self._watch()  # some may have been added or unfrozen
+        return self.module(*args, **kwargs)
+
+    @contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """A context in which ``backward()`` exchanges nothing. The next one outside catches up."""
+        before, self._is_syncing = self._is_syncing, False
+        try:
+            yield
+        finally:
+            self._is_syncing = before
+
+    def _copy_first_rank(self) -> None:
+        state = dict([*self.module.named_parameters(), *self.module.named_buffers()])
+        own = {f"{name} {x.dtype} {x.shape}" for name, x in state.items()}
+        for rank, other in enumerate(_mpi.gather_objects("DataParallel", own)):
+            if other != own:
+                raise ValueError(
+                    f"DataParallel: every rank needs the same model, but ranks {get_rank()} and "
+                    f"{rank} differ in {', '.join(sorted(own ^ other)[:4])}"
+                )
+        for group in _messages(state.values()):
+            flat = _mpi.broadcast("DataParallel's state", _joined([x.array for x in group]))
+            for x, values in zip(group, _parts(flat, group), strict=True):
+                _overwritten(x, values)
+
+    def _watch(self) -> None:
+        self._learned = [p for p in self.module.parameters() if p.requires_grad]
+        for parameter in self._learned:
+            if (
+                self._on_gradient
+                not in (parameter._tracked_node("DataParallel").hooks or {}).values()
+            ):
+                parameter.register_hook(self._on_gradient)
+
+    def _on_gradient(self, _: Tensor) -> None:
+        if self._is_syncing:
+            after_backward(self._average)
+
+    def _average(self) -> None:
+        for group in _messages(self._learned):
+            with _devices.using(group[0].device) as xp:
+                own = [xp.zeros_like(p.array) if p.grad is None else p.grad.array for p in group]
+                used = xp.array([p.grad is not None for p in group], group[0].dtype)
+                flat = _joined([*own, used])
+                flat *= 1 / _mpi.size()
+                flat = _mpi.all_reduce("the gradients of backward()", flat)
+            users = flat[-len(group) :].tolist()
+            for parameter, values, share in zip(group, _parts(flat, group), users, strict=True):
+                parameter.grad = wrap(values) if share else None
+
+
+def _check_tensor(caller: str, tensor: Any) -> None:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(
+            f"{caller}: expected a Tensor, but got {type(tensor).__name__}. "
+            "Convert it with tn.tensor(...)."
+        )
+
+
+def _overwritten(tensor: Tensor, values: Array) -> Tensor:
+    with no_grad():
+        return tensor.copy_(wrap(values))
+
+
+def _messages(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
+    """The tensors in few groups, each of one type and device, and of bounded size."""
+    groups: dict[Any, list[Tensor]] = {}
+    offset = 0
+    for x in tensors:
+        groups.setdefault((x.dtype, str(x.device), offset // _MESSAGE_BYTES), []).append(x)
+        offset += x.array.nbytes
+    return list(groups.values())
+
+
+def _joined(arrays: list[Array]) -> Array:
+    return _devices.namespace(arrays[0]).concatenate([array.reshape(-1) for array in arrays])
+
+
+def _parts(flat: Array, tensors: list[Tensor]) -> Iterator[Array]:
+    end = 0
+    for x in tensors:
+        start, end = end, end + x.numel()
+        yield flat[start:end].reshape(x.shape)
