@@ -12,8 +12,8 @@ from tinynet.autograd.recording import OPS
 
 DOCS = Path(__file__).parents[1] / "docs"
 MODULES = [
-    "", ".autograd", ".cuda", ".data", ".dispatch", ".functional", ".layers", ".layers.init",
-    ".layers.utils", ".onnx", ".optim", ".optim.lr_scheduler", ".train",
+    "", ".autograd", ".cuda", ".data", ".dispatch", ".distributed", ".functional", ".gpuarray",
+    ".layers", ".layers.init", ".layers.utils", ".onnx", ".optim", ".optim.lr_scheduler", ".train",
 ]  # fmt: skip
 DIRECTIVE = re.compile(
     r"^\.\. (?:auto\w+|attribute|data):: ((?:\s*tinynet[\w.]+.*\n)+)((?:(?: .*)?\n)*)", re.MULTILINE

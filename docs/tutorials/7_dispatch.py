@@ -138,5 +138,5 @@ print(inspect.getsource(pointwise.dropout))
 #
 # Export the function from ``cpu/__init__.py`` and drop ``tuned_types=()``. A GPU uses the portable
 # kernel until ``cuda/_tuned.py`` exports one too. The op's row in the test table then holds every
-# version to the same reference. :doc:`/cuda` says how the CUDA kernels are tested without a GPU, and
-# what has run on one.
+# version to the same reference. :doc:`/cuda` says how the CUDA kernels are tested without a GPU,
+# and what has run on one.
