@@ -141,7 +141,7 @@ row("sin", np.sin, *unary(), INTEGERS)
 row("cos", np.cos, *unary(), INTEGERS)
 row("maximum", np.maximum, *binary(), TIES, ours(x(N), 0.5))
 row("minimum", np.minimum, *binary(), TIES, ours(x(N), 0.5))
-row("clamp", lambda a, min=None, max=None: np.clip(a, min, max), call(x(2, N), -1, 1), call(x(), max=0), call(x(N), 1, -1), call(x(2, N), x(N)), call(x(N), x(N), x(N)), call(small(N), 2), call(small(N), 1.5), refuse(ValueError, x(2)))
+row("clamp", lambda a, min=None, max=None: np.clip(a, min, max), call(x(2, N), -1, 1), call(x(), max=0), call(x(N), 1, -1), call(x(2, N), x(N)), call(x(N), x(N), x(N)), call(small(N), 2), call(small(N), 1.5), call(fixed(N), math.nan), refuse(ValueError, x(2)))
 row("where", np.where, call(mask(2, N), x(N), x(2, 1)), call(mask(), x(), 0), call(mask(N), 1, small(N)), call(mask(N), 1, 2), refuse(TypeError, x(2), x(2), x(2)))
 row("masked_fill", lambda a, m, value: np.where(m, value, a), call(x(2, N), mask(N), -3), call(x(N), mask(N), x()), call(small(N), mask(N), 2**60 + 1), call(mask(N), mask(N), True), refuse(TypeError, x(2), x(2), 0), refuse(ValueError, x(2), mask(3), 0))
 row("eq", np.equal, *binary(), TIES, call(small(N), 2))
@@ -184,7 +184,7 @@ row("bernoulli", np.copy, call(np.eye(3)), refuse(ValueError, np.array([1.5])), 
 row("multinomial", lambda a, n, *_: a.argmax(-1)[..., None].repeat(n, -1), call(np.eye(1) * 3, 1), call(np.array([[0, 2.0, 0]]), 4, True), refuse(ValueError, np.eye(2), 2), refuse(ValueError, np.array([-1.0, 2]), 1), refuse(ValueError, positive(), 1))
 
 # Reductions
-row("sum", ref.reduction(np.sum), *reducing(), TWO_AXES, INTEGERS, call(mask(2, N), 1), refuse(ValueError, x(2, 3), (1, -1)))
+row("sum", ref.reduction(np.sum), *reducing(), TWO_AXES, INTEGERS, call(mask(2, N), 1), call(x(2, N), np.int64(1)), refuse(ValueError, x(2, 3), (1, -1)))
 row("sum_to_size", ref.sum_to_size, call(x(N, 2, 3), (2, 1)), call(x(N), ()), call(x(2, 3), (2, 3)), refuse(ValueError, x(2, 3), (2,)))
 row("mean", ref.reduction(np.mean), *reducing(), TWO_AXES, NOT_FLOAT)
 row("var", ref.spread(np.var), *reducing(K)[:3], TWO_AXES, call(x(K), 0, False), call(x(2, K), 1, correction=2), NOT_FLOAT)
@@ -285,7 +285,7 @@ row("pad", ref.pad,
 row("interpolate", ref.interpolate,
     call(x(N, 2, 2, 3), scale_factor=2), call(IMAGE, (3, 7)), call(x(1, 2, K), 5, mode="linear"), call(x(N, 2, 3, 2), scale_factor=(1.5, 2.6), mode="bilinear"), call(IMAGE, (1, 9), mode="bilinear", align_corners=True),
     call(x(1, 1, 2, 3, 2), 3, mode="trilinear"), ours(x(2, 2, 3, K), scale_factor=2, mode="bilinear", coordinates="asymmetric"),
-    refuse(ValueError, IMAGE), refuse(ValueError, IMAGE, 2, 2), refuse(ValueError, IMAGE, 2, mode="bicubic"), refuse(ValueError, IMAGE, (2, 2, 2)), refuse(ValueError, IMAGE, 2, align_corners=True))
+    refuse(ValueError, IMAGE), refuse(ValueError, IMAGE, 2, 2), refuse(TypeError, IMAGE, 2.5), refuse(ValueError, IMAGE, 2, mode="bicubic"), refuse(ValueError, IMAGE, (2, 2, 2)), refuse(ValueError, IMAGE, 2, align_corners=True))
 
 # Normalisation
 row("batch_norm", ref.batch_norm,
@@ -311,7 +311,7 @@ row("cross_entropy", ref.cross_entropy, *CLASSES,
 row("mse_loss", lambda a, b, reduction="mean": ref.reduced((a - b) ** 2, reduction), *LOSS)
 row("l1_loss", lambda a, b, reduction="mean": ref.reduced(abs(a - b), reduction), *LOSS)
 row("smooth_l1_loss", ref.smooth_l1_loss, *LOSS, call(x(K), x(K), beta=2), call(x(K), x(K), beta=0), refuse(ValueError, x(2), x(2), beta=-1))
-row("binary_cross_entropy", ref.binary_cross_entropy, call(chance(2, N), chance(2, N)), call(chance(), chance()), call(chance(N, 3), chance(N, 3), CLASS_WEIGHTS, reduction="none"), refuse(ValueError, np.array([1.5]), chance(1)), refuse(ValueError, chance(2, 1), chance(2)))
+row("binary_cross_entropy", ref.binary_cross_entropy, call(chance(2, N), chance(2, N)), call(chance(), chance()), call(chance(N, 3), chance(N, 3), CLASS_WEIGHTS, reduction="none"), refuse(ValueError, np.array([1.5]), chance(1)), refuse(ValueError, chance(1), np.array([255])), refuse(ValueError, chance(2), chance(2), positive(2, 1)), refuse(ValueError, chance(2, 1), chance(2)))
 row("binary_cross_entropy_with_logits", lambda a, *args, **options: ref.binary_cross_entropy(ref.sigmoid(a), *args, **options),
-    call(x(2, N), chance(2, N)), call(x(), chance()), call(x(N, 3), chance(N, 3), CLASS_WEIGHTS, reduction="sum", pos_weight=CLASS_WEIGHTS), ours(x(N), mask(N)), refuse(ValueError, x(2, 1), chance(2)))
+    call(x(2, N), chance(2, N)), call(x(), chance()), call(x(N, 3), chance(N, 3), CLASS_WEIGHTS, reduction="sum", pos_weight=CLASS_WEIGHTS), ours(x(N), mask(N)), refuse(ValueError, x(2), chance(2), pos_weight=positive(2, 1)), refuse(ValueError, x(2, 1), chance(2)))
 row("multilabel_cross_entropy", ref.multilabel_cross_entropy, ours(chance(3, K), [[0, 2], [], [1, 1]]), ours(x(2, K), [[1], [2, 0]], True, "none"), ours(x(1, K), [[0]], True, "sum"), refuse(IndexError, chance(1, 2), [[2]]), refuse(ValueError, chance(2, 2), [[0]]))

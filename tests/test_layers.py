@@ -58,7 +58,7 @@ def test_arguments_have_pytorchs_order_and_defaults(owner):
         except (AttributeError, TypeError, ValueError):  # ours alone, or compiled in PyTorch
             continue
         positional = [key for key, p in ours.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
-        if "args" not in theirs:
+        if "args" not in theirs and "process_group" not in theirs:  # we have only the one group
             assert positional == list(theirs)[: len(positional)], name
         for key in ours.keys() & theirs.keys():
             assert ours[key].default == theirs[key].default, (name, key)
@@ -211,3 +211,20 @@ def test_clipping_agrees_with_pytorch(device, clip):
         (a * a + b).sum().backward()
         results.append([clip(module.utils, [a, b, unused]), a.grad, b.grad])
     assert_close(*results)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda: nn.Conv2d(3, 4, 1, groups=2),
+        lambda: nn.Conv2d(1, 1, (1, 2, 3)),
+        lambda: nn.Conv1d(1, 1, 1, padding_mode="edge"),
+        lambda: nn.ConvTranspose2d(1, 1, 1, padding_mode="reflect"),
+        lambda: nn.Embedding(2, 2, padding_idx=2),
+        lambda: nn.GroupNorm(2, 3),
+        lambda: nn.Dropout(1.5),
+    ],
+)
+def test_bad_settings_are_refused_by_name(mistake):
+    with pytest.raises((IndexError, ValueError), match=r"^[A-Z]\w+: "):
+        mistake()

@@ -298,10 +298,9 @@ def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     if min is None and max is None:
         raise ValueError("give min, max or both")
     result = input
-    if min is not None:
-        result = where(lt(result, min), min, result)
-    if max is not None:
-        result = where(gt(result, max), max, result)
+    for bound, is_beyond in ((min, lt), (max, gt)):
+        if bound is not None:
+            result = where(is_beyond(result, bound) | (bound != bound), bound, result)  # NaN wins
     return result
 
 

@@ -184,6 +184,12 @@ def smooth_l1_loss(
     return reduced(losses, reduction)
 
 
+def _scaled(x: Tensor, what: str, weight: Tensor | None) -> Tensor:
+    if weight is not None and np.broadcast_shapes(x.shape, weight.array.shape) != x.shape:
+        raise ValueError(f"{what} must broadcast to shape {x.shape}, but has {weight.shape}")
+    return x if weight is None else x * weight
+
+
 @op
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
@@ -193,6 +199,7 @@ def binary_cross_entropy(
     check_shape("binary_cross_entropy", "target", target.array, input.shape)
     dispatch.check_range("probability", input.array, 0, 1)
     p, t = input, target.to(input.dtype)
+    dispatch.check_range("target", t.array, 0, 1)
 
     def logs(p: Tensor) -> tuple[Tensor, Tensor]:
         return p.log().clamp(min=-100), (-p).log1p().clamp(min=-100)
@@ -205,7 +212,7 @@ def binary_cross_entropy(
         lambda grad: grad * (p - t) / (p * (1 - p)).clamp(min=1e-12),
         lambda grad: -grad * Tensor.sub(*logs(p)),
     )
-    return reduced(losses if weight is None else losses * weight, reduction)
+    return reduced(_scaled(losses, "weight", weight), reduction)
 
 
 @op
@@ -224,7 +231,6 @@ def binary_cross_entropy_with_logits(
     check_floats("binary_cross_entropy_with_logits", input.array)
     check_shape("binary_cross_entropy_with_logits", "target", target.array, input.shape)
     t = target.to(input.dtype)
-    positive = t if pos_weight is None else t * pos_weight
-    losses = _weighted(positive, softplus(-input, threshold=40))
+    losses = _weighted(_scaled(t, "pos_weight", pos_weight), softplus(-input, threshold=40))
     losses = losses + _weighted(1 - t, softplus(input, threshold=40))
-    return reduced(losses if weight is None else losses * weight, reduction)
+    return reduced(_scaled(losses, "weight", weight), reduction)

@@ -27,7 +27,7 @@ class Selection(NamedTuple):
 def _reduced(x: Tensor, dim: Dims) -> tuple[Shape, Shape]:
     """The axes that `dim` names, and the shape of x with those axes at size 1."""
     shape = x.array.shape
-    if dim is None or dim in ((), []):
+    if dim is None or (isinstance(dim, Sequence) and not dim):
         return tuple(range(len(shape))), (1,) * len(shape)
     axes = checked_axes(dim, len(shape) or 1)[: len(shape)]
     return axes, tuple(1 if i in axes else size for i, size in enumerate(shape))

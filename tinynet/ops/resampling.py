@@ -1,6 +1,7 @@
 """Padding and resizing, one axis at a time."""
 
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -109,7 +110,7 @@ def _targets(lengths: Sequence[int], size: Any, scale_factor: Any) -> list[tuple
     given = scale_factor if size is None else size
     listed = list(given) if isinstance(given, Sequence) else [given] * len(lengths)
     pairs = list(zip(lengths, listed, strict=False))
-    counts = [math.floor(a * b) if size is None else int(b) for a, b in pairs]
+    counts = [math.floor(a * b) if size is None else operator.index(b) for a, b in pairs]
     if len(listed) != len(lengths) or min(counts) < 1:
         raise ValueError(f"expected a positive new size for each of {lengths}, but got {given}")
     ratios = [float(1 / b if size is None else a / b) for a, b in pairs]
