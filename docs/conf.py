@@ -1,5 +1,6 @@
 """Sphinx settings for the manual."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -7,10 +8,13 @@ from pathlib import Path
 import tinynet
 
 if not shutil.which("dot"):
-    sys.exit(
+    print(
         "The manual draws graphs with Graphviz, but its `dot` program is not on the PATH.\n"
-        "Install it (apt install graphviz, or brew install graphviz) and build again."
+        "Install it (apt install graphviz, or brew install graphviz) and build again.",
+        file=sys.stderr,
+        flush=True,
     )
+    os._exit(1)  # Sphinx would bury any exception in a crash report
 
 sys.path.append(str(Path(__file__).parent / "_extensions"))
 

@@ -99,7 +99,7 @@ def shrink_front(x, threshold):
 
 
 # %%
-# Last comes the op, in ``tinynet/ops/``, as in the tutorial before. It now works on every device.
+# Last comes the op, in ``tinynet/ops/``, as in the tutorial before.
 
 
 @op
