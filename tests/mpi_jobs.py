@@ -108,6 +108,18 @@ def sync_options():
     assert layer.num_batches_tracked.item() == 1
 
 
+def on_gpus(emulated_kernels=None):
+    if emulated_kernels:
+        from emulation import cupy
+
+        cupy.emulator.cache, sys.modules["cupy"] = Path(emulated_kernels), cupy
+    tn.set_default_device("cuda")
+    assert tn.zeros(1).device.index == rank % tn.cuda.device_count()
+    unequal_shards()
+    sync_options()
+    unused_parameters()
+
+
 def collectives():
     for dtype in (tn.float16, tn.float32, tn.float64, tn.int64, tn.uint8):
         for op, expected in (("sum", 6), ("min", 1), ("max", 3)):

@@ -49,6 +49,12 @@ def test_three_ranks(mpiexec, tmp_path, job):
     assert len(list(tmp_path.glob("finished*"))) == 3
 
 
+def test_three_ranks_on_gpus(mpiexec, gpu):
+    emulator = getattr(sys.modules["cupy"], "emulator", None)
+    result = mpiexec(JOBS, "on_gpus", *([emulator.cache] if emulator else []))
+    assert result.returncode == 0, result.stderr
+
+
 def test_fit_saves_and_shows_progress_on_rank_0_and_resumes_on_all(mpiexec, tmp_path):
     result = mpiexec(JOBS, "fitting")
     assert result.returncode == 0, result.stderr

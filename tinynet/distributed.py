@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from tinynet import _devices, _mpi
 from tinynet._dtypes import Array
 from tinynet._modes import no_grad
@@ -117,7 +119,7 @@ class DataParallel(Module):
         for group in _messages(self._learned):
             with _devices.using(group[0].device) as xp:
                 own = [xp.zeros_like(p.array) if p.grad is None else p.grad.array for p in group]
-                used = xp.array([p.grad is not None for p in group], group[0].dtype)
+                used = xp.asarray(np.array([p.grad is not None for p in group], group[0].dtype))
                 flat = _joined([*own, used])
                 flat *= 1 / _mpi.size()
                 flat = _mpi.all_reduce("the gradients of backward()", flat)

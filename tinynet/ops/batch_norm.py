@@ -175,9 +175,8 @@ def merged_statistics(groups: Array) -> tuple[Array, Array, Array]:
     xp, means, variances, counts = namespace(groups), groups[:, 0], groups[:, 1], groups[:, 2]
     total = counts.sum(0)
     shares = counts / xp.maximum(total, 1)
-    # Measuring from the largest group's mean keeps a constant feature's mean exact.
-    pivot = xp.take_along_axis(means, counts.argmax(0)[None], 0)[0]
-    mean = pivot + (shares * (means - pivot)).sum(0)
+    rough = (shares * means).sum(0)
+    mean = rough + (shares * (means - rough)).sum(0)  # so that a constant feature's is exact
     return mean, (shares * (variances + (means - mean) ** 2)).sum(0), total
 
 
