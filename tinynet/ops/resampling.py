@@ -82,14 +82,18 @@ def interpolate(
         raise ValueError(f"coordinates may be 'asymmetric', without align_corners: {coordinates!r}")
     if mode == "nearest" and align_corners is not None:
         raise ValueError("align_corners applies to the linear modes only, but mode is 'nearest'")
-    result, targets = input, _targets(lengths, size, scale_factor)
-    for axis, (count, ratio) in enumerate(targets, 2):
-        length = input.shape[axis]
-        if mode == "nearest":  # in float32 as in PyTorch, which decides the pixels on a boundary
+    targets, spatial = _targets(lengths, size, scale_factor), range(len(lengths))
+    if mode == "nearest":  # in float32 as in PyTorch, which decides the pixels on a boundary
+        result = input
+        for axis, (count, ratio) in enumerate(targets, 2):
             source = xp.arange(count, dtype=float32) * ratio
-            result = take(result, source.astype(int64).clip(0, length - 1), axis)
-            continue
-        check_floats("interpolate", input.array)
+            result = take(result, source.astype(int64).clip(0, input.shape[axis] - 1), axis)
+        return result
+    check_floats("interpolate", input.array)
+    # With N and C innermost, every step moves long runs of memory.
+    result = input.permute(*(axis + 2 for axis in spatial), 0, 1).contiguous()
+    for axis, (count, ratio) in enumerate(targets):
+        length = lengths[axis]
         if count == length:
             ratio = 1  # as in PyTorch, whatever the scale_factor
         elif align_corners:
@@ -100,7 +104,7 @@ def interpolate(
         share = wrap((source - low).astype(input.dtype).reshape(-1, *[1] * (input.ndim - axis - 1)))
         below, above = take(result, low, axis), take(result, xp.minimum(low + 1, length - 1), axis)
         result = below * (1 - share) + above * share
-    return result
+    return result.permute(-2, -1, *spatial).contiguous()
 
 
 def _targets(lengths: Sequence[int], size: Any, scale_factor: Any) -> list[tuple[int, float]]:
