@@ -15,33 +15,36 @@ CALLS = {}
 
 
 class Maker:
-    """Draws the parts of one call. Hypothesis picks its structure, and a seed its values."""
+    """Draws the parts of one call, evenly: Hypothesis's own choices cluster in a short run."""
 
-    def __init__(self, draw):
-        self.draw = draw
-        self.random = np.random.default_rng(draw(st.integers(0, 1000)))
+    def __init__(self, choices, limit):
+        self.limit = limit  # on the elements of an array, roughly
+        self.choices, self.random = choices, np.random.default_rng(choices.getrandbits(32))
         self.dtype = self.pick(*FLOATS)
         self.is_dense = self.flag()  # so that the fastest paths come up often
 
     def pick(self, *options):
-        return self.draw(st.sampled_from(options))
+        return self.choices.choice(options)
 
     def flag(self):
-        return self.draw(st.booleans())
+        return self.pick(False, True)
+
+    def shuffled(self, items):
+        return tuple(self.choices.sample(items, len(items)))
 
     def maybe(self, value):
         return value if self.flag() else None
 
     def shape(self, low=0, high=5, limit=150_000):
-        shape = []
-        for _ in range(self.draw(st.integers(low, high))):
+        shape, limit = [], min(limit, self.limit)
+        for _ in range(self.choices.randint(low, high)):
             shape.append(self.pick(*(n for n in SIZES if n * math.prod(shape) <= limit)))
         if shape and self.random.random() < 0.04:
             shape[0] = 0
-        return tuple(self.draw(st.permutations(shape)))
+        return self.shuffled(shape)
 
     def axis(self, ndim):
-        return self.draw(st.integers(-ndim, ndim - 1))
+        return self.choices.randrange(-ndim, ndim)
 
     def axes(self, ndim):
         return tuple(i - ndim * self.flag() for i in range(ndim) if self.flag())
@@ -64,7 +67,7 @@ class Maker:
         if kind == "last":
             order = order[:1] + order[2:] + order[1:2]
         if kind in ("permuted", "sliced"):
-            order = self.draw(st.permutations(order))
+            order = self.shuffled(order)
         if kind == "sliced":
             steps = [self.pick(1, -1, 2) for _ in order]
         sizes = [values.shape[i] * abs(steps[i]) for i in order]
@@ -90,12 +93,18 @@ class Maker:
             padding = tuple(self.pick(*range(n // 2 + 1 if pooling else n + 1)) for n in size)
             window = Window(size, stride, padding, dilation, pooling and self.flag())
         least = [d * (n - 1) + 1 - 2 * p for n, _, p, d in zip(*window[:4], strict=True)]
-        return window, tuple(max(n, 1) + self.pick(0, 1, 2, 5, 8, 13, 27) for n in least)
+        extra = [n for n in (0, 1, 2, 5, 8, 13, 27) if n * n < self.limit / 4]
+        return window, tuple(max(n, 1) + self.pick(*extra) for n in least)
 
 
 def call(function):
-    CALLS[function.__name__] = st.composite(lambda draw: function(Maker(draw)))()
+    CALLS[function.__name__] = function
     return function
+
+
+def calls(name, limit=math.inf):
+    """The strategy for the arguments of the dispatch function `name`."""
+    return st.randoms(use_true_random=True).map(lambda choices: CALLS[name](Maker(choices, limit)))
 
 
 def _operands(m, written=False):
@@ -122,7 +131,7 @@ def multiply(m):
 @call
 def copy(m):
     x = m.array(m.shape(), m.pick(m.dtype, m.dtype, "int8", "int64"), special=True)
-    return dict(x=x, order=m.maybe(tuple(m.draw(st.permutations(range(x.ndim))))))
+    return dict(x=x, order=m.maybe(m.shuffled(range(x.ndim))))
 
 
 @call
@@ -156,7 +165,9 @@ def matmul(m):
 def _convolution(m):
     """The arrays x, weight and dy, and the settings."""
     (window, image), groups, n = m.window(False), m.pick(1, 1, 2, 5), m.pick(2, 1, 3, 0)
-    inputs, outputs = (m.pick(*(k for k in SIZES if k * groups <= 70)) for _ in range(2))
+    inputs, outputs = (
+        m.pick(*(k for k in SIZES if k * groups <= min(m.limit / 20, 70))) for _ in range(2)
+    )
     x = m.array((n, inputs * groups, *image))
     dy = m.array((n, outputs * groups, *output_size(window, image)))
     return (
@@ -232,7 +243,7 @@ def activation_backward(m):
 
 @call
 def dropout(m):
-    key = m.draw(st.integers(0, 2**64 - 1))
+    key = m.choices.getrandbits(64)
     return dict(x=m.array(m.shape(), special=True), p=m.pick(0.3, 0, 0.9, 1), key=key)
 
 

@@ -9,13 +9,13 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
-from kernel_calls import CALLS
+from kernel_calls import CALLS, calls
 
 from tinynet import dispatch
 from tinynet._geometry import Window
 from tinynet.cpu import library
 
-EXAMPLES = int(os.environ.get("KERNEL_EXAMPLES", 40))
+EXAMPLES = int(os.environ.get("KERNEL_EXAMPLES", 60))
 TUNED = [name for name in library.available() if name != "portable"]
 REFUSALS = (TypeError, ValueError, IndexError)
 # As a share of the largest value. Sums are taken in another order, or in a wider type.
@@ -113,13 +113,15 @@ def describe(value):
     return repr([describe(item) for item in value] if isinstance(value, list) else value)
 
 
-def compare(name, arguments):
+def compare(name, arguments, may_refuse=False):
     """The portable kernels' outcome, once every tuned set has been seen to have the same."""
     kernels = "portable"
     try:
         expected = run(kernels, name, arguments)
         for kernels in TUNED:
             found = run(kernels, name, arguments)
+            if may_refuse and isinstance(found, REFUSALS):
+                continue
             failed = [isinstance(outcome, Exception) for outcome in (found, expected)]
             assert failed[0] == failed[1], f"only one raised {found if failed[0] else expected!r}"
             if not failed[0]:
@@ -138,7 +140,7 @@ def test_every_dispatch_function_has_a_random_call():
 @settings(seeded, max_examples=EXAMPLES)
 @given(data=st.data())
 def test_tuned_kernels_match_the_portable_ones(name, data):
-    outcome = compare(name, data.draw(CALLS[name]))
+    outcome = compare(name, data.draw(calls(name)))
     if isinstance(outcome, Exception) and name != "check_range":
         raise outcome
 
@@ -172,17 +174,17 @@ def spoiled(value):
 
 
 @pytest.mark.parametrize("name", CALLS)
-@settings(seeded, max_examples=max(EXAMPLES // 15, 2))
+@settings(seeded, max_examples=max(EXAMPLES // 12, 2))
 @given(data=st.data())
 def test_spoiled_arguments_are_refused_or_harmless(name, data):
     """Whatever one argument is, the call raises and changes nothing, or all kernels agree."""
-    small = CALLS[name].filter(lambda call: sum(a.size for a in arrays_in([*call.values()])) < 3000)
-    arguments = data.draw(small)
+    arguments = data.draw(calls(name, limit=200))
     for key, value in arguments.items():
         for wrong in spoiled(value):
             if isinstance(value, float) and wrong in (2**62, -(2**70)):
                 continue  # legal, and where it overflows depends on the order of the arithmetic
-            compare(name, arguments | {key: wrong})
+            # C++ refuses some numbers that NumPy makes do with, such as those beyond 64 bits.
+            compare(name, arguments | {key: wrong}, may_refuse=isinstance(value, int))
         if isinstance(value, np.ndarray):
             for kernels in library.available():
                 assert isinstance(run(kernels, name, arguments | {key: "text"}), REFUSALS), key
