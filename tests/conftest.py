@@ -74,7 +74,10 @@ def _on_backend(request):
     if request.param in EMULATED:
         request.getfixturevalue("emulator").reverse = request.param == "emulated-reverse"
     library.use(request.param if on_cpu else default)
-    place = "cpu" if on_cpu else "cuda:0"
+    # Also try a GPU that is not the current one, except on bare arrays, which CuPy would refuse.
+    may_move = request.fixturename != "gpu" and not hasattr(request.module, "dispatch")
+    elsewhere = may_move and request.param == "emulated-reverse"
+    place = "cpu" if on_cpu else "cuda:1" if elsewhere else "cuda:0"
     tn.set_default_device(place)
     yield place
     tn.set_default_device("cpu")

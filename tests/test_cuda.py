@@ -223,6 +223,22 @@ def test_a_model_trains_on_a_gpu_that_is_not_the_current_one(gpu, second_gpu, dt
     assert losses.tolist() == trained(gpu, dtype=dtype, epochs=1)[1].tolist()
 
 
+BATCH_NORM_VARIANTS = {
+    "plain": lambda: nn.BatchNorm(3),
+    "ghost": lambda: nn.GhostBatchNorm(3, 4),
+    "renorm": lambda: nn.BatchRenorm(3),
+}
+
+
+@pytest.mark.parametrize("masked", [False, True])
+@pytest.mark.parametrize("kind", BATCH_NORM_VARIANTS)
+def test_batch_norm_variants_run_on_any_gpu_without_a_wait(emulator, unchecked, kind, masked):
+    layer, x = BATCH_NORM_VARIANTS[kind]().to("cuda:1"), tn.randn(8, 3, 5, device="cuda:1")
+    mask = tn.ones(8, 5, device="cuda:1") if masked else None
+    layer(x.requires_grad_(), mask).backward(x.detach())
+    assert emulator.waits == 0 and x.grad.device == layer.running_var.device == "cuda:1"
+
+
 def test_a_tensor_of_any_layout_moves_between_gpus(gpu, second_gpu):
     x = tn.randn(2, 3, 4, 5).permute(0, 3, 1, 2)
     there = x.to(second_gpu)

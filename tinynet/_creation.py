@@ -11,6 +11,8 @@ from tinynet._dtypes import Array, DType, Shape, checked_dtype, float32, float64
 from tinynet._random import Generator, stream
 from tinynet._tensor import Tensor, wrap
 
+_PYTHON_TYPES = (bool, int, float, list, tuple)
+
 
 def tensor(
     data: Any,
@@ -62,11 +64,11 @@ def _array(name: str, data: Any, dtype: DType | None) -> Array:
         if isinstance(data, np.ma.MaskedArray):
             raise TypeError("a masked array would lose its mask; call .filled(value) first")
         on_gpu = hasattr(data, "__cuda_array_interface__")
-        array = cuda.adopted(data) if on_gpu else np.asarray(data)
+        array = cuda.adopted(data) if on_gpu else np.asarray(_on_host(data))
         if array.dtype == object and hasattr(data, "to_numpy"):  # columns of several types
             array = data.to_numpy(dtype=float64, na_value=np.nan)
         found = checked_dtype(array.dtype).newbyteorder("=")
-        if dtype is None and found == float64 and _starts_with_python_number(data):
+        if dtype is None and found == float64 and type(_first_item(data)) in _PYTHON_TYPES:
             dtype = float32
         with using(_devices.device_of(array)):
             return array.astype(found if dtype is None else checked_dtype(dtype), copy=False)
@@ -74,10 +76,17 @@ def _array(name: str, data: Any, dtype: DType | None) -> Array:
         raise type(error)(f"{name}: cannot convert this {type(data).__name__}: {error}") from None
 
 
-def _starts_with_python_number(data: Any) -> bool:
+def _first_item(data: Any) -> Any:
     while isinstance(data, list | tuple) and data:
         data = data[0]
-    return type(data) in (bool, int, float, list, tuple)
+    return data
+
+
+def _on_host(data: Any) -> Any:
+    """`data`, with the Tensors that it lists brought to the CPU."""
+    if not isinstance(_first_item(data), Tensor):
+        return data
+    return data.cpu() if isinstance(data, Tensor) else [_on_host(item) for item in data]
 
 
 def as_shape(size: tuple[Any, ...]) -> Shape:

@@ -97,4 +97,4 @@ def _checked(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 def _has_nan(values: Any) -> bool:
-    return any(x.dtype.kind == "f" and x.xp.isnan(x.array).any() for x in tensors_in(values))
+    return any(x.dtype.kind == "f" and x.isnan().any() for x in tensors_in(values))

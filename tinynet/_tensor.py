@@ -248,11 +248,14 @@ class Tensor(TensorMethods):
             raise RuntimeError("only a leaf tensor can be copied or pickled; call .detach() first")
         graph = ("_node", "_resting_node", "_view")
         state = {name: value for name, value in vars(self).items() if name not in graph}
-        return state | {"requires_grad": self.requires_grad}
+        return state | {"device": str(self.device), "requires_grad": self.requires_grad}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
-            setattr(self, name, value)
+            if name == "device":  # CuPy unpickles onto the current GPU
+                self.array = _devices.transfer(self.array, _devices.device(value))
+            else:
+                setattr(self, name, value)
 
 
 def wrap(array: Array, storage: Storage | None = None) -> Tensor:

@@ -45,6 +45,7 @@ FUNCTIONS = {
     "linspace": "start stop num",
     "ones": "shape dtype",
     "ones_like": "a dtype",
+    "roll": "a shift axis",
     "stack": "tup axis",
     "where": "condition x y",
     "zeros": "shape dtype",
@@ -60,6 +61,7 @@ METHODS = {
     "dot": "b out",
     "max": "axis out keepdims",
     "min": "axis out keepdims",
+    "repeat": "repeats axis",
     "sum": "axis dtype out keepdims",
 }
 UFUNCS = """abs add bitwise_and bitwise_or bitwise_xor cos equal exp expm1 greater greater_equal

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinynet import _devices, _random
+from tinynet._creation import zeros_like
 from tinynet._dtypes import Array, float64
 from tinynet._graph import Node, Storage
 from tinynet._modes import enable_grad, observe
@@ -178,7 +179,7 @@ def _gradients(total: Tensor, leaves: list[Tensor], create_graph: bool = False) 
     if total.requires_grad:
         found = grad(total, leaves, create_graph=create_graph, allow_unused=True)
     pairs = zip(found, leaves, strict=True)
-    return [wrap(x.xp.zeros_like(x.array)) if g is None else g for g, x in pairs]
+    return [zeros_like(x) if g is None else g for g, x in pairs]
 
 
 @contextmanager
@@ -191,7 +192,8 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
         if x._storage not in own:
             values = x.array if values is None else _devices.transfer(values, x.device)
             originals.append((x, vars(x).copy()))
-            x.array = values.astype(float64 if x.dtype.kind == "f" else x.dtype)
+            with _devices.using(x.device):
+                x.array = values.astype(float64 if x.dtype.kind == "f" else x.dtype)
             x._storage, x._node, x._view, x._grad = Storage(), None, None, None
             vars(x).pop("_resting_node", None)
             own.add(x._storage)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tinynet._devices import using
 from tinynet._modes import mode, no_grad
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import record
@@ -90,7 +91,8 @@ def _apply(function: type[Function], *args: Any) -> Any:
         finally:
             ctx.saved_tensors = saved
 
-    values = floats[0].xp.concatenate([y.array.ravel() for y in floats])
+    with using(floats[0].device) as xp:
+        values = xp.concatenate([y.array.ravel() for y in floats])
     saves_output = any(i is not None for i in saved_outputs)
     packed = record(name, values, args, joint=joint, save_output=saves_output)
     assert packed._node is not None

@@ -17,7 +17,7 @@ from tinynet.cuda._launch import (
     team_for,
 )
 
-_PACK = {float32: 4, float64: 2, int8: 4}  # elements in one load
+_PACK: dict[DType, int] = {float32: 4, float64: 2, int8: 4}  # elements in one load
 _REAL: dict[DType, DType] = {float32: float32, float64: float64, int8: float32}
 _BLOCKS = 2048  # enough to fill any GPU. It is fixed, so that all GPUs add in one order.
 _PACKS_FOR_A_THREAD = 16

@@ -71,7 +71,7 @@ def _within_bounds(items: list[Any], shape: Shape) -> list[Any]:
 
 def assign(array: Array, index: Index, values: Any) -> None:
     """``array[index] = values``. Where an index repeats the last value stays, on a GPU too."""
-    if not isinstance(array, np.ndarray) and _devices.is_array(values) and values.ndim:
+    if not isinstance(array, np.ndarray) and _devices.is_array(values):
         xp = _devices.namespace(array)
         if any(map(_devices.is_array, index)):  # every writer to a place brings the last's value
             last = xp.zeros(array.shape, np.uint64)
