@@ -6,13 +6,15 @@ namespace {
 
 void sum(const In& input, std::array<Index, 4> numbers, const Out& output) {
   for_type(input, [&]<class T>() {
-    auto add = [x = read<T>(input)](Index offset, Index n, const auto&, auto& sum, auto&) INLINE_LAMBDA {
-      const Wide<T> value(load(x + offset, n));
-      UNROLL for (int i = 0; i < value.kParts; ++i) sum.parts[i] += value.parts[i];
-    };
+    auto add = [x = read<T>(input)](Index offset, Index n, const auto&, auto& sum, auto&)
+                   INLINE_LAMBDA {
+                     const Wide<T> value(load(x + offset, n));
+                     UNROLL for (int i = 0; i < value.kParts; ++i) sum.parts[i] += value.parts[i];
+                   };
     T* total = write<T>(output);
-    sum_features(Features<T>(numbers), [](Index) { return 0.0; }, add,
-                 [=](Index i, double sum, double) { total[i] = sum; });
+    sum_features(
+        Features<T>(numbers), [](Index) { return 0.0; }, add,
+        [=](Index i, double sum, double) { total[i] = sum; });
   });
 }
 
@@ -47,7 +49,8 @@ void index_add(const In& values, const In& indices, const Out& total, Index oute
           const T* from = read<T>(values) + (block * count + i) * inner;
           T* to = sums + index * inner;
           Index j = 0;
-          for (; j + kLanes<T> <= inner; j += kLanes<T>) store(to + j, load(to + j) + load(from + j));
+          for (; j + kLanes<T> <= inner; j += kLanes<T>)
+            store(to + j, load(to + j) + load(from + j));
           for (; j < inner; ++j) to[j] += from[j];
         }
       }
@@ -58,7 +61,8 @@ void index_add(const In& values, const In& indices, const Out& total, Index oute
 // The position of the first index that is outside [low, high] and is not `skip`, or -1.
 Index first_outside(const In& indices, double low, double high, double skip) {
   for (size_t i = 0; i < indices.size(); ++i)
-    if (double index = read<Index>(indices)[i]; (index < low || index > high) && index != skip) return i;
+    if (double index = read<Index>(indices)[i]; (index < low || index > high) && index != skip)
+      return i;
   return -1;
 }
 

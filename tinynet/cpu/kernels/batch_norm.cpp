@@ -15,7 +15,9 @@ void for_stored_type(const In& x, Kernel kernel) {
   kernel.template operator()<Half, float>();
 }
 
-double inverse_deviation(double var, double eps) { return var + eps == 0 ? 0 : 1 / std::sqrt(var + eps); }
+double inverse_deviation(double var, double eps) {
+  return var + eps == 0 ? 0 : 1 / std::sqrt(var + eps);
+}
 
 // dy, or 0 where the fused ReLU's output y is not positive.
 template <class Stored>
@@ -58,22 +60,27 @@ void batch_norm_stats(const In& input, Layout numbers, const Out& means, const O
     const Stored* x = read<Stored>(input);
     double *mean = write<double>(means), *var = write<double>(vars);
     const double count = layout.values_each();
-    for (Index group = 0; group < layout.groups; ++group)  // each feature's first value is its pivot
+    for (Index group = 0; group < layout.groups;
+         ++group)  // each feature's first value is its pivot
       for_vectors<T>(layout.lanes, [&](Index i, Index n) {
         const auto first = load_widened(x + group * layout.slab + i, n);
         for (Index lane = 0; lane < n; ++lane) mean[group * layout.lanes + i + lane] = first[lane];
       });
-    auto add = [=](Index offset, Index n, const auto& pivot, auto& sum, auto& squares) INLINE_LAMBDA {
+    auto add = [=](Index offset, Index n, const auto& pivot, auto& sum,
+                   auto& squares) INLINE_LAMBDA {
       const Wide<T> value(load_widened(x + offset, n));
       UNROLL for (int i = 0; i < value.kParts; ++i) {
-        auto distance = first_lanes(value.parts[i] - pivot.parts[i], n - i * kLanes<double>, Vec<double>{});
+        auto distance =
+            first_lanes(value.parts[i] - pivot.parts[i], n - i * kLanes<double>, Vec<double>{});
         sum.parts[i] += distance, squares.parts[i] += distance * distance;
       }
     };
-    sum_features(layout, [=](Index i) { return mean[i]; }, add, [=](Index i, double sum, double squares) {
-      const double shift = sum / count, spread = squares / count - shift * shift;
-      mean[i] += shift, var[i] = spread < 0 ? 0 : spread;
-    });
+    sum_features(
+        layout, [=](Index i) { return mean[i]; }, add,
+        [=](Index i, double sum, double squares) {
+          const double shift = sum / count, spread = squares / count - shift * shift;
+          mean[i] += shift, var[i] = spread < 0 ? 0 : spread;
+        });
   });
 }
 
@@ -87,17 +94,19 @@ void batch_norm_forward(const In& input, Layout numbers, const In& means, const 
     const Lines<T> lines(layout.count);
     parallel_runs(layout.count, 15, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i)
-        lines.set(i, mean[i], inverse_deviation(var[i], eps) * (weight ? weight[i] : 1), bias ? bias[i] : 0);
+        lines.set(i, mean[i], inverse_deviation(var[i], eps) * (weight ? weight[i] : 1),
+                  bias ? bias[i] : 0);
     });
     layout.for_tasks(0.3, [&](const auto& task) {
       const typename Lines<T>::Columns columns(lines, task);
       const Stored *x = read<Stored>(input), *skip = read<Stored>(residual);
       Stored* y = write<Stored>(output);
-      task.template walk<1>([=, &columns](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
-        Vec<T> value = columns.at(load_widened(x + offset, n), column);
-        if (skip) value += load_widened(skip + offset, n);
-        store_narrowed(y + offset, relu ? (value < 0 ? 0 : value) : value, n);
-      });
+      task.template walk<1>(
+          [=, &columns](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
+            Vec<T> value = columns.at(load_widened(x + offset, n), column);
+            if (skip) value += load_widened(skip + offset, n);
+            store_narrowed(y + offset, relu ? (value < 0 ? 0 : value) : value, n);
+          });
     });
   };
   if (input.itemsize() > 1) return for_stored_type(input, kernel);
@@ -125,19 +134,23 @@ void batch_norm_sums(const In& upstream, const In& input, Layout numbers, const 
                      const In& vars, double eps, const In& relu_output, const Out& result) {
   for_stored_type(input, [&]<class Stored, class T>() {
     const Features<T> layout(numbers);
-    const Stored *dy = read<Stored>(upstream), *x = read<Stored>(input), *y = read<Stored>(relu_output);
+    const Stored *dy = read<Stored>(upstream), *x = read<Stored>(input),
+                 *y = read<Stored>(relu_output);
     const double *mean = read<double>(means), *var = read<double>(vars);
     double *dbias = write<double>(result), *dweight = dbias + layout.count;
-    auto add = [=](Index offset, Index n, const auto& middle, auto& sum, auto& products) INLINE_LAMBDA {
+    auto add = [=](Index offset, Index n, const auto& middle, auto& sum,
+                   auto& products) INLINE_LAMBDA {
       const Wide<T> gradient(load_gradient(dy, y, offset, n)), value(load_widened(x + offset, n));
       UNROLL for (int i = 0; i < value.kParts; ++i) {
         sum.parts[i] += gradient.parts[i];
         products.parts[i] += gradient.parts[i] * (value.parts[i] - middle.parts[i]);
       }
     };
-    sum_features(layout, [=](Index i) { return mean[i]; }, add, [=](Index i, double sum, double products) {
-      dbias[i] = sum, dweight[i] = products * inverse_deviation(var[i], eps);
-    });
+    sum_features(
+        layout, [=](Index i) { return mean[i]; }, add,
+        [=](Index i, double sum, double products) {
+          dbias[i] = sum, dweight[i] = products * inverse_deviation(var[i], eps);
+        });
   });
 }
 
@@ -146,7 +159,8 @@ void batch_norm_input_grad(const In& upstream, const In& input, Layout numbers, 
                            double count, const In& relu_output, const Out& result) {
   for_stored_type(input, [&]<class Stored, class T>() {
     const Features<T> layout(numbers);
-    const double *mean = read<double>(means), *var = read<double>(vars), *sums = read<double>(totals);
+    const double *mean = read<double>(means), *var = read<double>(vars),
+                 *sums = read<double>(totals);
     const T* weight = read<T>(weights);
     const Lines<T> lines(layout.count);
     const Scratch<T> scale(layout.count);
@@ -155,7 +169,8 @@ void batch_norm_input_grad(const In& upstream, const In& input, Layout numbers, 
         const double r = inverse_deviation(var[i], eps), gain = r * (weight ? weight[i] : 1);
         const double share = -gain / count;
         scale[i] = gain;
-        lines.set(i, mean[i], sums ? share * r * sums[layout.count + i] : 0, sums ? share * sums[i] : 0);
+        lines.set(i, mean[i], sums ? share * r * sums[layout.count + i] : 0,
+                  sums ? share * sums[i] : 0);
       }
     });
     layout.for_tasks(0.4, [&](const auto& task) {
@@ -165,11 +180,13 @@ void batch_norm_input_grad(const In& upstream, const In& input, Layout numbers, 
       const Stored *dy = read<Stored>(upstream), *y = read<Stored>(relu_output);
       const Stored* x = sums ? read<Stored>(input) : nullptr;
       Stored* dx = write<Stored>(result);
-      task.template walk<1>([=, &columns, &scales](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
-        const Vec<T> through_statistics = x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
-        const Vec<T> gradient = load_gradient(dy, y, offset, n);
-        store_narrowed(dx + offset, gradient * load(scales + column) + through_statistics, n);
-      });
+      task.template walk<1>(
+          [=, &columns, &scales](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
+            const Vec<T> through_statistics =
+                x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
+            const Vec<T> gradient = load_gradient(dy, y, offset, n);
+            store_narrowed(dx + offset, gradient * load(scales + column) + through_statistics, n);
+          });
     });
   });
 }

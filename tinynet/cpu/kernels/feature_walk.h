@@ -20,7 +20,8 @@ struct Features {
   Index outer, groups, lanes, slab, count;
   Index period, lines, strips, parts;  // a task is one part of the lines, in one strip of one group
 
-  Features(const Numbers& n) : outer(n[0]), groups(n[1]), lanes(n[3]), slab(n[2] * n[3]), count(n[1] * n[3]) {
+  Features(const Numbers& n)
+      : outer(n[0]), groups(n[1]), lanes(n[3]), slab(n[2] * n[3]), count(n[1] * n[3]) {
     const Index common = std::lcm(lanes, kLanes<T>);
     period = common <= kStrip && common * 4 <= slab * outer ? common : lanes;
     lines = ceil_div(slab, period), strips = ceil_div(period, kStrip);
@@ -43,7 +44,8 @@ struct Features {
     void spread(U* columns, auto value) const {
       const Index distinct = features(), start = feature();
       for (Index i = 0; i < distinct; ++i) columns[i] = value(start + i);
-      for (Index i = distinct; i < round_up(width, kLanes<T>); ++i) columns[i] = columns[i - distinct];
+      for (Index i = distinct; i < round_up(width, kLanes<T>); ++i)
+        columns[i] = columns[i - distinct];
     }
 
     // The reverse: adds up each feature's columns.
@@ -68,9 +70,9 @@ struct Features {
             visit(start + line * period + i, i, n, Depth);
           });
         for (; line < stop; ++line)
-          for_vectors<T>(std::min(columns, slab - line * period), [&](Index i, Index n) INLINE_LAMBDA {
-            visit(start + line * period + i, i, n, 1);
-          });
+          for_vectors<T>(std::min(columns, slab - line * period),
+                         [&](Index i, Index n)
+                             INLINE_LAMBDA { visit(start + line * period + i, i, n, 1); });
       }
     }
   };
@@ -78,7 +80,8 @@ struct Features {
   void for_tasks(double cycles_each, auto run) const {
     parallel_for(parts * groups * strips, cycles_each * outer * groups * slab, [&](Index i) {
       const Index first = i % strips * kStrip;
-      run(Task{*this, i / strips % groups, i / (strips * groups), first, std::min(kStrip, period - first)});
+      run(Task{*this, i / strips % groups, i / (strips * groups), first,
+               std::min(kStrip, period - first)});
     });
   }
 };
@@ -122,9 +125,11 @@ void sum_features(const Features<T>& layout, auto centre, auto add, auto finish)
     task.spread(centres, centre);
     std::fill_n(firsts, round_up(task.width, kLanes<T>), 0);
     std::fill_n(seconds, round_up(task.width, kLanes<T>), 0);
-    task.template walk<4>([&, add, period = layout.period](Index offset, Index column, Index n, Index depth) INLINE_LAMBDA {
+    task.template walk<4>([&, add, period = layout.period](Index offset, Index column, Index n,
+                                                           Index depth) INLINE_LAMBDA {
       Wide<T> middle(centres + column), first(firsts + column), second(seconds + column);
-      UNROLL for (Index line = 0; line < depth; ++line) add(offset + line * period, n, middle, first, second);
+      UNROLL for (Index line = 0; line < depth; ++line)
+          add(offset + line * period, n, middle, first, second);
       first.save(firsts + column), second.save(seconds + column);
     });
     task.gather(firsts, partials + 2 * task.part * layout.count);
@@ -133,7 +138,8 @@ void sum_features(const Features<T>& layout, auto centre, auto add, auto finish)
   parallel_runs(layout.count, 2 * layout.parts + 8, [&](Index begin, Index end) {
     for (Index feature = begin; feature < end; ++feature) {
       double first = 0, second = 0;
-      for (const double* part = partials; part < partials + 2 * layout.parts * layout.count; part += 2 * layout.count)
+      for (const double* part = partials; part < partials + 2 * layout.parts * layout.count;
+           part += 2 * layout.count)
         first += part[feature], second += part[layout.count + feature];
       finish(feature, first, second);
     }

@@ -33,7 +33,9 @@ struct Images {
 struct Span {
   Index size, stride, padding, dilation;
 
-  Index position(Index output, Index tap) const { return output * stride - padding + tap * dilation; }
+  Index position(Index output, Index tap) const {
+    return output * stride - padding + tap * dilation;
+  }
 };
 
 struct Window {

@@ -20,17 +20,17 @@ void matmul(const In& a, const In& b, const In& bias, const Out& c) {
     const Index panels = ceil_div(width, kPanel<T>);
 
     // Each task packs its panel of b, so rows are cut no finer than parallel work needs.
-    const Index wanted = std::max(ceil_div(height, 480), std::min(height / 96, 8 / (matrices * panels)));
+    const Index wanted =
+        std::max(ceil_div(height, 480), std::min(height / 96, 8 / (matrices * panels)));
     const Index band = round_up(ceil_div(height, wanted), 24), bands = ceil_div(height, band);
     const Index tiles = matrices * bands * panels;
     // A small result with long sums is cut along those sums instead.
     const Index parts = tiles < 4 && depth >= 1024 ? std::min<Index>(depth / 512 * 2, 16) : 1;
     Scratch<T> partials(parts > 1 ? parts * size : 0);
 
-    Scratch<Index> tables(2 * band + depth);
-    Index *a_rows = tables, *c_rows = a_rows + band, *a_columns = c_rows + band;
-    for (Index i = 0; i < band; ++i) a_rows[i] = i * a.stride(row), c_rows[i] = i * width;
-    for (Index k = 0, stride = a.stride(column); k < depth; ++k) a_columns[k] = k * stride;
+    const auto a_rows = multiples(band, a.stride(row)),
+               a_columns = multiples(depth, a.stride(column));
+    const auto c_rows = multiples(band, width);
 
     const double cycles = double(matrices) * (height + 6) * depth * ceil_div(width, kLanes<T>);
     parallel_for(parts * tiles, cycles, [&](Index task) {
@@ -39,9 +39,10 @@ void matmul(const In& a, const In& b, const In& bias, const Out& c) {
       const Index k = depth * part / parts;
       Matrix<T> right{read<T>(b) + matrix_offset(b, matrix), b.stride(row), b.stride(column)};
       T* result = parts > 1 ? partials + part * size : write<T>(c);
-      multiply_panel<T>({read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row), a_rows,
-                         a_columns + k, right.from(k, j), result + (matrix * height + i) * width + j,
-                         c_rows, std::min(band, height - i), depth * (part + 1) / parts - k,
+      multiply_panel<T>({read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row), a_rows.data(),
+                         &a_columns[k], right.from(k, j),
+                         result + (matrix * height + i) * width + j, c_rows.data(),
+                         std::min(band, height - i), depth * (part + 1) / parts - k,
                          std::min(kPanel<T>, width - j),
                          bias.is_valid() && part == 0 ? read<T>(bias) + j : nullptr});
     });

@@ -22,7 +22,8 @@ INLINE Vec<Computed<Stored>> load_widened(const Stored* from, Index count) {
 #else
     const auto bits = __builtin_convertvector(value, Vec<uint32_t>), size = (bits & 0x7fff) << 13;
     const auto finite = (Vec<uint32_t>)((Vec<float>)size * 0x1p112f);  // corrects the exponent
-    return (Vec<float>)((size >= 0x7c00 << 13 ? size | 0x7f800000 : finite) | (bits & 0x8000) << 16);
+    return (Vec<float>)((size >= 0x7c00 << 13 ? size | 0x7f800000 : finite) | (bits & 0x8000)
+                                                                                  << 16);
 #endif
   } else {
     return value;

@@ -64,13 +64,15 @@ nb::list sgd_step(const nb::sequence& rows, double lr, double momentum, double d
 
 nb::list adam_step(const nb::sequence& rows, double step_size, double unbias, double beta1,
                    double beta2, double eps, double decay, double shrink) {
-  return step_rows<4>(rows, 1.2, [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
-    auto &mean = state[0], &square = state[1];
-    if (decay) step += T(decay) * parameter;
-    mean = T(beta1) * mean + T(1 - beta1) * step;
-    square = T(beta2) * square + T(1 - beta2) * step * step;
-    parameter = T(shrink) * parameter - T(step_size) * mean / (vector_sqrt(square) * T(unbias) + T(eps));
-  });
+  return step_rows<4>(
+      rows, 1.2, [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
+        auto &mean = state[0], &square = state[1];
+        if (decay) step += T(decay) * parameter;
+        mean = T(beta1) * mean + T(1 - beta1) * step;
+        square = T(beta2) * square + T(1 - beta2) * step * step;
+        parameter = T(shrink) * parameter -
+                    T(step_size) * mean / (vector_sqrt(square) * T(unbias) + T(eps));
+      });
 }
 
 nb::list rmsprop_step(const nb::sequence& rows, double lr, double alpha, double eps, double decay,

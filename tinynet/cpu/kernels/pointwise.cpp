@@ -23,20 +23,35 @@ void multiply(const In& a, const In& b, const Out& out) {
   for_type(a, [&]<class T>() { map<T>(a, b, out, 0.3, [](auto a, auto b) { return a * b; }); });
 }
 
-enum Activation { kRelu, kSigmoid, kTanh, kLeakyRelu, kGelu, kSilu, kErf };  // as in cpu/pointwise.py
+enum Activation {
+  kRelu,
+  kSigmoid,
+  kTanh,
+  kLeakyRelu,
+  kGelu,
+  kSilu,
+  kErf
+};  // as in cpu/pointwise.py
 
 void activation(int kind, const In& input, double negative_slope, const Out& y) {
   for_type(input, [&]<class T>() {
     using V = Vec<T>;
     auto run = [&](double cycles, auto function) { map<T>(input, input, y, cycles, function); };
     switch (const T slope = negative_slope; kind) {
-      case kRelu: return run(0.25, [](V x, V) { return x < 0 ? 0 : x; });
-      case kLeakyRelu: return run(0.25, [=](V x, V) { return x > 0 ? x : slope * x; });
-      case kSigmoid: return run(1, [](V x, V) { return vector_sigmoid(x); });
-      case kSilu: return run(1, [](V x, V) { return x * vector_sigmoid(x); });
-      case kTanh: return run(1.5, [](V x, V) { return vector_tanh(x); });
-      case kGelu: return run(2, [](V x, V) { return x * normal_cdf(x, vector_exp(x * x * T(-0.5))); });
-      case kErf: return run(15, [](V x, V) { return each_lane(x, [](T x) { return std::erf(x); }); });
+      case kRelu:
+        return run(0.25, [](V x, V) { return x < 0 ? 0 : x; });
+      case kLeakyRelu:
+        return run(0.25, [=](V x, V) { return x > 0 ? x : slope * x; });
+      case kSigmoid:
+        return run(1, [](V x, V) { return vector_sigmoid(x); });
+      case kSilu:
+        return run(1, [](V x, V) { return x * vector_sigmoid(x); });
+      case kTanh:
+        return run(1.5, [](V x, V) { return vector_tanh(x); });
+      case kGelu:
+        return run(2, [](V x, V) { return x * normal_cdf(x, vector_exp(x * x * T(-0.5))); });
+      case kErf:
+        return run(15, [](V x, V) { return each_lane(x, [](T x) { return std::erf(x); }); });
     }
   });
 }
@@ -47,11 +62,16 @@ void activation_backward(int kind, const In& upstream, const In& saved, double n
     using V = Vec<T>;
     auto run = [&](double cycles, auto function) { map<T>(upstream, saved, dx, cycles, function); };
     switch (const T slope = negative_slope; kind) {
-      case kRelu: return run(0.3, [](V dy, V y) { return y <= 0 ? 0 : dy; });
-      case kLeakyRelu: return run(0.3, [=](V dy, V x) { return x > 0 ? dy : slope * dy; });
-      case kSigmoid: return run(0.3, [](V dy, V y) { return dy * y * (1 - y); });
-      case kTanh: return run(0.3, [](V dy, V y) { return dy * (1 - y * y); });
-      case kErf: return run(1, [](V dy, V x) { return dy * vector_exp(-x * x) * T(M_2_SQRTPI); });
+      case kRelu:
+        return run(0.3, [](V dy, V y) { return y <= 0 ? 0 : dy; });
+      case kLeakyRelu:
+        return run(0.3, [=](V dy, V x) { return x > 0 ? dy : slope * dy; });
+      case kSigmoid:
+        return run(0.3, [](V dy, V y) { return dy * y * (1 - y); });
+      case kTanh:
+        return run(0.3, [](V dy, V y) { return dy * (1 - y * y); });
+      case kErf:
+        return run(1, [](V dy, V x) { return dy * vector_exp(-x * x) * T(M_2_SQRTPI); });
       case kSilu:
         return run(1.5, [](V dy, V x) {
           const V gate = vector_sigmoid(x);
@@ -78,7 +98,8 @@ void dropout(const In& input, uint32_t threshold, double scale, uint64_t key, co
     T* y = write<T>(output);
     const auto lanes = __builtin_convertvector(lane_numbers<Bits<T>>(), Vec<uint32_t, kLanes<T>>);
     parallel_vectors<T>(input.size(), 0.7, [=](Index i, Index n) INLINE_LAMBDA {
-      const auto bits = scramble(scramble(lanes + uint32_t(i + key)) ^ uint32_t((i >> 32) + (key >> 32)));
+      const auto bits =
+          scramble(scramble(lanes + uint32_t(i + key)) ^ uint32_t((i >> 32) + (key >> 32)));
       const auto draw = __builtin_convertvector(bits >> 8, Vec<Bits<T>>);
       store(y + i, load(x + i, n) * (draw >= Bits<T>(threshold) ? splat<T>(scale) : 0), n);
     });

@@ -7,7 +7,8 @@ namespace {
 struct Covered {
   Index begin, end, step;
 
-  Covered(Span span, Index output, Index length) : begin(span.position(output, 0)), step(span.dilation) {
+  Covered(Span span, Index output, Index length)
+      : begin(span.position(output, 0)), step(span.dilation) {
     end = std::min(length, span.position(output, span.size));
     if (begin < 0) begin += round_up(-begin, step);
   }
@@ -45,8 +46,8 @@ void for_pools(Images<const T> x, Images<const T> y, Window window, T* cleared, 
       const Covered rows(down, row, height);
       for (Index column = 0; column < columns; ++column)
         for_vectors<T>(channels, [&](Index c, Index n) INLINE_LAMBDA {
-          local(Pool{(line * columns + column) * channels + c, image * image_size + c, n, row, column,
-                     width, channels, rows, Covered(across, column, width)});
+          local(Pool{(line * columns + column) * channels + c, image * image_size + c, n, row,
+                     column, width, channels, rows, Covered(across, column, width)});
         });
     }
   });
@@ -69,7 +70,8 @@ void max_pool2d(const In& input, const Out& output, const Out& positions, Window
         best = value != value ? value : value > best ? value : best;
       });
       store(y + pool.output, best, pool.count);
-      store(where + pool.output, __builtin_convertvector(place, Vec<int32_t, kLanes<T>>), pool.count);
+      store(where + pool.output, __builtin_convertvector(place, Vec<int32_t, kLanes<T>>),
+            pool.count);
     });
   });
 }
@@ -117,7 +119,8 @@ void sum_pool2d_backward(const In& upstream, const In& scales, const Out& result
     T* dx = write<T>(result);
     const Index columns = upstream.shape(3);
     for_pools<T>(result, upstream, window, dx, [=](const Pool& pool) INLINE_LAMBDA {
-      const Vec<T> share = load(dy + pool.output, pool.count) * scale[pool.row * columns + pool.column];
+      const Vec<T> share =
+          load(dy + pool.output, pool.count) * scale[pool.row * columns + pool.column];
       pool.for_inputs([&](Index offset, Index) INLINE_LAMBDA {
         store(dx + offset, load(dx + offset, pool.count) + share, pool.count);
       });

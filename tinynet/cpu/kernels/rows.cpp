@@ -46,7 +46,8 @@ void softmax(const In& input, Index width, bool log, const Out& output) {
   });
 }
 
-void softmax_backward(const In& upstream, const In& output, Index width, bool log, const Out& result) {
+void softmax_backward(const In& upstream, const In& output, Index width, bool log,
+                      const Out& result) {
   for_type(output, [&]<class T>() {
     for_rows(output.size(), width, 1, [&](Index offset) {
       const T *dy = read<T>(upstream) + offset, *y = read<T>(output) + offset;
@@ -61,7 +62,8 @@ void softmax_backward(const In& upstream, const In& output, Index width, bool lo
   });
 }
 
-double cross_entropy(const In& logits, const In& targets, Index ignored, bool mean, const Out& gradient) {
+double cross_entropy(const In& logits, const In& targets, Index ignored, bool mean,
+                     const Out& gradient) {
   double loss = 0;
   for_type(logits, [&]<class T>() {
     const Index rows = logits.shape(0), width = logits.shape(1), *labels = read<Index>(targets);
@@ -97,14 +99,18 @@ struct Standardized {
     centre = x[0] + average([&](Index i, Index n) INLINE_LAMBDA { return load(x + i, n) - x[0]; });
     auto distance = [&](Index i, Index n) INLINE_LAMBDA { return load(x + i, n) - centre; };
     const double rest = average(distance);
-    const double squares = average([&](Index i, Index n) INLINE_LAMBDA { return distance(i, n) * distance(i, n); });
+    const double squares =
+        average([&](Index i, Index n) INLINE_LAMBDA { return distance(i, n) * distance(i, n); });
     const double spread = std::max(squares - rest * rest, 0.0) + eps;
     shift = rest, scale = spread == 0 ? 0 : 1 / std::sqrt(spread);
   }
-  INLINE Vec<T> operator()(Index i, Index n) const { return (load(x + i, n) - centre - shift) * scale; }
+  INLINE Vec<T> operator()(Index i, Index n) const {
+    return (load(x + i, n) - centre - shift) * scale;
+  }
 };
 
-void layer_norm(const In& input, const In& weights, const In& biases, double eps, const Out& output) {
+void layer_norm(const In& input, const In& weights, const In& biases, double eps,
+                const Out& output) {
   for_type(input, [&]<class T>() {
     const Index width = input.shape(1);
     const T *weight = read<T>(weights), *bias = read<T>(biases);
@@ -134,7 +140,9 @@ void layer_norm_backward(const In& upstream, const In& input, const In& weights,
           return weight ? load(dy + i, n) * load(weight + i, n) : load(dy + i, n);
         };
         const T mean = sum_row<T>(width, inner) / width;
-        const T slope = sum_row<T>(width, [=](Index i, Index n) INLINE_LAMBDA { return inner(i, n) * row(i, n); }) / width;
+        const T slope = sum_row<T>(width, [=](Index i, Index n)
+                                              INLINE_LAMBDA { return inner(i, n) * row(i, n); }) /
+                        width;
         map_row(write<T>(result) + number * width, width, [=](Index i, Index n) INLINE_LAMBDA {
           const Vec<T> value = row(i, n), gradient = load(dy + i, n), scaled = inner(i, n);
           store(dweight + i, load(dweight + i, n) + gradient * value, n);

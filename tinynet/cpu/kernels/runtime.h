@@ -71,7 +71,8 @@ void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* cont
 // Kernels cut their tasks by shape alone, so the bits never depend on the number of threads.
 template <class Task>
 void parallel_for(Index count, double cycles, Task task) {
-  run_tasks(count, cycles, [](void* context, Index i) { (*static_cast<Task*>(context))(i); }, &task);
+  run_tasks(
+      count, cycles, [](void* context, Index i) { (*static_cast<Task*>(context))(i); }, &task);
 }
 
 // Calls task(begin, end) for runs of the `count` items, each of which takes about `cycles`.

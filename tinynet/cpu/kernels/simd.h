@@ -76,6 +76,8 @@ INLINE void store(T* to, V value, Index count = sizeof(V) / sizeof(T)) {
 #if defined(__AVX512F__) && !defined(TINYNET_SANITIZE)
   if constexpr (sizeof value == 64)
     return _mm512_mask_storeu_epi8(to, (1ull << count * sizeof(T)) - 1, (__m512i)value);
+  if constexpr (sizeof value == 32)
+    return _mm256_mask_storeu_epi8(to, (1u << count * sizeof(T)) - 1, (__m256i)value);
 #endif
   UNROLL for (int i = 0; i < lanes; ++i) if (i < count) to[i] = value[i];
 }

@@ -6,6 +6,8 @@
 // of an image. A tile of c stays in registers while k runs.
 #pragma once
 
+#include <vector>
+
 #include "simd.h"
 
 template <class T>
@@ -61,44 +63,65 @@ struct Product {
   bool accumulate = false;  // add to c, rather than starting from the bias
 };
 
+// The table of offsets for an axis with this stride.
+inline std::vector<Index> multiples(Index count, Index stride) {
+  std::vector<Index> table(count);
+  for (Index i = 0; i < count; ++i) table[i] = i * stride;
+  return table;
+}
+
 constexpr int kPanelVectors = kBytes == 64 ? 4 : 2;  // AVX-512 has 32 registers, the rest 16
 template <class T>
 constexpr Index kPanel = kPanelVectors * kLanes<T>;
 
-template <class T, int Rows, int Vectors>
-INLINE void multiply_tile(const Product<T>& p, Index first) {
-  const T* a[Rows];
-  UNROLL for (int i = 0; i < Rows; ++i) a[i] = p.a + p.a_rows[std::min(first + i, p.height - 1)];
-  Vec<T> sums[Rows][Vectors] = {};
-  const T* b = p.b.data;
-  for (const Index *k = p.a_columns, *end = k + p.depth; k != end; ++k, b += p.b.row_stride) {
-    Vec<T> row[Vectors];
-    UNROLL for (int j = 0; j < Vectors; ++j) row[j] = load(b + j * kLanes<T>);
+// Rows [first, last) of the product, `Rows` at a time. Not inlined: it needs every register.
+template <class T, int Rows, int Vectors, int Lanes>
+__attribute__((noinline)) void multiply_rows(const Product<T>& p, Index first, Index last) {
+  for (; first < last; first += Rows) {
+    const T* a[Rows];
     UNROLL for (int i = 0; i < Rows; ++i) {
-      UNROLL for (int j = 0; j < Vectors; ++j) sums[i][j] += a[i][*k] * row[j];
+      a[i] = p.a + p.a_rows[std::min(first + i, p.height - 1)];
+      asm("" : "+r"(a[i]));  // stops the compiler from redoing this addition for every k
     }
-  }
-  const Index last = p.width - (Vectors - 1) * kLanes<T>;
-  UNROLL for (int i = 0; i < Rows; ++i) {
-    if (first + i >= p.height) break;
-    T* c = p.c + p.c_rows[first + i];
-    const T* start = p.accumulate ? c : p.bias;
-    UNROLL for (int j = 0; j < Vectors; ++j) {
-      Index n = j < Vectors - 1 ? kLanes<T> : last;
-      if (start) sums[i][j] += load(start + j * kLanes<T>, n);
-      store(c + j * kLanes<T>, sums[i][j], n);
+    Vec<T, Lanes> sums[Rows][Vectors] = {};
+    const T* b = p.b.data;
+    for (const Index *k = p.a_columns, *end = k + p.depth; k != end; ++k, b += p.b.row_stride) {
+      Vec<T, Lanes> row[Vectors];
+      UNROLL for (int j = 0; j < Vectors; ++j) row[j] = load<T, Lanes>(b + j * Lanes);
+      UNROLL for (int i = 0; i < Rows; ++i) {
+        UNROLL for (int j = 0; j < Vectors; ++j) sums[i][j] += a[i][*k] * row[j];
+      }
+    }
+    const Index rows = p.height - first, rest = p.width - (Vectors - 1) * Lanes;
+    const Index* c_rows = p.c_rows + first;
+    T* const c = p.c;
+    const T* const bias = p.bias;
+    const bool accumulate = p.accumulate;
+    UNROLL for (int i = 0; i < Rows; ++i) {
+      if (i >= rows) break;
+      T* row = c + c_rows[i];
+      const T* start = accumulate ? row : bias;
+      UNROLL for (int j = 0; j < Vectors; ++j) {
+        const Index n = j < Vectors - 1 ? Lanes : rest;
+        if (start) sums[i][j] += load<T, Lanes>(start + j * Lanes, n);
+        store(row + j * Lanes, sums[i][j], n);
+      }
     }
   }
 }
 
-template <class T, int Vectors = kPanelVectors>
-void multiply_tiles(const Product<T> p) {
-  if constexpr (Vectors > 1)
-    if (p.width <= (Vectors - 1) * kLanes<T>) return multiply_tiles<T, Vectors - 1>(p);
+// Picks the narrowest tile that holds the product's width. b must be padded.
+template <class T, int Vectors = kPanelVectors, int Lanes = kLanes<T>>
+void multiply_tiles(const Product<T>& p) {
+  if constexpr (Vectors > 1) {
+    if (p.width <= (Vectors - 1) * Lanes) return multiply_tiles<T, Vectors - 1>(p);
+  } else if constexpr (Lanes * sizeof(T) == 64) {  // many processors run half vectors twice as fast
+    if (p.width <= Lanes / 2) return multiply_tiles<T, 1, Lanes / 2>(p);
+  }
   constexpr int rows = Vectors == kPanelVectors ? 6 : 8;
-  Index first = 0;
-  for (; first + 4 < p.height; first += rows) multiply_tile<T, rows, Vectors>(p, first);
-  for (; first < p.height; first += 2) multiply_tile<T, 2, Vectors>(p, first);
+  const Index tall = p.height % rows > 4 ? p.height : p.height / rows * rows;
+  if (tall > 0) multiply_rows<T, rows, Vectors, Lanes>(p, 0, tall);
+  if (tall < p.height) multiply_rows<T, 2, Vectors, Lanes>(p, tall, p.height);
 }
 
 // Takes k in slices, which keeps b in cache and long sums accurate.

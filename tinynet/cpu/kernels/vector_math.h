@@ -69,7 +69,8 @@ INLINE Vec<double> normal_cdf(Vec<double> x, Vec<double>) {
 // Formula 26.2.17 of Abramowitz and Stegun, which is within 7.5e-8.
 INLINE Vec<float> normal_cdf(Vec<float> x, Vec<float> bell) {
   Vec<float> t = 1 / (1 + 0.2316419f * (x < 0 ? -x : x));
-  Vec<float> series = polynomial(t, .319381530, -.356563782, 1.781477937, -1.821255978, 1.330274429);
+  Vec<float> series =
+      polynomial(t, .319381530, -.356563782, 1.781477937, -1.821255978, 1.330274429);
   Vec<float> tail = 0.39894228f * bell * t * series;
   return x < 0 ? tail : 1 - tail;
 }
