@@ -154,7 +154,11 @@ def spoiled(value):
             yield np.concatenate([value, value], axis)
             yield value[(slice(None),) * axis + (slice(1, None),)]
         for dtype in ("f2", "f4", "f8", "i1", "i4", "i8", "c8", value.dtype.newbyteorder()):
-            yield np.ones(value.shape, dtype) if value.dtype != dtype else np.array(value, object)
+            yield (
+                np.ones(value.shape, dtype)
+                if value.dtype != dtype
+                else np.ones(value.shape, object)
+            )
         yield np.broadcast_to(value, value.shape)  # read-only
         if value.dtype.kind == "i":
             limits = np.iinfo(value.dtype)
@@ -169,6 +173,8 @@ def spoiled(value):
                 yield value._replace(**{field: pair})
     elif isinstance(value, tuple):
         yield from (None, value[1:], (*value, 1), (-9,) * len(value), (*value[1:], 2**62))
+    elif isinstance(value, float):  # 0 and huge ones are legal, and leave results to rounding
+        yield from (None, "text", -1)
     elif not isinstance(value, bool | None):
         yield from (None, "text", -1, 0, 2**62, -(2**70))
 
@@ -181,8 +187,6 @@ def test_spoiled_arguments_are_refused_or_harmless(name, data):
     arguments = data.draw(calls(name, limit=200))
     for key, value in arguments.items():
         for wrong in spoiled(value):
-            if isinstance(value, float) and wrong in (2**62, -(2**70)):
-                continue  # legal, and where it overflows depends on the order of the arithmetic
             # C++ refuses some numbers that NumPy makes do with, such as those beyond 64 bits.
             compare(name, arguments | {key: wrong}, may_refuse=isinstance(value, int))
         if isinstance(value, np.ndarray):

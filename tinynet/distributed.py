@@ -44,10 +44,10 @@ def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
         raise ValueError(f"all_reduce: op must be 'sum', 'mean', 'min' or 'max', but got {op!r}")
     if tensor.dtype.kind not in ("f" if op == "mean" else "fiu"):
         raise TypeError(f"all_reduce: cannot store a {op} in {tensor.dtype}. Use .float().")
-    values = tensor.array / _mpi.size() if op == "mean" else tensor.array
-    return _overwritten(
-        tensor, _mpi.all_reduce("all_reduce", wrap(values).array, "sum" if op == "mean" else op)
-    )
+    values = tensor.detach() / _mpi.size() if op == "mean" else tensor
+    with _devices.using(tensor.device):
+        total = _mpi.all_reduce("all_reduce", values.array, "sum" if op == "mean" else op)
+    return _overwritten(tensor, total)
 
 
 def broadcast(tensor: Tensor, src: int = 0) -> Tensor:
@@ -55,7 +55,8 @@ def broadcast(tensor: Tensor, src: int = 0) -> Tensor:
     _check_tensor("broadcast", tensor)
     if src not in range(_mpi.size()):
         raise ValueError(f"broadcast: src must be a rank below {_mpi.size()}, but got {src!r}")
-    return _overwritten(tensor, _mpi.broadcast("broadcast", tensor.array, int(src)))
+    with _devices.using(tensor.device):
+        return _overwritten(tensor, _mpi.broadcast("broadcast", tensor.array, int(src)))
 
 
 class DataParallel(Module):
@@ -98,7 +99,8 @@ class DataParallel(Module):
                     f"{rank} differ in {', '.join(sorted(own ^ other)[:4])}"
                 )
         for group in _messages(state.values()):
-            flat = _mpi.broadcast("DataParallel's state", _joined([x.array for x in group]))
+            with _devices.using(group[0].device):
+                flat = _mpi.broadcast("DataParallel's state", _joined([x.array for x in group]))
             for x, values in zip(group, _parts(flat, group), strict=True):
                 _overwritten(x, values)
 

@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 from tinynet import _mpi
+from tinynet._devices import using
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import record
 from tinynet.dispatch.batch_norm import features
@@ -38,6 +39,10 @@ class SyncBatchNorm(BatchNorm):
         _mpi.join()
         if not (self.training and isinstance(input, Tensor) and _mpi.size() > 1):
             return super().normalize(input, mask, residual, activation)
+        with using(input.device):
+            return self._shared(input, mask, residual, activation)
+
+    def _shared(self, input: Tensor, mask: Any, residual: Any, activation: Any) -> Tensor:
         own = input.xp.stack(self._statistics(input, mask))
         axes, shape, _ = features(input.shape, self.axis)
         tensors = (self.running_mean, self.running_var, self.weight, self.bias)
@@ -51,7 +56,8 @@ class SyncBatchNorm(BatchNorm):
             axes, self.eps, activation == "relu", True, valid, lambda sums: _total(sums) / divisor
         )
         y = ops.normalize(settings, input, self.weight, self.bias, residual, (mean, var))[0]
-        self._track(mean, var, counts)
+        if counts.any():
+            self._track(mean, var, counts)
         return y
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tinynet import functional as F
+from tinynet._devices import using
 from tinynet._dtypes import Shape
 from tinynet._modes import no_grad
 from tinynet._tensor import Tensor, wrap
@@ -44,7 +45,12 @@ class GhostBatchNorm(BatchNorm):
             return super().normalize(input, mask, residual, activation)
         if residual is not None and residual.shape != input.shape:
             raise ValueError(f"GhostBatchNorm: residual is {residual.shape}, not {input.shape}")
-        tensors = (input, None if mask is None else checked_mask(mask, input.shape, axes), residual)
+        with using(input.device):
+            tensors = (
+                input,
+                None if mask is None else checked_mask(mask, input.shape, axes),
+                residual,
+            )
         if rest:
             edge = (runs - 1) * self.ghost_size
             head, tail = (
@@ -55,7 +61,8 @@ class GhostBatchNorm(BatchNorm):
             y = cat([y, self._apart(1, axes, activation, *tail)])
         else:
             y = self._apart(runs, axes, activation, *tensors)
-        self._track(*self._statistics(input, mask))
+        if input.numel():
+            self._track(*self._statistics(input, mask))
         return y
 
     def _apart(self, runs: int, axes: Shape, activation: Any, *tensors: Any) -> Tensor:
@@ -122,5 +129,6 @@ class BatchRenorm(BatchNorm):
             input, None, None, weight, bias, True, eps=self.eps,
             axis=self.axis, mask=mask, activation=activation, residual=residual,
         )  # fmt: skip
-        self._track(*statistics)
+        if input.numel():
+            self._track(*statistics)
         return y
