@@ -179,6 +179,7 @@ def spoiled(value):
         yield from (None, "text", -1, 0, 2**62, -(2**70))
 
 
+@pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("name", CALLS)
 @settings(seeded, max_examples=max(EXAMPLES // 12, 2))
 @given(data=st.data())
