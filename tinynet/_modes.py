@@ -1,10 +1,13 @@
 """What each thread is doing: whether it records gradients, and who is watching its ops."""
 
+import contextvars
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeAlias
+
+import numpy as np
 
 # observer(name, run, args, kwargs) must return run(*args, **kwargs).
 Observer: TypeAlias = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
@@ -14,6 +17,8 @@ class _Mode(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
         self.inside_op = False
+        self.quiet = contextvars.Context()  # ops run in here, where NumPy gives no warnings
+        self.quiet.run(np.seterr, all="ignore")
         self.observer: Observer | None = None
         self.after_backward: list[Callable[[], None]] | None = None  # a list during backward()
 

@@ -99,25 +99,33 @@ def _propagate(
     found: dict[Node, Tensor] = {}
     shared = {gradient._storage for _, gradient in seeds}  # memory that someone else can reach
 
-    def send(node: Node, gradient: Tensor) -> None:
-        if gradient.array.shape != node.shape or gradient.array.dtype != node.dtype:
-            gradient = gradient.sum_to_size(node.shape).to(node.dtype)
-        if node in pending:
-            pending[node] = pending[node] + gradient
-        else:
-            pending[node] = gradient
-            heappush(queue, (-node.order, node))
+    def send(nodes: Sequence[Node | None], gradients: Sequence[Tensor | None]) -> None:
+        for node, gradient in zip(nodes, gradients):  # noqa: B905
+            if node is None or gradient is None:
+                continue
+            if gradient.array.shape != node.shape or gradient.array.dtype != node.dtype:
+                gradient = gradient.sum_to_size(node.shape).to(node.dtype)
+            if node in pending:
+                pending[node] = pending[node] + gradient
+            else:
+                pending[node] = gradient
+                if node.parents:
+                    heappush(queue, (-node.order, node))
 
     outer = mode.grad_enabled, mode.inside_op, mode.after_backward
     observer = None if mode.inside_op else mode.observer
     mode.grad_enabled, mode.inside_op, mode.after_backward = create_graph, True, callbacks
     try:
         for node, gradient in seeds:
-            send(node, gradient)
-        while queue:
+            send([node], [gradient])
+        while pending:
             # Whatever used a node is younger than it, so the youngest has its whole gradient.
-            node = heappop(queue)[1]
-            gradient = pending.pop(node)
+            # Leaves send nothing on, and wait for the end.
+            if queue:
+                node = heappop(queue)[1]
+                gradient = pending.pop(node)
+            else:
+                node, gradient = pending.popitem()
             if node.hooks:
                 for hook in list(node.hooks.values()):
                     shared.add(gradient._storage)
@@ -138,9 +146,7 @@ def _propagate(
                 results = observer(f"{node.name} backward", _step, (node, gradient, parents), {})
             if not retain and not node.reusable:
                 node.free()
-            for parent, result in zip(parents, results):  # noqa: B905
-                if parent is not None and result is not None:
-                    send(parent, result)
+            send(parents, results)
     finally:
         mode.grad_enabled, mode.inside_op, mode.after_backward = outer
     return found
@@ -214,7 +220,8 @@ def _seeds(caller: str, outputs: Tensors, gradients: Seeds) -> list[tuple[Node, 
                     "that shape. For a loss, reduce it first with .mean() or .sum()."
                 )
             with using(output.device) as xp:
-                gradient = wrap(xp.ones(output.shape, output.dtype))
+                gradient = wrap(xp.empty(node.shape, node.dtype))
+                gradient.array.fill(1)
         elif _listed(caller, [gradient])[0].shape != output.shape:
             raise ValueError(
                 f"{caller}: the gradient must have the output's shape {output.shape}, "

@@ -39,17 +39,20 @@ def record(
     result = wrap(array)
     if not mode.grad_enabled:
         return result
-    parents = [x.node if isinstance(x, Tensor) else None for x in inputs]
+    parents: list[Node | None] = []
+    for x in inputs:
+        parents.append((x.node if x._view else x._node) if isinstance(x, Tensor) else None)
     if not any(parents):
         return result
-    node = result._node = Node(name, result.array)
-    node.parents = parents
-    functions: Sequence[Callable[..., Any] | None]
+    node = result._node = Node(name, result.array, parents)
+    functions: list[Any] = [joint]
     if joint is None:
-        functions = node.gradients = [parent and f for parent, f in zip(parents, gradients)]  # type: ignore[misc]  # noqa: B905
-    else:
-        node.joint, functions = joint, [joint]
-    saved = node.saved = []
+        functions = node.gradients = [*gradients]
+        for position, parent in enumerate(parents):
+            if parent is None:
+                functions[position] = None  # which lets go of all that only it would have needed
+    saved: list[Any] = []
+    node.joint, node.saved = joint, saved
     for function in functions:
         for cell in (function and function.__closure__) or ():
             value = cell.cell_contents
@@ -64,7 +67,6 @@ def record(
 def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Declare an op: its errors carry its name, inf and NaN arise silently, observers see it."""
     name = function.__name__
-    quietly = np.errstate(all="ignore")(function)
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
@@ -76,8 +78,8 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         mode.inside_op = True
         try:
             if mode.observer is None:
-                return quietly(*args, **kwargs)
-            return mode.observer(name, quietly, args, kwargs)
+                return mode.quiet.run(function, *args, **kwargs)
+            return mode.observer(name, np.errstate(all="ignore")(function), args, kwargs)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             _explain(function, args, kwargs, error)
             raise

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinynet._dtypes import Array, Shape
 from tinynet.cpu import library
-from tinynet.cpu.layouts import arranged, copied, empty, features_of, order_of
+from tinynet.cpu.layouts import arranged, copied, features_of, order_of
 
 
 def copy(x: Array, order: Shape | None) -> Array:
@@ -16,14 +16,16 @@ def copy(x: Array, order: Shape | None) -> Array:
 def sum(x: Array, axes: Shape) -> Array:
     kept = tuple([axis for axis in range(x.ndim) if axis not in axes])
     order, sizes, shape, feature_order = features_of(x.shape, x.strides, kept)
-    total = empty(shape, x.dtype, feature_order)
+    total = library.kernels.empty(shape, x.dtype, feature_order)
     library.kernels.sum(arranged(x, order), sizes, total)
     return total
 
 
 def index_add(values: Array, indices: Array, axis: int, size: int) -> Array:
     order = order_of(values.shape, values.strides)
-    total = empty((*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype, order)
+    total = library.kernels.empty(
+        (*values.shape[:axis], size, *values.shape[axis + 1 :]), values.dtype, order
+    )
     outer = math.prod(values.shape[i] for i in order[: order.index(axis)])
     library.kernels.index_add(arranged(values, order), arranged(indices), total, outer, size)
     return total

@@ -1,42 +1,67 @@
 """BatchNorm. x is read where it lies; arrays that go with it are brought to its layout."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tinynet import portable
-from tinynet._dtypes import Array, DType, Shape, float32, float64
+from tinynet._dtypes import Array, Shape, float64
 from tinynet.cpu import library
-from tinynet.cpu.layouts import arranged, empty, features_of, lies_in
+from tinynet.cpu.layouts import Features, arranged, features_of
+
+Arrays = Sequence[Array]
 
 
-def _per_feature(values: Array, dtype: DType, order: Shape | None) -> Array:
-    if values is None:
-        return None
-    return np.ascontiguousarray(values if order is None else values.transpose(order), dtype)
+def _laid_out(axes: Shape, like_x: Arrays, per_feature: Arrays) -> tuple[Features, Arrays, Arrays]:
+    """The layout of x, which comes first, and all the arrays as the kernels read them."""
+    layout, is_ready = _planned(axes, like_x, per_feature)
+    if is_ready:
+        return layout, like_x, per_feature
+    return layout, *_converted(layout, like_x, per_feature)
 
 
-def _computed(x: Array) -> DType:
-    return float64 if x.itemsize == 8 else float32
+@library.remembered
+def _planned(axes: Shape, like_x: Arrays, per_feature: Arrays) -> tuple[Features, bool]:
+    layout = features_of(like_x[0].shape, like_x[0].strides, axes)
+    in_place = [library.kernels.lies_in(x, layout.order) for x in like_x]
+    dense = [p is None or (p.itemsize >= 4 and p.flags.c_contiguous) for p in per_feature]
+    return layout, all(in_place + dense) and layout.feature_order is None
 
 
-def _destination(out: Array, order: Shape, x: Array, *inputs: Array) -> Array:
+def _converted(layout: Features, like_x: Arrays, per_feature: Arrays) -> tuple[Arrays, Arrays]:
+    def converted(values: Array) -> Array:
+        order = _stacked(layout.feature_order, values.ndim - len(layout.shape))
+        return arranged(values.astype(float64, copy=False), order)
+
+    return (
+        [arranged(x, layout.order) for x in like_x],
+        [None if values is None else converted(values) for values in per_feature],
+    )
+
+
+def _stacked(order: Shape | None, leading: int) -> Shape | None:
+    return order and (*range(leading), *(axis + leading for axis in order))
+
+
+def _destination(out: Array, order: Shape, inputs: Arrays) -> Array:
     """`out` if the kernel can write straight to it, otherwise a new array."""
-    if out is not None and lies_in(order, out.shape, out.strides, out.itemsize):
-        overlapping = [a for a in (x, *inputs) if a is not None and np.may_share_memory(a, out)]
-        if all(a.shape == out.shape and a.ctypes.data == out.ctypes.data for a in overlapping):
+    if out is not None and library.kernels.lies_in(out, order):
+        overlapping = [x for x in inputs if x is not None and np.may_share_memory(x, out)]
+        if all(x.ctypes.data == out.ctypes.data for x in overlapping):
             return out
-    return empty(x.shape, x.dtype, order)
+    return library.kernels.empty(inputs[0].shape, inputs[0].dtype, order)
 
 
 def _delivered(result: Array, out: Array) -> Array:
-    if out is None or out is result:
-        return result
-    out[...] = result
+    if out is not result:
+        out[...] = result
     return out
 
 
 def batch_norm_stats(x: Array, axes: Shape) -> tuple[Array, Array]:
-    order, sizes, shape, inner = features_of(x.shape, x.strides, axes)
-    mean, var = empty(shape, float64, inner), empty(shape, float64, inner)
+    order, sizes, shape, feature_order = features_of(x.shape, x.strides, axes)
+    mean = library.kernels.empty(shape, float64, feature_order)
+    var = library.kernels.empty(shape, float64, feature_order)
     library.kernels.batch_norm_stats(arranged(x, order), sizes, mean, var)
     return mean, var
 
@@ -53,15 +78,10 @@ def batch_norm_forward(
     residual: Array,
     relu: bool,
 ) -> Array:
-    order, sizes, _, inner = features_of(x.shape, x.strides, axes)
-    x, residual, dtype = arranged(x, order), arranged(residual, order), _computed(x)
-    mean, var = _per_feature(mean, float64, inner), _per_feature(var, float64, inner)
-    weight, bias = _per_feature(weight, dtype, inner), _per_feature(bias, dtype, inner)
-    y = _destination(out, order, x, residual)
-    library.kernels.batch_norm_forward(
-        x, sizes, mean, var, weight, bias, eps, residual, bool(relu), y
-    )
-    return _delivered(y, out)
+    layout, inputs, features = _laid_out(axes, (x, residual), (mean, var, weight, bias))
+    y = _destination(out, layout.order, inputs)
+    library.kernels.batch_norm_forward(*inputs, *features, layout.sizes, eps, bool(relu), y)
+    return y if out is None else _delivered(y, out)
 
 
 def batch_norm_update(
@@ -74,31 +94,19 @@ def batch_norm_update(
     counter: Array,
     window: float,
 ) -> None:
-    running = running_mean, running_var
-    if not (running_mean.flags.c_contiguous and running_var.flags.c_contiguous):
-        return portable.batch_norm_update(
-            *running, mean, var, momentum, correction, counter, window
-        )
+    statistics = running_mean, running_var, mean, var
     fraction = 1 / (min(counter.item(), window) + 1) if momentum is None else momentum
-    mean, var = np.ascontiguousarray(mean, float64), np.ascontiguousarray(var, float64)
-    library.kernels.batch_norm_update(*running, mean, var, fraction, correction)
-    if counter is not None:
-        counter[()] = counter.item() + 1
+    if not library.kernels.batch_norm_update(*statistics, fraction, correction, counter):
+        portable.batch_norm_update(*statistics, momentum, correction, counter, window)
 
 
 def batch_norm_sums(
     dy: Array, x: Array, mean: Array, var: Array, eps: float, axes: Shape, relu_output: Array
 ) -> Array:
-    order, sizes, shape, inner = features_of(x.shape, x.strides, axes)
-    dy, x, y = arranged(dy, order), arranged(x, order), arranged(relu_output, order)
-    mean, var = _per_feature(mean, float64, inner), _per_feature(var, float64, inner)
-    sums = empty((2, *shape), float64, inner and _stacked(inner))
-    library.kernels.batch_norm_sums(dy, x, sizes, mean, var, eps, y, sums)
+    layout, inputs, features = _laid_out(axes, (x, dy, relu_output), (mean, var))
+    sums = library.kernels.empty((2, *layout.shape), float64, _stacked(layout.feature_order, 1))
+    library.kernels.batch_norm_sums(*inputs, *features, layout.sizes, eps, sums)
     return sums
-
-
-def _stacked(order: Shape) -> Shape:
-    return (0, *(axis + 1 for axis in order))
 
 
 def batch_norm_input_grad(
@@ -114,11 +122,7 @@ def batch_norm_input_grad(
     out: Array,
     relu_output: Array,
 ) -> Array:
-    order, sizes, _, inner = features_of(x.shape, x.strides, axes)
-    dy, x, y = arranged(dy, order), arranged(x, order), arranged(relu_output, order)
-    mean, var = _per_feature(mean, float64, inner), _per_feature(var, float64, inner)
-    weight = _per_feature(weight, _computed(x), inner)
-    sums = _per_feature(sums, float64, inner and _stacked(inner))
-    dx = _destination(out, order, x, dy, y)
-    library.kernels.batch_norm_input_grad(dy, x, sizes, mean, var, weight, eps, sums, count, y, dx)
-    return _delivered(dx, out)
+    layout, inputs, features = _laid_out(axes, (x, dy, relu_output), (mean, var, weight, sums))
+    dx = _destination(out, layout.order, inputs)
+    library.kernels.batch_norm_input_grad(*inputs, *features, layout.sizes, eps, count, dx)
+    return dx if out is None else _delivered(dx, out)

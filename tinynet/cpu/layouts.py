@@ -1,34 +1,18 @@
-"""How arrays lie in memory. An `order` lists their axes, outermost first."""
+"""How arrays lie in memory.
+
+An `order` lists their axes, outermost first; None is row-major. ``kernels.empty(shape, dtype,
+order)`` makes a dense array, and reuses memory that large ones have freed.
+"""
 
 import math
 from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
-
-from tinynet._dtypes import Array, DType, Shape
+from tinynet._dtypes import Array, Shape
 from tinynet.cpu import library
 
 CHANNELS_LAST = (0, 2, 3, 1)
-_CACHED_FROM = 32 * 1024  # bytes; below this, malloc reuses memory well enough
-
-
-def empty(shape: Shape, dtype: DType, order: Shape | None = None) -> Array:
-    """A dense array, row-major without an `order`. A large one reuses memory that was freed."""
-    strides, size = _dense(shape, dtype.itemsize, order)
-    memory = library.kernels.allocate(size) if size >= _CACHED_FROM else None
-    return np.ndarray(shape, dtype, memory, 0, strides)
-
-
-@lru_cache(maxsize=4096)
-def _dense(shape: Shape, itemsize: int, order: Shape | None) -> tuple[Shape, int]:
-    strides, size = [0] * len(shape), itemsize
-    for axis in reversed(order or range(len(shape))):
-        strides[axis], size = size, size * shape[axis]
-    if size >= 2**56:
-        raise MemoryError(f"cannot allocate an array of shape {shape}")
-    return tuple(strides), size
 
 
 @lru_cache(maxsize=4096)
@@ -39,22 +23,18 @@ def order_of(shape: Shape, strides: Shape) -> Shape:
     return tuple(sorted(range(len(shape)), key=lambda axis: -abs(strides[axis])))
 
 
-@lru_cache(maxsize=4096)
-def lies_in(order: Shape | None, shape: Shape, strides: Shape, itemsize: int) -> bool:
-    axes = zip(shape, strides, _dense(shape, itemsize, order)[0], strict=True)
-    return all(size == 1 or stride == wanted for size, stride, wanted in axes)
-
-
 def arranged(x: Array, order: Shape | None = None) -> Array:
     """x itself if it is dense in `order` or is None, otherwise a copy that is."""
-    if x is None or lies_in(order, x.shape, x.strides, x.itemsize):
+    if library.kernels.lies_in(x, order):
         return x
     return copied(x, order or tuple(range(x.ndim)))
 
 
 def copied(x: Array, order: Shape) -> Array:
-    y = empty(x.shape, x.dtype, order)
-    if x.itemsize >= 4 and (sizes := _as_transpose(order, x.shape, x.strides, x.itemsize)):
+    y = library.kernels.empty(x.shape, x.dtype, order)
+    current = order_of(x.shape, x.strides)
+    sizes = _as_transpose(x.shape, current, order)
+    if sizes and x.itemsize >= 4 and library.kernels.lies_in(x, current):
         library.kernels.transpose(x, y, *sizes)
     else:
         y[...] = x
@@ -62,11 +42,10 @@ def copied(x: Array, order: Shape) -> Array:
 
 
 @lru_cache(maxsize=4096)
-def _as_transpose(order: Shape, shape: Shape, strides: Shape, itemsize: int) -> Shape | None:
+def _as_transpose(shape: Shape, current: Shape, order: Shape) -> Shape | None:
     """(count, rows, columns), if the copy only swaps two runs of axes, as NCHW to NHWC does."""
-    current = order_of(shape, strides)
     old, new = ([axis for axis in axes if shape[axis] > 1] for axes in (current, order))
-    if old == new or not lies_in(current, shape, strides, itemsize):
+    if old == new:
         return None
     start = next(i for i, axis in enumerate(old) if axis != new[i])
     middle = new.index(old[start])

@@ -3,7 +3,7 @@
 from tinynet._dtypes import Array, Shape
 from tinynet._geometry import Window
 from tinynet.cpu import library
-from tinynet.cpu.layouts import CHANNELS_LAST, arranged, empty
+from tinynet.cpu.layouts import CHANNELS_LAST, arranged
 
 
 def numbers(window: Window) -> Shape:
@@ -11,7 +11,7 @@ def numbers(window: Window) -> Shape:
 
 
 def matmul(a: Array, b: Array, bias: Array) -> Array:
-    c = empty(a.shape[:-1] + b.shape[-1:], a.dtype)
+    c = library.kernels.empty(a.shape[:-1] + b.shape[-1:], a.dtype)
     library.kernels.matmul(a, b, arranged(bias), c)
     return c
 
@@ -19,7 +19,7 @@ def matmul(a: Array, b: Array, bias: Array) -> Array:
 def conv2d(
     x: Array, weight: Array, bias: Array, y_shape: Shape, window: Window, groups: int
 ) -> Array:
-    y = empty(y_shape, x.dtype, CHANNELS_LAST)
+    y = library.kernels.empty(y_shape, x.dtype, CHANNELS_LAST)
     library.kernels.conv2d(x, arranged(weight), arranged(bias), y, numbers(window), groups)
     return y
 
@@ -27,7 +27,7 @@ def conv2d(
 def conv2d_input_grad(
     dy: Array, weight: Array, bias: Array, x_shape: Shape, window: Window, groups: int
 ) -> Array:
-    dx = empty(x_shape, dy.dtype, CHANNELS_LAST)
+    dx = library.kernels.empty(x_shape, dy.dtype, CHANNELS_LAST)
     library.kernels.conv2d_input_grad(
         dy, arranged(weight), arranged(bias), dx, numbers(window), groups
     )
@@ -37,7 +37,7 @@ def conv2d_input_grad(
 def conv2d_weight_grad(
     dy: Array, x: Array, weight_shape: Shape, window: Window, groups: int
 ) -> Array:
-    dweight = empty(weight_shape, x.dtype)
+    dweight = library.kernels.empty(weight_shape, x.dtype)
     library.kernels.conv2d_weight_grad(
         arranged(dy, CHANNELS_LAST), x, dweight, numbers(window), groups
     )

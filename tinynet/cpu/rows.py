@@ -4,7 +4,7 @@ import numpy as np
 
 from tinynet._dtypes import Array, Shape
 from tinynet.cpu import arrays, library
-from tinynet.cpu.layouts import arranged, empty
+from tinynet.cpu.layouts import arranged
 
 
 def _ending_in(axis: int, ndim: int) -> Shape:
@@ -13,14 +13,14 @@ def _ending_in(axis: int, ndim: int) -> Shape:
 
 def softmax(x: Array, axis: int, log: bool) -> Array:
     order = _ending_in(axis, x.ndim)
-    y = empty(x.shape, x.dtype, order)
+    y = library.kernels.empty(x.shape, x.dtype, order)
     library.kernels.softmax(arranged(x, order), x.shape[axis], log, y)
     return y
 
 
 def softmax_backward(dy: Array, y: Array, axis: int, log: bool) -> Array:
     order = _ending_in(axis, y.ndim)
-    dx = empty(y.shape, y.dtype, order)
+    dx = library.kernels.empty(y.shape, y.dtype, order)
     library.kernels.softmax_backward(
         arranged(dy, order), arranged(y, order), y.shape[axis], log, dx
     )
@@ -30,7 +30,7 @@ def softmax_backward(dy: Array, y: Array, axis: int, log: bool) -> Array:
 def cross_entropy(
     logits: Array, labels: Array, ignore_index: int, mean: bool
 ) -> tuple[Array, Array]:
-    gradient = empty(logits.shape, logits.dtype)
+    gradient = library.kernels.empty(logits.shape, logits.dtype)
     loss = library.kernels.cross_entropy(
         arranged(logits), arranged(labels), ignore_index, mean, gradient
     )
@@ -38,7 +38,7 @@ def cross_entropy(
 
 
 def layer_norm(x: Array, weight: Array, bias: Array, eps: float) -> Array:
-    y = empty(x.shape, x.dtype)
+    y = library.kernels.empty(x.shape, x.dtype)
     library.kernels.layer_norm(arranged(x), arranged(weight), arranged(bias), eps, y)
     return y
 
@@ -46,7 +46,10 @@ def layer_norm(x: Array, weight: Array, bias: Array, eps: float) -> Array:
 def layer_norm_backward(
     dy: Array, x: Array, weight: Array, eps: float
 ) -> tuple[Array, Array, Array]:
-    dx, partials = empty(x.shape, x.dtype), empty((-(-len(x) // 64), 2, x.shape[1]), x.dtype)
+    dx, partials = (
+        library.kernels.empty(x.shape, x.dtype),
+        library.kernels.empty((-(-len(x) // 64), 2, x.shape[1]), x.dtype),
+    )
     library.kernels.layer_norm_backward(
         arranged(dy), arranged(x), arranged(weight), eps, dx, partials
     )

@@ -1,6 +1,9 @@
 """Front functions for general work on arrays."""
 
+from typing import Any
+
 from tinynet._dtypes import Array, Shape, int64
+from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import (
     backend,
     check_same_type,
@@ -36,7 +39,13 @@ def copy(x: Array, order: Shape | None = None) -> Array:
 
 def sum(x: Array, axes: Shape) -> Array:
     """The sum over `axes`, which are dropped. Floats are added in float64, the rest in int64."""
-    return backend("sum", x).sum(x, checked_axes(axes, x.ndim))
+    kernels, axes = _checked_sum(x, axes)
+    return kernels.sum(x, axes)
+
+
+@remembered
+def _checked_sum(x: Array, axes: Shape) -> tuple[Any, Shape]:
+    return backend("sum", x), checked_axes(axes, x.ndim)
 
 
 def index_add(values: Array, indices: Array, axis: int, size: int) -> Array:

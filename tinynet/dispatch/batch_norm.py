@@ -15,6 +15,7 @@ from functools import lru_cache
 from typing import Any
 
 from tinynet._dtypes import Array, Shape, float16, float32, float64, int8, int64
+from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import (
     backend,
     check_floats,
@@ -94,15 +95,27 @@ def batch_norm_update(
     t is the 0-d int64 `counter`, which then goes up by one. f = 1 overwrites whatever was there.
     A feature whose new statistics are not finite keeps its old ones.
     """
-    name = "batch_norm_update"
-    kernels = backend(name, running_mean, running_var, mean, var, counter)
+    statistics = (running_mean, running_var, mean, var)
+    kernels = _checked_update(statistics, momentum, counter, window)
+    if window is None:
+        kernels.batch_norm_update(*statistics, momentum, correction, counter, math.inf)
+    else:
+        kernels.batch_norm_update(*statistics, None, correction, counter, window)
+
+
+@remembered
+def _checked_update(
+    statistics: tuple[Array, ...], momentum: float | None, counter: Array, window: int | None
+) -> Any:
+    name, running_mean = "batch_norm_update", statistics[0]
+    kernels = backend(name, *statistics, counter)
     shape = running_mean.shape
-    for array in (running_mean, running_var, mean, var):
+    for array in statistics:
         if array is None or array.shape != shape:
             raise ValueError(f"{name}: all four statistics must have shape {shape}")
         if array.dtype not in _FLOATS:
             raise TypeError(f"{name}: the statistics must be floats, but one is {array.dtype}")
-    for array in (running_mean, running_var):
+    for array in statistics[:2]:
         check_output(name, "the running statistics", array, running_mean)
     if counter is not None:
         if counter.shape or counter.dtype != int64:
@@ -114,13 +127,9 @@ def batch_norm_update(
                 f"{name}: a cumulative average needs a batch counter and a window of 0 or more, "
                 f"but got {counter} and {window}"
             )
-        momentum = None
     elif not 0 <= momentum <= 1:
         raise ValueError(f"{name}: momentum must be between 0 and 1, but got {momentum}")
-    limit = math.inf if window is None else window
-    kernels.batch_norm_update(
-        running_mean, running_var, mean, var, momentum, correction, counter, limit
-    )
+    return kernels
 
 
 def batch_norm_backward(
@@ -208,6 +217,7 @@ def _check_gradient(name: str, dy: Array) -> None:
         raise TypeError(f"{name}: dy must be floats, but is {getattr(dy, 'dtype', None)}")
 
 
+@remembered
 def _checked(
     name: str,
     x: Array,

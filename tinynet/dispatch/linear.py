@@ -5,14 +5,21 @@ channels-last in memory, whichever way they came.
 """
 
 from functools import lru_cache
+from typing import Any
 
 from tinynet._dtypes import Array, Shape
 from tinynet._geometry import Window, output_size
+from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import backend, check_floats, check_same_type, check_shape
 
 
 def matmul(a: Array, b: Array, bias: Array = None) -> Array:
     """(..., M, K) times (..., K, N), with equal leading axes, plus a `bias` of length N."""
+    return _checked_product(a, b, bias).matmul(a, b, bias)
+
+
+@remembered
+def _checked_product(a: Array, b: Array, bias: Array) -> Any:
     kernels = backend("matmul", a, b, bias)
     check_same_type("matmul", a, b, bias)
     left, right = a.shape, b.shape
@@ -21,7 +28,7 @@ def matmul(a: Array, b: Array, bias: Array = None) -> Array:
             f"matmul: expected (..., M, K) and (..., K, N), but got {left} and {right}"
         )
     check_shape("matmul", "bias", bias, right[-1:])
-    return kernels.matmul(a, b, bias)
+    return kernels
 
 
 def conv2d(x: Array, weight: Array, bias: Array, window: Window, groups: int = 1) -> Array:

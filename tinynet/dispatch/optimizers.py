@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinynet._dtypes import Array
+from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import backend, check_floats, check_output, check_shape
 
 Rows = Sequence[Sequence[Array]]
@@ -59,6 +60,7 @@ def rmsprop_step(
     )
 
 
+@remembered
 def _checked(name: str, rows: Rows, width: int) -> Any:
     if not rows:
         raise ValueError(f"{name}: there must be at least one parameter")

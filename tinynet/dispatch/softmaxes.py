@@ -1,8 +1,10 @@
 """Front functions for softmax and cross-entropy."""
 
 import operator
+from typing import Any
 
 from tinynet._dtypes import Array, int64
+from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import backend, check_floats, check_shape, checked_axis
 from tinynet.dispatch.arrays import check_range
 
@@ -30,6 +32,13 @@ def cross_entropy(
     The loss is the sum, or the `mean`, of -log softmax(row)[label] over the rows whose label is
     not `ignore_index`.
     """
+    kernels = _checked_scores(logits, labels)
+    check_range("cross_entropy: label", labels, 0, logits.shape[1] - 1, ignore_index)
+    return kernels.cross_entropy(logits, labels, operator.index(ignore_index), bool(mean))
+
+
+@remembered
+def _checked_scores(logits: Array, labels: Array) -> Any:
     kernels = backend("cross_entropy", logits, labels)
     check_floats("cross_entropy", logits)
     if logits.ndim != 2 or not logits.shape[1]:
@@ -37,5 +46,4 @@ def cross_entropy(
     check_shape("cross_entropy", "labels", labels, logits.shape[:1])
     if labels.dtype != int64:
         raise TypeError(f"cross_entropy: labels must be int64, but are {labels.dtype}")
-    check_range("cross_entropy: label", labels, 0, logits.shape[1] - 1, ignore_index)
-    return kernels.cross_entropy(logits, labels, operator.index(ignore_index), bool(mean))
+    return kernels

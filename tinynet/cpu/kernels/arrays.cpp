@@ -4,7 +4,7 @@
 
 namespace {
 
-void sum(const In& input, std::array<Index, 4> numbers, const Out& output) {
+void sum(const Array& input, std::array<Index, 4> numbers, const Array& output) {
   for_type(input, [&]<class T>() {
     auto add = [x = read<T>(input)](Index offset, Index n, const auto&, auto& sum, auto&)
                    INLINE_LAMBDA {
@@ -19,11 +19,11 @@ void sum(const In& input, std::array<Index, 4> numbers, const Out& output) {
 }
 
 // From x[count][columns][rows] to y[count][rows][columns].
-void transpose(const In& x, const Out& y, Index count, Index rows, Index columns) {
+void transpose(const Array& x, const Array& y, Index count, Index rows, Index columns) {
   for_type(x, [&]<class T>() {
     constexpr Index kSide = 128;
     const Index down = ceil_div(rows, kSide), across = ceil_div(columns, kSide);
-    const double cycles = 0.5 * x.size() / (count * down * across);
+    const double cycles = 0.5 * x.size / (count * down * across);
     parallel_runs(count * down * across, cycles, [&](Index begin, Index end) {
       for (Index block = begin; block < end; ++block) {
         const Index start = block / (down * across) * rows * columns;
@@ -36,9 +36,10 @@ void transpose(const In& x, const Out& y, Index count, Index rows, Index columns
 }
 
 // From values[outer][count][inner] into total[outer][size][inner]. Each thread adds in order.
-void index_add(const In& values, const In& indices, const Out& total, Index outer, Index size) {
+void index_add(const Array& values, const Array& indices, const Array& total, Index outer,
+               Index size) {
   for_type(values, [&]<class T>() {
-    const Index count = indices.size(), inner = total.size() / (outer * size);
+    const Index count = indices.size, inner = total.size / (outer * size);
     parallel_runs(outer, count * (2 + inner / 4.0), [&](Index begin, Index end) {
       for (Index block = begin; block < end; ++block) {
         T* sums = write<T>(total) + block * size * inner;
@@ -59,8 +60,8 @@ void index_add(const In& values, const In& indices, const Out& total, Index oute
 }
 
 // The position of the first index that is outside [low, high] and is not `skip`, or -1.
-Index first_outside(const In& indices, double low, double high, double skip) {
-  for (size_t i = 0; i < indices.size(); ++i)
+Index first_outside(const Array& indices, double low, double high, double skip) {
+  for (Index i = 0; i < indices.size; ++i)
     if (double index = read<Index>(indices)[i]; (index < low || index > high) && index != skip)
       return i;
   return -1;

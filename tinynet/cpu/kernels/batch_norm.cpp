@@ -1,5 +1,5 @@
 // BatchNorm. Sums are taken in double, about a value near the mean, so nothing cancels.
-// Arrays like x share its layout. Statistics are double; weight and bias are of the computed type.
+// Arrays like x share its layout.
 #include "feature_walk.h"
 #include "narrow.h"
 
@@ -9,11 +9,25 @@ using Layout = std::array<Index, 4>;
 
 // Like for_type, and for float16 too: calls kernel<Stored, Computed>().
 template <class Kernel>
-void for_stored_type(const In& x, Kernel kernel) {
-  if (x.itemsize() > 2) return for_type(x, [&]<class T>() { kernel.template operator()<T, T>(); });
+void for_stored_type(const Array& x, Kernel kernel) {
+  if (x.itemsize > 2) return for_type(x, [&]<class T>() { kernel.template operator()<T, T>(); });
   nb::gil_scoped_release unlocked;
   kernel.template operator()<Half, float>();
 }
+
+// One value for each feature, from floats or doubles, or `missing` for all if there is no array.
+struct Values {
+  const void* data;
+  bool wide;
+  double missing;
+
+  explicit Values(const Array& array, double missing = 0)
+      : data(array.data()), wide(array.itemsize == 8), missing(missing) {}
+  double operator[](Index i) const {
+    if (!data) return missing;
+    return wide ? static_cast<const double*>(data)[i] : static_cast<const float*>(data)[i];
+  }
+};
 
 double inverse_deviation(double var, double eps) {
   return var + eps == 0 ? 0 : 1 / std::sqrt(var + eps);
@@ -54,7 +68,7 @@ struct Lines {
   };
 };
 
-void batch_norm_stats(const In& input, Layout numbers, const Out& means, const Out& vars) {
+void batch_norm_stats(const Array& input, Layout numbers, const Array& means, const Array& vars) {
   for_stored_type(input, [&]<class Stored, class T>() {
     const Features<T> layout(numbers);
     const Stored* x = read<Stored>(input);
@@ -84,18 +98,17 @@ void batch_norm_stats(const In& input, Layout numbers, const Out& means, const O
   });
 }
 
-void batch_norm_forward(const In& input, Layout numbers, const In& means, const In& vars,
-                        const In& weights, const In& biases, double eps, const In& residual,
-                        bool relu, const Out& output) {
+void batch_norm_forward(const Array& input, const Array& residual, const Array& means,
+                        const Array& vars, const Array& weights, const Array& biases,
+                        Layout numbers, double eps, bool relu, const Array& output) {
   auto kernel = [&]<class Stored, class T>() {
     const Features<T> layout(numbers);
-    const double *mean = read<double>(means), *var = read<double>(vars);
-    const T *weight = read<T>(weights), *bias = read<T>(biases);
+    const Values mean(means), var(vars);
+    const Values weight(weights, 1), bias(biases, 0);
     const Lines<T> lines(layout.count);
     parallel_runs(layout.count, 15, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i)
-        lines.set(i, mean[i], inverse_deviation(var[i], eps) * (weight ? weight[i] : 1),
-                  bias ? bias[i] : 0);
+        lines.set(i, mean[i], inverse_deviation(var[i], eps) * weight[i], bias[i]);
     });
     layout.for_tasks(0.3, [&](const auto& task) {
       const typename Lines<T>::Columns columns(lines, task);
@@ -109,34 +122,41 @@ void batch_norm_forward(const In& input, Layout numbers, const In& means, const 
           });
     });
   };
-  if (input.itemsize() > 1) return for_stored_type(input, kernel);
+  if (input.itemsize > 1) return for_stored_type(input, kernel);
   nb::gil_scoped_release unlocked;
   kernel.operator()<int8_t, float>();
 }
 
-void batch_norm_update(const Out& running_means, const Out& running_vars, const In& means,
-                       const In& vars, double fraction, double correction) {
+// Returns false, and does nothing, for strided or float16 statistics.
+bool batch_norm_update(const Array& running_means, const Array& running_vars, const Array& means,
+                       const Array& vars, double fraction, double correction,
+                       const Array& counter) {
+  for (const Array& array : {running_means, running_vars, means, vars})
+    if (array.itemsize < 4 || !PyArray_IS_C_CONTIGUOUS(array.object)) return false;
+  if (counter) ++*write<uint64_t>(counter);
   for_type(running_means, [&]<class T>() {
     T *running_mean = write<T>(running_means), *running_var = write<T>(running_vars);
-    const double *mean = read<double>(means), *var = read<double>(vars);
+    const Values mean(means), var(vars);
     auto move = [=](T& old, double target) {
       old = fraction == 1 ? target : (1 - fraction) * old + fraction * target;
     };
-    parallel_runs(means.size(), 5, [&](Index begin, Index end) {
+    parallel_runs(means.size, 5, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i)
         if (std::isfinite(T(mean[i])) && std::isfinite(T(var[i] * correction)))
           move(running_mean[i], mean[i]), move(running_var[i], var[i] * correction);
     });
   });
+  return true;
 }
 
-void batch_norm_sums(const In& upstream, const In& input, Layout numbers, const In& means,
-                     const In& vars, double eps, const In& relu_output, const Out& result) {
+void batch_norm_sums(const Array& input, const Array& upstream, const Array& relu_output,
+                     const Array& means, const Array& vars, Layout numbers, double eps,
+                     const Array& result) {
   for_stored_type(input, [&]<class Stored, class T>() {
     const Features<T> layout(numbers);
     const Stored *dy = read<Stored>(upstream), *x = read<Stored>(input),
                  *y = read<Stored>(relu_output);
-    const double *mean = read<double>(means), *var = read<double>(vars);
+    const Values mean(means), var(vars);
     double *dbias = write<double>(result), *dweight = dbias + layout.count;
     auto add = [=](Index offset, Index n, const auto& middle, auto& sum,
                    auto& products) INLINE_LAMBDA {
@@ -154,23 +174,23 @@ void batch_norm_sums(const In& upstream, const In& input, Layout numbers, const 
   });
 }
 
-void batch_norm_input_grad(const In& upstream, const In& input, Layout numbers, const In& means,
-                           const In& vars, const In& weights, double eps, const In& totals,
-                           double count, const In& relu_output, const Out& result) {
+void batch_norm_input_grad(const Array& input, const Array& upstream, const Array& relu_output,
+                           const Array& means, const Array& vars, const Array& weights,
+                           const Array& totals, Layout numbers, double eps, double count,
+                           const Array& result) {
   for_stored_type(input, [&]<class Stored, class T>() {
     const Features<T> layout(numbers);
-    const double *mean = read<double>(means), *var = read<double>(vars),
-                 *sums = read<double>(totals);
-    const T* weight = read<T>(weights);
+    const Values mean(means), var(vars), sums(totals);
+    const Values weight(weights, 1);
     const Lines<T> lines(layout.count);
     const Scratch<T> scale(layout.count);
     parallel_runs(layout.count, 15, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
-        const double r = inverse_deviation(var[i], eps), gain = r * (weight ? weight[i] : 1);
+        const double r = inverse_deviation(var[i], eps), gain = r * weight[i];
         const double share = -gain / count;
         scale[i] = gain;
-        lines.set(i, mean[i], sums ? share * r * sums[layout.count + i] : 0,
-                  sums ? share * sums[i] : 0);
+        lines.set(i, mean[i], totals ? share * r * sums[layout.count + i] : 0,
+                  totals ? share * sums[i] : 0);
       }
     });
     layout.for_tasks(0.4, [&](const auto& task) {
@@ -178,7 +198,7 @@ void batch_norm_input_grad(const In& upstream, const In& input, Layout numbers, 
       alignas(64) T scales[kStrip];
       task.spread(scales, [&](Index i) { return scale[i]; });
       const Stored *dy = read<Stored>(upstream), *y = read<Stored>(relu_output);
-      const Stored* x = sums ? read<Stored>(input) : nullptr;
+      const Stored* x = totals ? read<Stored>(input) : nullptr;
       Stored* dx = write<Stored>(result);
       task.template walk<1>(
           [=, &columns, &scales](Index offset, Index column, Index n, Index) INLINE_LAMBDA {

@@ -80,25 +80,25 @@ void correlate(Images<const T> x, Matrix<T> filters, const T* bias, Images<T> y,
 }
 
 // Weights are dense, and y is channels-last.
-void conv2d(const In& x, const In& weight, const In& bias, const Out& y, Window::Numbers numbers,
-            Index groups) {
+void conv2d(const Array& x, const Array& weight, const Array& bias, const Array& y,
+            Window::Numbers numbers, Index groups) {
   for_type(y, [&]<class T>() {
     const Window window(numbers);
-    const Matrix<T> filters{read<T>(weight), 1, Index(weight.size() / weight.shape(0))};
+    const Matrix<T> filters{read<T>(weight), 1, Index(weight.size / weight.shape(0))};
     correlate<T>(x, filters, read<T>(bias), y, Taps(window.down), Taps(window.across), groups);
   });
 }
 
 // A stride of s makes s * s interleaved grids of input pixels. The gradient on each grid is a
 // convolution of dy, at a stride of 1, with those of the taps that reach it.
-void conv2d_input_grad(const In& dy, const In& weight, const In& bias, const Out& dx,
+void conv2d_input_grad(const Array& dy, const Array& weight, const Array& bias, const Array& dx,
                        Window::Numbers numbers, Index groups) {
   for_type(dx, [&]<class T>() {
     const auto [down, across] = Window(numbers);
     const Images<T> whole(dx);
     const Index outputs = weight.shape(0) / groups, inputs = weight.shape(1);
     const Index area = down.size * across.size;
-    Scratch<T> filters(weight.size());
+    Scratch<T> filters(weight.size);
     for (Index row = 0; row < std::min(down.stride, whole.height); ++row)
       for (Index column = 0; column < std::min(across.stride, whole.width); ++column) {
         const Taps rows(down, row), columns(across, column);
@@ -126,7 +126,7 @@ void conv2d_input_grad(const In& dy, const In& weight, const In& bias, const Out
 
 // The forward product with its two tables swapped: taps are the rows, and the sums run over
 // pixels. Each part of the batch has sums of its own, merged in order. dy is channels-last.
-void conv2d_weight_grad(const In& upstream, const In& x, const Out& dweight,
+void conv2d_weight_grad(const Array& upstream, const Array& x, const Array& dweight,
                         Window::Numbers numbers, Index groups) {
   for_type(dweight, [&]<class T>() {
     const Window window(numbers);
@@ -136,7 +136,7 @@ void conv2d_weight_grad(const In& upstream, const In& x, const Out& dweight,
       return winograd::weight_grad<T>(dy, x, down, across, write<T>(dweight));
     const Blocks<T> blocks(x, down, across, dy.height, dy.width);
     const Panels<T> panels(x.shape(1), dy.channels, groups);
-    const Index area = blocks.taps.size(), height = area * panels.inputs, size = dweight.size();
+    const Index area = blocks.taps.size(), height = area * panels.inputs, size = dweight.size;
     // Neighbouring rows read neighbouring channels, and write to the rows (channel, tap).
     std::vector<Index> rows, sum_rows;
     for (Index tap = 0; tap < area; ++tap)
@@ -147,7 +147,7 @@ void conv2d_weight_grad(const In& upstream, const In& x, const Out& dweight,
 
     const Index parts = blocks.parts(size), sets = panels.sets(parts);
     Scratch<T> partials(parts * size);
-    const double cycles = double(upstream.size()) * height / kLanes<T>;
+    const double cycles = double(upstream.size) * height / kLanes<T>;
     parallel_for(parts * sets, cycles, [&](Index task) {
       const Index part = task / sets, set = task % sets, begin = blocks.count * part / parts;
       Scratch<T> buffer(blocks.patch_size());

@@ -12,7 +12,6 @@ struct Images {
   Index count, channels, height, width;
   Index image_stride, channel_stride, row_stride, pixel_stride;
 
-  template <class Array>
   Images(const Array& a)
       : data(static_cast<T*>(a.data())),
         count(a.shape(0)),

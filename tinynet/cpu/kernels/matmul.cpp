@@ -5,18 +5,35 @@
 namespace {
 
 // Where matrix number `index` starts.
-Index matrix_offset(const In& array, Index index) {
+Index matrix_offset(const Array& array, Index index) {
   Index offset = 0;
   for (int axis = array.ndim() - 3; axis >= 0; index /= array.shape(axis--))
     offset += index % Index(array.shape(axis)) * array.stride(axis);
   return offset;
 }
 
-void matmul(const In& a, const In& b, const In& bias, const Out& c) {
+// For a row or two times dense columns, packing would cost more than the product itself.
+template <class T>
+void dot_products(const Array& a, const Array& b, const T* bias, T* c) {
+  const Index height = a.shape(0), depth = a.shape(1), width = b.shape(1);
+  parallel_runs(width, 20 + 0.25 * height * depth, [&](Index begin, Index end) {
+    for (Index j = begin; j < end; ++j)
+      for (Index i = 0; i < height; ++i) {
+        const T *row = read<T>(a) + i * a.stride(0), *column = read<T>(b) + j * b.stride(1);
+        auto term = [=](Index k, Index n)
+                        INLINE_LAMBDA { return load(row + k, n) * load(column + k, n); };
+        c[i * width + j] = sum_row<T>(depth, term) + (bias ? bias[j] : 0);
+      }
+  });
+}
+
+void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
   for_type(c, [&]<class T>() {
     const int row = a.ndim() - 2, column = row + 1;
     const Index height = a.shape(row), depth = a.shape(column), width = b.shape(column);
-    const Index size = c.size(), matrices = size / (height * width);
+    if (row == 0 && height <= 2 && a.stride(1) == 1 && b.stride(0) == 1)
+      return dot_products(a, b, read<T>(bias), write<T>(c));
+    const Index size = c.size, matrices = size / (height * width);
     const Index panels = ceil_div(width, kPanel<T>);
 
     // Each task packs its panel of b, so rows are cut no finer than parallel work needs.
@@ -39,12 +56,11 @@ void matmul(const In& a, const In& b, const In& bias, const Out& c) {
       const Index k = depth * part / parts;
       Matrix<T> right{read<T>(b) + matrix_offset(b, matrix), b.stride(row), b.stride(column)};
       T* result = parts > 1 ? partials + part * size : write<T>(c);
-      multiply_panel<T>({read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row), a_rows.data(),
-                         &a_columns[k], right.from(k, j),
-                         result + (matrix * height + i) * width + j, c_rows.data(),
-                         std::min(band, height - i), depth * (part + 1) / parts - k,
-                         std::min(kPanel<T>, width - j),
-                         bias.is_valid() && part == 0 ? read<T>(bias) + j : nullptr});
+      multiply_panel<T>(
+          {read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row), a_rows.data(), &a_columns[k],
+           right.from(k, j), result + (matrix * height + i) * width + j, c_rows.data(),
+           std::min(band, height - i), depth * (part + 1) / parts - k,
+           std::min(kPanel<T>, width - j), bias && part == 0 ? read<T>(bias) + j : nullptr});
     });
     if (parts > 1)
       for_vectors<T>(size, [&](Index i, Index n) {

@@ -13,27 +13,24 @@ nb::list step_rows(const nb::sequence& rows, double cycles_each, Rule rule) {
     Index begin, end;
   };
   constexpr Index kPiece = 8192;
-  std::vector<In> arrays;
+  Array array{};
   std::vector<Piece> pieces;
   nb::list strided;
   Index total = 0;
-  arrays.reserve(nb::len(rows) * Width);
   for (nb::handle row : rows) {
     Piece piece;
     bool dense = true;
     for (int i = 0; i < Width; ++i) {
-      const In& array = arrays.emplace_back(nb::cast<In>(row[i], false));
-      piece.data[i] = const_cast<void*>(array.data());
-      for (Index axis = array.ndim(), stride = 1; axis--; stride *= array.shape(axis))
-        dense &= array.shape(axis) == 1 || array.stride(axis) == stride;
+      array = nb::cast<Array>(row[i]);
+      piece.data[i] = array.data(), dense &= bool(PyArray_IS_C_CONTIGUOUS(array.object));
     }
-    const Index size = dense ? arrays.back().size() : 0;
+    const Index size = dense ? array.size : 0;
     if (!dense) strided.append(row);
     for (piece.begin = 0; piece.begin < size; piece.begin += kPiece)
       piece.end = std::min(size, piece.begin + kPiece), pieces.push_back(piece);
     total += size;
   }
-  for_type(arrays[0], [&]<class T>() {
+  for_type(array, [&]<class T>() {
     parallel_for(pieces.size(), total * cycles_each, [&](Index number) {
       const Piece piece = pieces[number];
       const Rule local = rule;

@@ -6,20 +6,21 @@ namespace {
 
 // out = function(a, b), where b may be a single number.
 template <class T, class Function>
-void map(const In& first, const In& second, const Out& result, double cycles, Function function) {
+void map(const Array& first, const Array& second, const Array& result, double cycles,
+         Function function) {
   const T *a = read<T>(first), *b = read<T>(second);
   T* out = write<T>(result);
-  const bool single = second.size() == 1;
-  parallel_vectors<T>(result.size(), cycles, [=](Index i, Index n) INLINE_LAMBDA {
+  const bool single = second.size == 1;
+  parallel_vectors<T>(result.size, cycles, [=](Index i, Index n) INLINE_LAMBDA {
     store(out + i, function(load(a + i, n), single ? splat(*b) : load(b + i, n)), n);
   });
 }
 
-void add(const In& a, const In& b, const Out& out) {
+void add(const Array& a, const Array& b, const Array& out) {
   for_type(a, [&]<class T>() { map<T>(a, b, out, 0.3, [](auto a, auto b) { return a + b; }); });
 }
 
-void multiply(const In& a, const In& b, const Out& out) {
+void multiply(const Array& a, const Array& b, const Array& out) {
   for_type(a, [&]<class T>() { map<T>(a, b, out, 0.3, [](auto a, auto b) { return a * b; }); });
 }
 
@@ -33,7 +34,7 @@ enum Activation {
   kErf
 };  // as in cpu/pointwise.py
 
-void activation(int kind, const In& input, double negative_slope, const Out& y) {
+void activation(int kind, const Array& input, double negative_slope, const Array& y) {
   for_type(input, [&]<class T>() {
     using V = Vec<T>;
     auto run = [&](double cycles, auto function) { map<T>(input, input, y, cycles, function); };
@@ -56,8 +57,8 @@ void activation(int kind, const In& input, double negative_slope, const Out& y) 
   });
 }
 
-void activation_backward(int kind, const In& upstream, const In& saved, double negative_slope,
-                         const Out& dx) {
+void activation_backward(int kind, const Array& upstream, const Array& saved, double negative_slope,
+                         const Array& dx) {
   for_type(upstream, [&]<class T>() {
     using V = Vec<T>;
     auto run = [&](double cycles, auto function) { map<T>(upstream, saved, dx, cycles, function); };
@@ -92,12 +93,13 @@ INLINE auto scramble(auto bits) {
   return bits ^ bits >> 16;
 }
 
-void dropout(const In& input, uint32_t threshold, double scale, uint64_t key, const Out& output) {
+void dropout(const Array& input, uint32_t threshold, double scale, uint64_t key,
+             const Array& output) {
   for_type(input, [&]<class T>() {
     const T* x = read<T>(input);
     T* y = write<T>(output);
     const auto lanes = __builtin_convertvector(lane_numbers<Bits<T>>(), Vec<uint32_t, kLanes<T>>);
-    parallel_vectors<T>(input.size(), 0.7, [=](Index i, Index n) INLINE_LAMBDA {
+    parallel_vectors<T>(input.size, 0.7, [=](Index i, Index n) INLINE_LAMBDA {
       const auto bits =
           scramble(scramble(lanes + uint32_t(i + key)) ^ uint32_t((i >> 32) + (key >> 32)));
       const auto draw = __builtin_convertvector(bits >> 8, Vec<Bits<T>>);

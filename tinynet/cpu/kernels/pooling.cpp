@@ -53,7 +53,8 @@ void for_pools(Images<const T> x, Images<const T> y, Window window, T* cleared, 
   });
 }
 
-void max_pool2d(const In& input, const Out& output, const Out& positions, Window::Numbers window) {
+void max_pool2d(const Array& input, const Array& output, const Array& positions,
+                Window::Numbers window) {
   for_type(input, [&]<class T>() {
     const T* x = read<T>(input);
     T* y = write<T>(output);
@@ -77,7 +78,7 @@ void max_pool2d(const In& input, const Out& output, const Out& positions, Window
 }
 
 // Positions are compared, never used as addresses, so no value of theirs can do harm.
-void max_pool2d_backward(const In& upstream, const In& positions, const Out& result,
+void max_pool2d_backward(const Array& upstream, const Array& positions, const Array& result,
                          Window::Numbers window) {
   for_type(result, [&]<class T>() {
     const T* dy = read<T>(upstream);
@@ -95,7 +96,8 @@ void max_pool2d_backward(const In& upstream, const In& positions, const Out& res
   });
 }
 
-void sum_pool2d(const In& input, const In& scales, const Out& output, Window::Numbers window) {
+void sum_pool2d(const Array& input, const Array& scales, const Array& output,
+                Window::Numbers window) {
   for_type(input, [&]<class T>() {
     const T *x = read<T>(input), *scale = read<T>(scales);
     T* y = write<T>(output);
@@ -112,7 +114,7 @@ void sum_pool2d(const In& input, const In& scales, const Out& output, Window::Nu
   });
 }
 
-void sum_pool2d_backward(const In& upstream, const In& scales, const Out& result,
+void sum_pool2d_backward(const Array& upstream, const Array& scales, const Array& result,
                          Window::Numbers window) {
   for_type(result, [&]<class T>() {
     const T *dy = read<T>(upstream), *scale = read<T>(scales);

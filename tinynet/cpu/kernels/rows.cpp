@@ -32,9 +32,9 @@ INLINE std::pair<T, double> exponentiate(const T* x, Index width, T* y) {
           })};
 }
 
-void softmax(const In& input, Index width, bool log, const Out& output) {
+void softmax(const Array& input, Index width, bool log, const Array& output) {
   for_type(input, [&]<class T>() {
-    for_rows(input.size(), width, 1.5, [&](Index offset) {
+    for_rows(input.size, width, 1.5, [&](Index offset) {
       const T* x = read<T>(input) + offset;
       T* y = write<T>(output) + offset;
       const auto found = exponentiate(x, width, y);
@@ -46,10 +46,10 @@ void softmax(const In& input, Index width, bool log, const Out& output) {
   });
 }
 
-void softmax_backward(const In& upstream, const In& output, Index width, bool log,
-                      const Out& result) {
+void softmax_backward(const Array& upstream, const Array& output, Index width, bool log,
+                      const Array& result) {
   for_type(output, [&]<class T>() {
-    for_rows(output.size(), width, 1, [&](Index offset) {
+    for_rows(output.size, width, 1, [&](Index offset) {
       const T *dy = read<T>(upstream) + offset, *y = read<T>(output) + offset;
       const T total = sum_row<T>(width, [&](Index i, Index n) INLINE_LAMBDA {
         return log ? load(dy + i, n) : load(dy + i, n) * load(y + i, n);
@@ -62,14 +62,14 @@ void softmax_backward(const In& upstream, const In& output, Index width, bool lo
   });
 }
 
-double cross_entropy(const In& logits, const In& targets, Index ignored, bool mean,
-                     const Out& gradient) {
+double cross_entropy(const Array& logits, const Array& targets, Index ignored, bool mean,
+                     const Array& gradient) {
   double loss = 0;
   for_type(logits, [&]<class T>() {
     const Index rows = logits.shape(0), width = logits.shape(1), *labels = read<Index>(targets);
     const double count = mean ? rows - std::count(labels, labels + rows, ignored) : 1;
     Scratch<double> losses(rows);
-    for_rows(logits.size(), width, 1.5, [&](Index offset) {
+    for_rows(logits.size, width, 1.5, [&](Index offset) {
       const Index row = offset / width, label = labels[row];
       const T* x = read<T>(logits) + offset;
       T* dx = write<T>(gradient) + offset;
@@ -109,12 +109,12 @@ struct Standardized {
   }
 };
 
-void layer_norm(const In& input, const In& weights, const In& biases, double eps,
-                const Out& output) {
+void layer_norm(const Array& input, const Array& weights, const Array& biases, double eps,
+                const Array& output) {
   for_type(input, [&]<class T>() {
     const Index width = input.shape(1);
     const T *weight = read<T>(weights), *bias = read<T>(biases);
-    for_rows(input.size(), width, 0.7, [&](Index offset) {
+    for_rows(input.size, width, 0.7, [&](Index offset) {
       const Standardized<T> row(read<T>(input) + offset, width, eps);
       map_row(write<T>(output) + offset, width, [=](Index i, Index n) INLINE_LAMBDA {
         const Vec<T> scaled = weight ? row(i, n) * load(weight + i, n) : row(i, n);
@@ -125,8 +125,8 @@ void layer_norm(const In& input, const In& weights, const In& biases, double eps
 }
 
 // partials[part] receives dweight and dbias for each run of rows; the caller adds them up.
-void layer_norm_backward(const In& upstream, const In& input, const In& weights, double eps,
-                         const Out& result, const Out& partials) {
+void layer_norm_backward(const Array& upstream, const Array& input, const Array& weights,
+                         double eps, const Array& result, const Array& partials) {
   for_type(input, [&]<class T>() {
     const Index rows = input.shape(0), width = input.shape(1), parts = partials.shape(0);
     const T* weight = read<T>(weights);

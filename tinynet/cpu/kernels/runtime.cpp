@@ -124,10 +124,5 @@ void define_runtime(nb::module_& module) {
 #endif
     return int(thread_count);
   });
-  module.def("allocate", [](size_t bytes) {
-    void* memory = take_memory(bytes);
-    nb::capsule owner(memory, [](void* memory) noexcept { return_memory(memory); });
-    return nb::ndarray<nb::numpy, uint8_t>(memory, {bytes}, owner);
-  });
   module.def("cached_bytes", [] { return cache.cached; });
 }

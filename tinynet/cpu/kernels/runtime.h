@@ -1,48 +1,23 @@
-// What every kernel uses: arrays from Python, scratch memory, and threads.
+// What every kernel uses: its export to Python, scratch memory, and threads.
 #pragma once
-
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
 
 #include <new>
 #include <vector>
 
-#include "simd.h"
-
-namespace nb = nanobind;
-
-// Kernels trust the shapes and types of these: tinynet.dispatch has checked them.
-using In = nb::ndarray<nb::ro>;
-using Out = nb::ndarray<>;
-
-template <class T>
-const T* read(const In& array) {
-  return array.is_valid() ? static_cast<const T*>(array.data()) : nullptr;
-}
-template <class T>
-T* write(const Out& array) {
-  return array.is_valid() ? static_cast<T*>(array.data()) : nullptr;
-}
+#include "numpy_arrays.h"
 
 // Lets other Python threads run, and calls kernel<T>() for the array's type, float or double.
-template <class Array, class Kernel>
+template <class Kernel>
 void for_type(const Array& array, Kernel kernel) {
   nb::gil_scoped_release unlocked;
-  if (array.itemsize() == 4) return kernel.template operator()<float>();
+  if (array.itemsize == 4) return kernel.template operator()<float>();
   kernel.template operator()<double>();
 }
 
 // Exports a kernel. An array that it can do without may be None.
 template <class Result, class... Arguments>
 void define(nb::module_& module, const char* name, Result (*kernel)(Arguments...)) {
-  auto argument = []<class Argument>() {
-    if constexpr (std::is_arithmetic_v<std::remove_cvref_t<Argument>>) {
-      return nb::arg();
-    } else {
-      return nb::arg().noconvert().none();
-    }
-  };
-  module.def(name, kernel, argument.template operator()<Arguments>()...);
+  module.def(name, kernel, (void(sizeof(Arguments)), nb::arg().none())...);
 }
 
 // Memory that is aligned to a cache line, and reused so that it need not be paged in again.
