@@ -24,6 +24,8 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run -Werror tinynet/*/kernels/* tests/emulation/*.h
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -158,9 +158,7 @@ def main() -> None:
     tn.set_num_threads(options.threads)
     peak, speedups = peak_flops(), {}
     print(f"{options.device}, {options.threads} threads, CPU peak {peak / 1e9:.0f} GFLOP/s")
-    print(
-        f"{'':20}{'':14}{'ms':>9}{'spread':>8}{'ratio':>7}{'start s':>9}{'peak MB':>9}{'of that, work':>15}{'of peak':>9}"
-    )
+    print(f"{'':41}ms  spread  ratio  start s  peak MB  work MB  of peak")
     for name in names:
         given, flops = prepare(name, options.batch_factor)
         # BatchNorm must move as much memory as four copies do.
@@ -169,6 +167,7 @@ def main() -> None:
         for library, result in results.items():
             seconds, times = result["seconds"], result["times"]
             ratio = seconds / results["tinynet"]["seconds"]
+            spread = (max(times) - min(times)) / 2 / seconds
             rate = flops / 1e9 or 8 * given["x"].nbytes / 1e9
             unit = "GFLOP/s" if flops else "GB/s"
             share = (
@@ -177,9 +176,9 @@ def main() -> None:
                 else f" {rate / seconds:.0f} {unit}"
             )
             print(
-                f"{name:20}{library:14}{seconds * 1e3:9.3f}{(max(times) - min(times)) / 2 / seconds:8.0%}"
+                f"{name:20}{library:14}{seconds * 1e3:9.3f}{spread:8.0%}"
                 f"{ratio:7.2f}{result['start']:9.2f}{result['peak']:9.0f}"
-                f"{result['peak'] - result['before']:15.0f}{share}",
+                f"{result['peak'] - result['before']:9.0f}{share}",
                 flush=True,
             )
             if library == "PyTorch":

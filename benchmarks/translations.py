@@ -7,7 +7,8 @@ from typing import Any
 
 from workloads import Workload
 
-KINDS = ["Linear", "Conv2d", "BatchNorm1d", "BatchNorm2d", "ReLU", "MaxPool2d", "AdaptiveAvgPool2d", "Flatten"]
+KINDS = ["Linear", "Conv2d", "BatchNorm1d", "BatchNorm2d", "ReLU"]
+KINDS += ["MaxPool2d", "AdaptiveAvgPool2d", "Flatten"]
 
 
 def translated(workload: Workload, run: Callable[..., Any]) -> Any:

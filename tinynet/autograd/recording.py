@@ -47,7 +47,8 @@ def record(
     node = result._node = Node(name, result.array, parents)
     functions: list[Any] = [joint]
     if joint is None:
-        functions = node.gradients = [*gradients]
+        functions = [*gradients]
+        node.gradients = functions
         for position, parent in enumerate(parents):
             if parent is None:
                 functions[position] = None  # which lets go of all that only it would have needed

@@ -14,6 +14,7 @@ import math
 from functools import lru_cache
 from typing import Any
 
+from tinynet._devices import device_of, using
 from tinynet._dtypes import Array, Shape, float16, float32, float64, int8, int64
 from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import (
@@ -162,7 +163,8 @@ def batch_norm_backward(
     )
     if sums is None or not weight_grads:
         return dx, None, None
-    sums = sums.astype(weight.dtype if weight is not None else max(x.dtype, float32))
+    with using(device_of(x)):
+        sums = sums.astype(weight.dtype if weight is not None else max(x.dtype, float32))
     return dx, sums[1, ...], sums[0, ...]
 
 

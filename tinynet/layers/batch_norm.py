@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from tinynet import dispatch
 from tinynet import functional as F
 from tinynet._creation import as_shape, ones, zeros
-from tinynet._devices import DeviceLike
+from tinynet._devices import DeviceLike, device_of, using
 from tinynet._dtypes import Array, DType, int64
 from tinynet._tensor import Tensor, wrap
 from tinynet.dispatch.batch_norm import Axis, features
@@ -183,16 +183,18 @@ class BatchNorm(Affine):
         """The mean, the biased variance and the count of this batch."""
         self._check(input)
         axes = features(input.shape, self.axis)[0]
-        valid = None if mask is None else checked_mask(mask, input.shape, axes)
-        return batch_statistics(input.array, axes, valid)
+        with using(input.device):
+            valid = None if mask is None else checked_mask(mask, input.shape, axes)
+            return batch_statistics(input.array, axes, valid)
 
     def _track(self, mean: Array, var: Array, counts: Array) -> None:
         """Move the running statistics towards these, as a training step does."""
         buffers: list[Any] = [self.running_mean, self.running_var, self.num_batches_tracked]
-        if not (self.track_running_stats and buffers[0] is not None and counts.any()):
+        if not (self.track_running_stats and buffers[0] is not None):
             return
-        new = [buffer.array.copy() for buffer in buffers]
-        var = var * (counts / (counts - 1)) if self.unbiased else var
+        with using(device_of(mean)):
+            new = [buffer.array.copy() for buffer in buffers]
+            var = var * (counts / (counts - 1)) if self.unbiased else var
         dispatch.batch_norm_update(
             new[0], new[1], mean, var, self.momentum, counter=new[2], window=self.window
         )

@@ -82,8 +82,10 @@ def batch_norm(
         y, mean, var = normalize(settings, input, weight, bias, residual)
     else:
         mean, var, counts = batch_statistics(x, axes, valid)
-        if (fewest := int(counts.min())) < 2:
-            raise ValueError(too_few_values(f"the mask leaves {fewest}"))
+        try:  # a check that tn.cuda.set_index_checks can turn off, since it waits for a GPU
+            dispatch.check_range("count", counts, 2, math.inf)
+        except ValueError:
+            raise ValueError(too_few_values(f"the mask leaves {int(counts.min())}")) from None
         settings = settings._replace(average=lambda sums: sums / wrap(counts))
         y = normalize(settings, input, weight, bias, residual, (mean, var))[0]
         if unbiased:
