@@ -129,6 +129,12 @@ def multiply(m):
 
 
 @call
+def where(m):
+    operands = _operands(m)
+    return dict(condition=m.array(operands["b"].shape) > 0, **operands)
+
+
+@call
 def copy(m):
     x = m.array(m.shape(), m.pick(m.dtype, m.dtype, "int8", "int64"), special=True)
     return dict(x=x, order=m.maybe(m.shuffled(range(x.ndim))))

@@ -104,6 +104,18 @@ def pointwise(draw):
     return results
 
 
+def broadcasting(draw):
+    x, results = draw(5, 19, 31, 33), []
+    wholes = [x, channels_last(x), draw(5, 19, 40, 50)[:, :, 3:34, 5:38], x[::-1, :, ::-1]]
+    parts = [draw(*shape) for shape in [(), (33,), (19, 1, 1), (5, 1, 31, 1), (2, 1, 1, 1, 33)]]
+    for a, b in itertools.product(wholes, parts + wholes[:2]):
+        results += [dispatch.add(b, a), dispatch.multiply(a, b), dispatch.copy(a)]
+        results += [dispatch.where(np.asarray(b > 0), a, 2.5), dispatch.where(a > 0, b, a)]
+        if b.ndim < 5:
+            results.append(dispatch.add(np.pad(a, 1)[1:-1, 1:-1, 1:-1, 1:-1], b, in_place=True))
+    return results
+
+
 def arrays(draw):
     x = draw(7, 150, 9, 31)
     results = [dispatch.copy(x, order) for order in itertools.permutations(range(4))]
@@ -163,6 +175,7 @@ CASES = {
     "narrow rows": rows(1001, 10),
     "wide rows": rows(70, 1301),
     "pointwise": pointwise,
+    "broadcasting": broadcasting,
     "arrays": arrays,
     "optimizers": optimizers,
 }

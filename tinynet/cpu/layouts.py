@@ -36,7 +36,7 @@ def copied(x: Array, order: Shape) -> Array:
     sizes = _as_transpose(x.shape, current, order)
     if sizes and x.itemsize >= 4 and library.kernels.lies_in(x, current):
         library.kernels.transpose(x, y, *sizes)
-    else:
+    elif x.dtype.kind != "f" or x.itemsize < 4 or not library.kernels.copy(x, y):
         y[...] = x
     return y
 

@@ -5,7 +5,7 @@ These work on NumPy or CuPy arrays of any strides, and know nothing of gradients
 """
 
 from tinynet._geometry import Window
-from tinynet.dispatch.arrays import add, check_range, copy, index_add, multiply, sum
+from tinynet.dispatch.arrays import add, check_range, copy, index_add, multiply, sum, where
 from tinynet.dispatch.batch_norm import (
     batch_norm_backward,
     batch_norm_forward,
@@ -35,5 +35,5 @@ __all__ = [
     "conv2d_weight_grad", "copy", "cross_entropy", "dropout", "index_add", "layer_norm",
     "layer_norm_backward", "matmul", "max_pool2d",
     "max_pool2d_backward", "multiply", "rmsprop_step", "sgd_step", "softmax", "softmax_backward",
-    "sum", "sum_pool2d", "sum_pool2d_backward",
+    "sum", "sum_pool2d", "sum_pool2d_backward", "where",
 ]  # fmt: skip

@@ -29,6 +29,18 @@ def multiply(a: Array, b: Array) -> Array:
     return kernels.multiply(a, b)
 
 
+def where(condition: Array, a: Array | float, b: Array | float) -> Array:
+    """`a` where the bool `condition` holds and `b` elsewhere, broadcast. One may be a number."""
+    arrays = [x for x in (a, b) if not isinstance(x, int | float)]
+    if not arrays or any(x is None for x in (condition, *arrays)):
+        raise TypeError("where: expected a condition and two arrays, or an array and a number")
+    kernels = backend("where", *arrays, condition)
+    check_same_type("where", *arrays)
+    if condition.dtype.kind != "b":
+        raise TypeError(f"where: the condition must be bool, but is {condition.dtype}")
+    return kernels.where(condition, a, b)
+
+
 def copy(x: Array, order: Shape | None = None) -> Array:
     """A dense copy whose axes lie in memory in `order`, outermost first; by default, as in x."""
     kernels = backend("copy", x)

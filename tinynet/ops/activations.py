@@ -8,6 +8,7 @@ from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
 from tinynet.autograd.views import check_writable, record_write
+from tinynet.dispatch._backends import check_floats
 from tinynet.dispatch.pointwise import USES_OUTPUT
 from tinynet.ops.elementwise import clamp, floats, where
 from tinynet.ops.inplace import update
@@ -80,8 +81,15 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
 @op
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """:func:`leaky_relu` with learned slopes. Neighbours along axis 1 share one if they are few."""
-    slopes = _shared("weight", weight, input)
-    return where(input > 0, input, slopes * input)
+    slopes, x = _shared("weight", weight, input), input.array
+    check_floats("prelu", x, slopes.array)
+    return record(
+        "prelu",
+        dispatch.multiply(x, dispatch.where(x > 0, 1.0, slopes.array)),
+        (input, slopes),
+        lambda grad: grad * where(wrap(input.array > 0), 1, slopes),
+        lambda grad: grad * where(wrap(input.array > 0), 0, input),
+    )
 
 
 @op
@@ -100,7 +108,8 @@ def _shared(what: str, values: Tensor, x: Tensor) -> Tensor:
         )
     if count == 1:
         return values.reshape(())
-    return values.unsqueeze(1).expand(count, width // count).reshape(width, *[1] * (x.ndim - 2))
+    spread = values.array.repeat(width // count).reshape(width, *[1] * (x.ndim - 2))
+    return record("repeat", spread, (values,), lambda g: g.reshape(count, width // count).sum(1))
 
 
 @op

@@ -29,6 +29,9 @@ def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
         while value.shape[:1] == (1,):  # NumPy drops these, and the gradient must match
             value = value.squeeze(0)
 
+    if is_view and _is_part(value, input, index):
+        return input  # as in `a[i] += b`, where the addition has done the writing already
+
     def overwritten(grad: Tensor) -> Tensor:
         return setitem(grad.clone(), index, 0)
 
@@ -45,6 +48,16 @@ def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
     source = _snapshot(value)
     assign(input.array, index, values_of(value))
     return record_write("setitem", input, (input, source), overwritten, written)
+
+
+def _is_part(value: Any, x: Tensor, index: Any) -> bool:
+    """Whether `value` is the view ``x[index]`` itself, history included."""
+    view = value._view if isinstance(value, Tensor) else None
+    if view is None or view.base is not x or value.requires_grad != x.requires_grad:
+        return False
+    a, b, first = value.array, x.array[index], (*[slice(1)] * value.ndim, ...)
+    alike = (a.shape, a.strides) == (b.shape, b.strides)
+    return alike and bool(x.xp.may_share_memory(a[first], b[first]))
 
 
 def _snapshot(value: Any) -> Any:
@@ -142,7 +155,9 @@ def div_(input: Tensor, other: Operand) -> Tensor:
 @op
 def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
     """``input += value * tensor1 * tensor2``."""
-    return update(input, lambda x, a, b: x.add(a * b, alpha=value), tensor1, tensor2)
+    shared = [x._storage is input._storage for x in (tensor1, tensor2)]
+    a, b = (x.clone() if copy else x for x, copy in zip((tensor1, tensor2), shared, strict=True))
+    return add_(input, a * b, alpha=value)
 
 
 @op

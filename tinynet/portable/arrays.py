@@ -14,6 +14,10 @@ def multiply(a: Array, b: Array) -> Array:
     return a * b
 
 
+def where(condition: Array, a: Array, b: Array) -> Array:
+    return namespace(condition).where(condition, a, b)
+
+
 def copy(x: Array, order: Shape | None) -> Array:
     if order is None:
         return x.copy(order="K")

@@ -29,6 +29,11 @@ struct Values {
   }
 };
 
+// Whether the output would be out of the cache by the time it is read, and lies in whole lines.
+bool exceeds_cache(const Array& output, Index period) {
+  return output.size * output.itemsize >= 16 << 20 && period * output.itemsize % kBytes == 0;
+}
+
 double inverse_deviation(double var, double eps) {
   return var + eps == 0 ? 0 : 1 / std::sqrt(var + eps);
 }
@@ -114,12 +119,14 @@ void batch_norm_forward(const Array& input, const Array& residual, const Array& 
       const typename Lines<T>::Columns columns(lines, task);
       const Stored *x = read<Stored>(input), *skip = read<Stored>(residual);
       Stored* y = write<Stored>(output);
+      const bool streams = exceeds_cache(output, layout.period);
       task.template walk<1>(
           [=, &columns](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
             Vec<T> value = columns.at(load_widened(x + offset, n), column);
             if (skip) value += load_widened(skip + offset, n);
-            store_narrowed(y + offset, relu ? (value < 0 ? 0 : value) : value, n);
+            store_narrowed(y + offset, relu ? (value < 0 ? 0 : value) : value, n, streams);
           });
+      if (streams) end_streaming();
     });
   };
   if (input.itemsize > 1) return for_stored_type(input, kernel);
@@ -200,13 +207,16 @@ void batch_norm_input_grad(const Array& input, const Array& upstream, const Arra
       const Stored *dy = read<Stored>(upstream), *y = read<Stored>(relu_output);
       const Stored* x = totals ? read<Stored>(input) : nullptr;
       Stored* dx = write<Stored>(result);
+      const bool streams = exceeds_cache(result, layout.period);
       task.template walk<1>(
           [=, &columns, &scales](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
             const Vec<T> through_statistics =
                 x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
             const Vec<T> gradient = load_gradient(dy, y, offset, n);
-            store_narrowed(dx + offset, gradient * load(scales + column) + through_statistics, n);
+            store_narrowed(dx + offset, gradient * load(scales + column) + through_statistics, n,
+                           streams);
           });
+      if (streams) end_streaming();
     });
   });
 }

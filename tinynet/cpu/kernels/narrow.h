@@ -30,9 +30,9 @@ INLINE Vec<Computed<Stored>> load_widened(const Stored* from, Index count) {
   }
 }
 
-// Rounds half to even. int8 saturates, and takes NaN as 0.
+// Rounds half to even. int8 saturates, and takes NaN as 0. A huge array is streamed.
 template <class Stored>
-INLINE void store_narrowed(Stored* to, Vec<Computed<Stored>> value, Index count) {
+INLINE void store_narrowed(Stored* to, Vec<Computed<Stored>> value, Index count, bool is_huge) {
   if constexpr (std::is_same_v<Stored, int8_t>) {
     value = value > 127 ? 127 : value >= -128 ? value : value < -128 ? splat(-128.f) : 0;
     const auto whole = __builtin_convertvector(value + 0x1.8p23f - 0x1.8p23f, Vec<int32_t>);
@@ -54,6 +54,6 @@ INLINE void store_narrowed(Stored* to, Vec<Computed<Stored>> value, Index count)
     store(to, __builtin_convertvector(half, Halves), count);
 #endif
   } else {
-    store(to, value, count);
+    is_huge ? stream(to, value, count) : store(to, value, count);
   }
 }

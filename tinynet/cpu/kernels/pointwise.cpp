@@ -4,24 +4,15 @@
 
 namespace {
 
-// out = function(a, b), where b may be a single number.
+// out = function(a, b).
 template <class T, class Function>
 void map(const Array& first, const Array& second, const Array& result, double cycles,
          Function function) {
   const T *a = read<T>(first), *b = read<T>(second);
   T* out = write<T>(result);
-  const bool single = second.size == 1;
   parallel_vectors<T>(result.size, cycles, [=](Index i, Index n) INLINE_LAMBDA {
-    store(out + i, function(load(a + i, n), single ? splat(*b) : load(b + i, n)), n);
+    store(out + i, function(load(a + i, n), load(b + i, n)), n);
   });
-}
-
-void add(const Array& a, const Array& b, const Array& out) {
-  for_type(a, [&]<class T>() { map<T>(a, b, out, 0.3, [](auto a, auto b) { return a + b; }); });
-}
-
-void multiply(const Array& a, const Array& b, const Array& out) {
-  for_type(a, [&]<class T>() { map<T>(a, b, out, 0.3, [](auto a, auto b) { return a * b; }); });
 }
 
 enum Activation {
@@ -111,8 +102,6 @@ void dropout(const Array& input, uint32_t threshold, double scale, uint64_t key,
 }  // namespace
 
 void define_pointwise(nb::module_& module) {
-  define(module, "add", add);
-  define(module, "multiply", multiply);
   define(module, "activation", activation);
   define(module, "activation_backward", activation_backward);
   define(module, "dropout", dropout);

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdlib>
 #include <exception>
 #include <mutex>
@@ -16,6 +17,29 @@ namespace {
 
 std::atomic<int> thread_count = 1;
 constexpr double kCyclesWorthThreads = 30000;
+
+#ifdef _OPENMP
+// A team can end its work only when every member gets a core. While another process holds one,
+// each wait costs a time slice. So when such stalls have eaten a third of a period, the caller
+// works alone for a while: four times as long each time, until a period goes well.
+struct Patience {
+  static constexpr double kPeriod = 0.03, kLongestPause = 0.5;  // seconds
+  double alone_until = 0, pause = 0, period_start = 0, lost = 0;
+
+  static double now() {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
+        .count();
+  }
+  void review(double started, double finished) {
+    const double time = now(), waited = time - finished;
+    if (waited > std::max(5e-4, finished - started)) lost += waited;
+    if (time < period_start + kPeriod) return;
+    pause = lost > (time - period_start) / 3 ? std::clamp(4 * pause, kPeriod, kLongestPause) : 0;
+    alone_until = period_start = time + pause, lost = 0;
+  }
+};
+thread_local Patience patience;
+#endif
 
 struct alignas(64) Block {  // the header in front of each allocation
   size_t bytes;
@@ -49,12 +73,14 @@ void* take_memory(size_t bytes) {
   bytes = round_up(bytes + sizeof(Block), 4096);
   std::lock_guard guard(cache.lock);
   auto fits = [&](Block* block) { return block->bytes == bytes; };
+  auto roomy = [&](Block* block) { return block->bytes > bytes && block->bytes <= 2 * bytes; };
   auto found = std::find_if(cache.blocks.rbegin(), cache.blocks.rend(), fits);
+  if (found == cache.blocks.rend()) found = std::find_if(cache.blocks.rbegin(), found, roomy);
   Block* block;
   if (found != cache.blocks.rend()) {
     block = *found;
     cache.blocks.erase(std::next(found).base());
-    cache.cached -= bytes;
+    cache.cached -= block->bytes;
   } else {
     block = static_cast<Block*>(std::aligned_alloc(4096, bytes));
     if (!block) throw std::bad_alloc();
@@ -63,7 +89,7 @@ void* take_memory(size_t bytes) {
 #endif
     block->bytes = bytes;
   }
-  cache.live += bytes;
+  cache.live += block->bytes;
   cache.peak = std::max(cache.peak, cache.live);
   cache.trim();
   return block + 1;
@@ -82,7 +108,9 @@ void return_memory(void* memory) {
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
 #ifdef _OPENMP
   int threads = thread_count;
-  if (threads > 1 && count > 1 && cycles >= kCyclesWorthThreads) {
+  const bool worthwhile = threads > 1 && count > 1 && cycles >= kCyclesWorthThreads;
+  if (const double started = worthwhile ? Patience::now() : -1; started >= patience.alone_until) {
+    double finished = started;
     // Each thread starts on its own share, whose data its cache may hold, then helps the others.
     struct alignas(64) Share {
       std::atomic<Index> next;
@@ -96,10 +124,12 @@ void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* cont
         int owner = (omp_get_thread_num() + turn) % threads;
         for (Index i; (i = shares[owner].next++) < count * (owner + 1) / threads;) run(context, i);
       }
+      if (omp_get_thread_num() == 0) finished = Patience::now();
     } catch (...) {
 #pragma omp critical
       failure = std::current_exception();
     }
+    patience.review(started, finished);
     if (failure) std::rethrow_exception(failure);
     return;
   }

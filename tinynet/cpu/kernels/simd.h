@@ -82,6 +82,28 @@ INLINE void store(T* to, V value, Index count = sizeof(V) / sizeof(T)) {
   UNROLL for (int i = 0; i < lanes; ++i) if (i < count) to[i] = value[i];
 }
 
+// store(), but past the caches where it can be, which spares reading the line before writing it.
+// Call end_streaming() before another thread reads the result.
+template <class T, class V>
+INLINE void stream(T* to, V value, Index count) {
+#ifdef __AVX2__
+  if (count * sizeof(T) == kBytes && uintptr_t(to) % kBytes == 0) {
+#ifdef __AVX512F__
+    return _mm512_stream_si512((__m512i*)to, (__m512i)value);
+#else
+    return _mm256_stream_si256((__m256i*)to, (__m256i)value);
+#endif
+  }
+#endif
+  store(to, value, count);
+}
+
+INLINE void end_streaming() {
+#ifdef __AVX2__
+  _mm_sfence();
+#endif
+}
+
 // Calls visit(start, count) for each vector of [0, size). Whole vectors get code of their own.
 template <class T, class Visit>
 INLINE void for_vectors(Index size, Visit visit) {

@@ -35,6 +35,7 @@ void copy_matrix(Matrix<T> from, Index rows, Index columns, T* to, Index stride,
       for_vectors<T>(rows, [&](Index i, Index height) INLINE_LAMBDA {
         Vec<T> square[lanes];
         UNROLL for (int n = 0; n < lanes; ++n) {
+          __builtin_prefetch(from.from(i + 4 * lanes, j + n).data);  // too many rows for hardware
           square[n] = n < width ? load(from.from(i, j + n).data, height) : Vec<T>{};
         }
         transpose_square(square);
