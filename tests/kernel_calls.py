@@ -131,7 +131,7 @@ def multiply(m):
 @call
 def where(m):
     operands = _operands(m)
-    return dict(condition=m.array(operands["b"].shape) > 0, **operands)
+    return dict(condition=np.asarray(m.array(operands["b"].shape) > 0), **operands)
 
 
 @call

@@ -6,7 +6,7 @@ import numpy as np
 
 from tinynet._dtypes import Array, Shape
 from tinynet.cpu import library
-from tinynet.cpu.layouts import arranged, copied, features_of, order_of
+from tinynet.cpu.layouts import Features, arranged, copied, features_of, order_of
 
 
 def copy(x: Array, order: Shape | None) -> Array:
@@ -14,11 +14,15 @@ def copy(x: Array, order: Shape | None) -> Array:
 
 
 def sum(x: Array, axes: Shape) -> Array:
-    kept = tuple([axis for axis in range(x.ndim) if axis not in axes])
-    order, sizes, shape, feature_order = features_of(x.shape, x.strides, kept)
+    order, sizes, shape, feature_order = _summed_layout(x, axes)
     total = library.kernels.empty(shape, x.dtype, feature_order)
     library.kernels.sum(arranged(x, order), sizes, total)
     return total
+
+
+@library.remembered
+def _summed_layout(x: Array, axes: Shape) -> Features:
+    return features_of(x.shape, x.strides, tuple(i for i in range(x.ndim) if i not in axes))
 
 
 def index_add(values: Array, indices: Array, axis: int, size: int) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet._creation import as_tensor
+from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
 from tinynet.ops.elementwise import Operand
@@ -17,9 +18,12 @@ def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -
     """a @ b, for equal leading axes. The flags transpose an operand, which gradients need."""
     left = a.array.swapaxes(-1, -2) if flip_a else a.array
     right = b.array.swapaxes(-1, -2) if flip_b else b.array
+    product = dispatch.matmul(left, right)
+    if not mode.grad_enabled:
+        return wrap(product)
     return record(
         "matmul",
-        dispatch.matmul(left, right),
+        product,
         (a, b),
         lambda g: _product(b, g, flip_b, True) if flip_a else _product(g, b, False, not flip_b),
         lambda g: _product(g, a, True, flip_a) if flip_b else _product(a, g, not flip_a, False),
@@ -94,6 +98,8 @@ def bias_gradient(grad: Tensor) -> Tensor:
     """The sum over every axis but 1."""
     shape = grad.array.shape
     total = dispatch.sum(grad.array, (0, *range(2, len(shape))))
+    if not mode.grad_enabled:
+        return wrap(total)
 
     def gradient(upstream: Tensor) -> Tensor:
         return upstream.reshape(shape[1], *[1] * len(shape[2:])).expand(shape)
