@@ -68,6 +68,18 @@ def test_version_1_still_loads():
     assert exact(tn.load(VERSION_1)) == exact(one_of_everything())
 
 
+def test_what_is_written_is_still_version_1(path):
+    tn.save(one_of_everything(), path)
+    ours, fixed = (safetensors.safe_open(file, "numpy").metadata() for file in (path, VERSION_1))
+    assert ours == fixed
+
+
+def test_keys_need_not_be_utf_8(path):
+    state = {chr(0xDC80 + i): tn.tensor(i) for i in range(2)}
+    tn.save(state, path)
+    assert exact(tn.load(path)) == exact(state)
+
+
 keys = st.text("a.0_", max_size=3) | st.integers(-1, 1)
 tensors = st.lists(st.floats(width=32), max_size=3).map(lambda values: tn.tensor(values))
 states = st.recursive(
@@ -177,6 +189,14 @@ def test_what_cannot_be_saved_is_named_and_nothing_is_lost(path):
         with pytest.raises(error, match=message):
             tn.save(state, path)
     assert tn.load(path) == nested(64)
+
+
+@pytest.mark.slow
+def test_a_state_that_could_not_be_read_back_is_refused(path):
+    tn.save(1, path)
+    with pytest.raises(ValueError, match="100 MB.*as arrays"):
+        tn.save("x" * 10**8, path)
+    assert tn.load(path) == 1
 
 
 def test_bad_paths(path):

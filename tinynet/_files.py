@@ -21,6 +21,7 @@ Path: TypeAlias = str | os.PathLike[str]
 
 VERSION = 1
 MAX_DEPTH = 64
+_MAX_HEADER = 10**8  # bytes; safetensors reads no more
 _TYPES = "BOOL U8 U16 U32 U64 I8 I16 I32 I64 BF16 F16 F32 F64".split()  # noqa: SIM905
 
 
@@ -38,7 +39,19 @@ def save(state: Any, path: Path) -> None:
     arrays: dict[str, Array] = {}
     outline = {"version": VERSION, "state": _encoded(state, (), arrays)}
     metadata = {"tinynet": json.dumps(outline, separators=(",", ":"))}
-    write_atomically(path, safetensors.numpy.save(arrays, metadata))
+    try:
+        content = safetensors.numpy.save(arrays, metadata)
+        fits = int.from_bytes(content[:8], "little") <= _MAX_HEADER  # old releases do not check
+    except safetensors.SafetensorError as error:
+        if "too large" not in str(error):
+            raise
+        fits = False
+    if not fits:
+        raise ValueError(
+            f"save: the state's names and plain values take more than {_MAX_HEADER // 10**6} MB. "
+            "Store long lists of numbers as arrays or tensors."
+        )
+    write_atomically(path, content)
 
 
 def _encoded(value: Any, keys: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
@@ -64,16 +77,16 @@ def _encoded(value: Any, keys: tuple[Any, ...], arrays: dict[str, Array]) -> Any
         if odd := [key for key, _ in pairs if not isinstance(key, str | int)]:
             raise TypeError(f"save: keys must be strings or integers, but {place} has {odd[0]!r}")
         return {"dict": [[key, _encoded(item, (*keys, key), arrays)] for key, item in pairs]}
+    hint = " Save its state_dict()." if hasattr(value, "state_dict") else ""
     raise TypeError(
         "save: only tensors, arrays of numbers, numbers, strings, None, dicts, lists and tuples "
-        f"can be saved, but {place} is a {type(value).__name__}."
-        + " Save its state_dict()."
-        * hasattr(value, "state_dict")
+        f"can be saved, but {place} is a {type(value).__name__}.{hint}"
     )
 
 
 def _stored(values: Array, keys: tuple[Any, ...], arrays: dict[str, Array]) -> str:
-    name = ".".join(map(str, keys))
+    # A key may be a file's name, with bytes that are not UTF-8.
+    name = ".".join(map(str, keys)).encode(errors="replace").decode()
     while name in arrays or name == "__metadata__":
         name += "_"
     # safetensors writes memory as it lies, so it must be in row-major order.
