@@ -160,6 +160,18 @@ def test_other_models_learn_from_that_row():
     assert history == {"loss": [3], "lr": [0.5]} and model.weight.item() == 3
 
 
+@pytest.mark.parametrize("as_matrix", [False, True])
+def test_sparse_labels_reach_the_loss(as_matrix):
+    labels = [[0], [], [0, 1]]
+    if as_matrix:
+        labels = pytest.importorskip("scipy.sparse").csr_array([[1, 0], [0, 0], [1, 1]])
+    model, x = nn.Sequential(nn.Linear(2, 2), nn.Sigmoid()), tn.randn(3, 2)
+    first = F.binary_cross_entropy(model(x), tn.tensor([[1.0, 0], [0, 0], [1, 1]])).item() * 2
+    optimizer = optim.SGD(model.parameters(), 0.1)
+    losses = fit(model, optimizer, F.multilabel_cross_entropy, [(x, labels)], 2)["loss"]
+    assert losses[0] == pytest.approx(first, rel=1e-5) and losses[1] < first
+
+
 def test_modes_are_respected():
     run = setup()
     norm = run["model"][1].eval()
@@ -206,6 +218,9 @@ def test_another_runs_checkpoint_changes_nothing(tmp_path):
         ({"validation": iter([])}, TypeError, "once for each epoch"),
         ({"data": DataLoader(np.ones((4, 3)), 2)}, TypeError, r"\(input, ..., target\)"),
         ({"data": []}, ValueError, "no batches"),
+        ({"model": nn.Linear(3, 2)}, ValueError, "none of the model's trainable parameters"),
+        ({"scheduler": setup()["scheduler"]}, ValueError, "another optimizer"),
+        ({"loss": lambda output, target: output.sum().item()}, TypeError, "return a Tensor"),
         ({"epochs": 1.5}, ValueError, "epochs"),
         ({"metrics": {"lr": accuracy}}, ValueError, "rename"),
         ({"schedule_every": "step"}, ValueError, "schedule_every"),

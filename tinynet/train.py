@@ -5,7 +5,7 @@ import math
 import os
 import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import numpy as np
@@ -160,6 +160,15 @@ def _check(
             "fit: expected a Module and then an Optimizer, "
             f"but got {type(model).__name__} and {type(optimizer).__name__}"
         )
+    learned = {id(x) for x in model.parameters() if x.requires_grad}
+    held = {id(x) for group in optimizer.param_groups for x in group["params"]}
+    if learned and learned.isdisjoint(held):
+        raise ValueError(
+            "fit: the optimizer holds none of the model's trainable parameters. "
+            "After making a new model, make a new optimizer too."
+        )
+    if getattr(scheduler, "optimizer", optimizer) is not optimizer:
+        raise ValueError("fit: the scheduler belongs to another optimizer; make a new scheduler")
     for batches in (data, [] if validation is None else validation):
         is_unbatched = isinstance(batches, TensorDataset | Subset) or hasattr(batches, "shape")
         if is_unbatched or isinstance(batches, Iterator) or not isinstance(batches, Iterable):
@@ -197,14 +206,18 @@ def _one_pass(
                 f"fit: each batch must be (input, ..., target), but got a {type(batch).__name__}"
                 + (f" of {len(batch)}" if isinstance(batch, list | tuple) else "")
             )
-        *inputs, target = (as_tensor(x, device=place) for x in batch)
-        rows = len(target)
+        inputs, target = [as_tensor(x, device=place) for x in batch[:-1]], batch[-1]
+        with suppress(TypeError, ValueError):  # sparse labels reach the loss as they are
+            target = as_tensor(target, device=place)
+        rows = target.shape[0] if hasattr(target, "shape") else len(target)
         largest = max(largest, rows)
         value = None
         if not (needs_two_rows and rows == 1 < largest):  # a row left over has no variance
             with set_grad_enabled(learn is not None):
                 output = model(*inputs)
                 value = measures["loss"](output, target)
+            if learn is not None and not isinstance(value, Tensor):
+                raise TypeError(f"fit: loss must return a Tensor, but gave {type(value).__name__}")
             with set_grad_enabled(False):
                 for name, measure in measures.items():
                     found = value if name == "loss" else measure(output, target)
@@ -287,7 +300,7 @@ class _Run:
             # A rank that the earlier job did not have keeps its own random numbers.
             streams = [saved["random"], *saved["random"].get("other ranks", []), before["random"]]
             self._restore(saved | {"random": streams[min(_mpi.rank(), len(streams) - 1)]})
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, RuntimeError, TypeError, ValueError) as error:
             self._restore(before)
             raise ValueError(
                 f"fit: {path} is not a checkpoint of this run, so choose another path or delete "
