@@ -151,6 +151,8 @@ EXPRESSIONS = [
     "x.maximum(y), x.minimum(0.5), x.clamp(-1, 1), x.clamp(max=y), tn.where(x > y, x, 0)",
     "x < y, x <= 0, x >= y, x.long() == 0, x.long() != y.long(), x.long() > 0.5",
     "(x > 0) & (y > 0), (x > 0) | (y > 0), (x > 0) ^ (y > 0), ~(x > 0), x.long() & 3, ~x.long()",
+    "(x > 0) * (y > 0), (x > 0) + (y > 0), (x > 0).maximum(y > 0), (x > 0).min(y > 0)",
+    "(x > 1).amax(1), (x > -1).amin(), (x > 1).max(2), x.sum().cumsum(0), x.sum().transpose(0, 0)",
     "x.log().isnan(), (1 / x.relu()).isfinite(), x.masked_fill(y > 0, -np.inf)",
     "tn.where(x > 0, y > 0, y < -1), x.double(), x.int(), x.detach().clone().contiguous()",
     "x.view(x.size(0), -1), x.reshape(len(x) * 4, 6), x.view(-1, 3), x.flatten(), x.view_as(y)",
@@ -319,6 +321,13 @@ REFUSED = [
 def test_what_cannot_be_exported_raises(forward, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         tn.onnx.export(Calls(forward), tn.randn(4, 6), tmp_path / "m.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_graph_that_onnx_would_reject_is_not_written(tmp_path):
+    model = Calls(lambda x: (x + 1).sum().softmax(0) * 2)
+    with pytest.raises(ValueError, match=r"cannot export softmax, at .*test_onnx.py:\d+: .*rank"):
+        tn.onnx.export(model, tn.ones(2, 3), tmp_path / "m.onnx")
     assert not list(tmp_path.iterdir())
 
 

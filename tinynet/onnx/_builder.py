@@ -53,6 +53,8 @@ class Builder:
         self.constants: dict[str, onnx.TensorProto] = {}
         self.inputs: list[Symbol] = []
         self.results = [Symbol("", (), float32)]
+        self.origin = ""  # the op that is being translated, and its line
+        self.origins: dict[str, str] = {}  # the same for each node
 
     @property
     def result(self) -> Symbol:
@@ -65,6 +67,7 @@ class Builder:
         while given and not given[-1]:
             given.pop()
         self.nodes.append(onnx.helper.make_node(kind, given, names, names[0], **attributes))
+        self.origins[names[0]] = self.origin
         return names if outputs else names[0]
 
     def constant(self, array: Any, name: str | None = None) -> str:
@@ -125,6 +128,13 @@ class Builder:
             [*map(described, outputs, names)],
             [tensor for label, tensor in self.constants.items() if label in used],
         )
-        return helper.make_model_gen_version(
+        model = helper.make_model_gen_version(
             graph, producer_name="tinynet", opset_imports=[helper.make_opsetid("", OPSET)]
         )
+        try:  # many of ONNX's ops take fewer types and ranks than ours
+            onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+        except onnx.shape_inference.InferenceError as error:
+            cause = str(error).splitlines()[0]
+            blamed = (origin for node, origin in self.origins.items() if f" {node})" in cause)
+            raise ValueError(f"export: cannot export {next(blamed, name)}: {cause}") from None
+        return model

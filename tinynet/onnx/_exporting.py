@@ -114,11 +114,11 @@ class _Translator:
                     "A file cannot loop over the batch or branch on its size."
                 )
         for steps in zip(*paths, strict=True):
+            origin = self.builder.origin = f"{steps[0].name}, at {steps[0].line}"
             try:
                 self.step(steps)
             except (TypeError, ValueError) as error:
-                name, line = steps[0].name, steps[0].line
-                raise ValueError(f"export: cannot export {name}, at {line}: {error}") from None
+                raise ValueError(f"export: cannot export {origin}: {error}") from None
         try:
             outputs = self.merged([trace.outputs for trace in self.traces])
         except ValueError as error:

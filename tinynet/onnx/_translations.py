@@ -55,11 +55,13 @@ def _unary(kind: str, g: Builder, x: Any) -> str:
 
 
 def _binary(kind: str, g: Builder, a: Any, b: Any) -> str:
+    if g.result.dtype == bool_:  # ONNX has no arithmetic on masks
+        kind = {"Add": "Or", "Max": "Or", "Mul": "And", "Min": "And"}.get(kind, kind)
     return g(kind, a, b)
 
 
 def _sum(kind: str, g: Builder, a: Any, b: Any, alpha: Any) -> str:
-    return g(kind, a, b if alpha == 1 else g("Mul", b, alpha))
+    return _binary(kind, g, a, b if alpha == 1 else g("Mul", b, alpha))
 
 
 def _compare(kind: str, g: Builder, a: Any, b: Any) -> str:
@@ -206,6 +208,8 @@ TRANSLATIONS |= {
 
 @_translates("transpose")
 def _transpose(g: Builder, x: Symbol, a: int, b: int) -> str:
+    if not x.ndim:
+        return x.name
     order = list(range(x.ndim))
     order[a], order[b] = order[b], order[a]
     return g("Transpose", x, perm=order)
@@ -327,10 +331,8 @@ def _one_hot(g: Builder, labels: Symbol, count: int) -> str:
 
 
 def _reduce(kind: str, g: Builder, x: Symbol, dim: Any, keepdim: bool) -> str:
-    return g.reduce(kind, x, _axes(x, dim), keepdim)
-
-
-def _truth(kind: str, g: Builder, x: Symbol, dim: Any, keepdim: bool) -> str:
+    if g.result.dtype != bool_:
+        return g.reduce(kind, x, _axes(x, dim), keepdim)
     flags = g.converted(g.cast(x, bool_), int32)
     return g.converted(g.reduce(kind, flags, _axes(x, dim), keepdim), bool_)
 
@@ -348,7 +350,7 @@ def _sorted(g: Builder, x: Symbol, dim: int, descending: bool) -> list[str]:
 
 def _extreme(kind: str, g: Builder, x: Symbol, dim: Any, keepdim: bool) -> Any:
     if isinstance(dim, Symbol):
-        return g(kind, x, dim)
+        return _binary(kind, g, x, dim)
     best = _reduce(kind, g, x, dim, keepdim)
     return best if dim is None else [best, _position(kind, g, x, dim, keepdim)]
 
@@ -361,9 +363,9 @@ TRANSLATIONS |= {
     "sum": lambda g, x, dim, keepdim, dtype: _reduce("Sum", g, x, dim, keepdim),
     "mean": lambda g, x, dim, keepdim, dtype: _reduce("Mean", g, x, dim, keepdim),
     "logsumexp": partial(_reduce, "LogSumExp"),
-    "any": partial(_truth, "Max"),
-    "all": partial(_truth, "Min"),
-    "cumsum": lambda g, x, dim: g("CumSum", x, g.cast(dim, int64)),
+    "any": partial(_reduce, "Max"),
+    "all": partial(_reduce, "Min"),
+    "cumsum": lambda g, x, dim: g("CumSum", x, g.cast(dim, int64)) if x.ndim else g("Identity", x),
     "sort": lambda g, x, dim, descending, stable: _sorted(g, x, dim, descending),
     "argsort": lambda g, x, dim, descending, stable: _sorted(g, x, dim, descending)[1],
     "topk": lambda g, x, k, dim, largest, ordered: g(
