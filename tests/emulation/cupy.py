@@ -255,6 +255,9 @@ class ndarray:
             else:
                 target[index] = value
 
+    def fill(self, value):
+        _host(self).fill(value)
+
     def take(self, indices, axis):
         return _computed(np.take, self, indices % (self.shape[axis] or 1), axis)
 
