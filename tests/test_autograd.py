@@ -301,3 +301,39 @@ def test_function_may_return_its_input_and_knows_what_is_needed():
 def test_faulty_function_is_explained(forward, backward, message):
     with pytest.raises((RuntimeError, TypeError), match=f"Mine: .*{message}"):
         function(forward, backward)(leaf([1, 2, 3]) * 1).sum().backward()
+
+
+def test_no_grad_covers_a_generator_but_not_its_caller():
+    seen = []
+
+    @tn.no_grad()
+    def steps():
+        try:
+            seen.append((yield tn.is_grad_enabled()))
+            yield tn.is_grad_enabled()
+        except KeyError:
+            yield tn.is_grad_enabled()
+        finally:
+            seen.append(tn.is_grad_enabled())
+        return "done"
+
+    generator = steps()
+    assert next(generator) is False and tn.is_grad_enabled()
+    assert generator.send("sent") is False
+    assert generator.throw(KeyError()) is False and tn.is_grad_enabled()
+    with pytest.raises(StopIteration, match="done"):
+        next(generator)
+    generator = steps()
+    next(generator)
+    generator.close()
+    assert seen == ["sent", False, False] and tn.is_grad_enabled()
+
+
+def test_set_grad_enabled_decorates_and_a_context_can_be_used_again():
+    check = tn.set_grad_enabled(False)(tn.is_grad_enabled)
+    assert tn.is_grad_enabled() and not check()
+    context = tn.no_grad()
+    for _ in range(2):
+        with context:
+            assert not tn.is_grad_enabled()
+    assert tn.is_grad_enabled()

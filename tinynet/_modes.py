@@ -1,10 +1,11 @@
 """What each thread is doing: whether it records gradients, and who is watching its ops."""
 
 import contextvars
+import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, wraps
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,38 +32,69 @@ def is_grad_enabled() -> bool:
     return mode.grad_enabled
 
 
-class set_grad_enabled:
-    """Turn this thread's recording on or off: for good, or to the end of a ``with`` block."""
+class _GradMode:
+    """Recording on or off, for a ``with`` block or for each call of a function it decorates."""
 
     def __init__(self, enabled: bool) -> None:
-        self.previous, mode.grad_enabled = mode.grad_enabled, enabled
+        self.enabled = enabled
 
     def __enter__(self) -> None:
-        pass
+        self.previous, mode.grad_enabled = mode.grad_enabled, self.enabled
 
     def __exit__(self, *exception: object) -> None:
         mode.grad_enabled = self.previous
 
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with _GradMode(self.enabled):
+                return function(*args, **kwargs)
 
-@contextmanager
-def _recording(enabled: bool) -> Iterator[None]:
-    with set_grad_enabled(enabled):
-        yield
+        def generate(*args: Any, **kwargs: Any) -> Any:
+            """Between a generator's steps, its caller's mode holds."""
+            generator = function(*args, **kwargs)
+            resume, sent = generator.send, None
+            while True:
+                try:
+                    with _GradMode(self.enabled):
+                        item = resume(sent)
+                except StopIteration as stop:
+                    return stop.value
+                try:
+                    resume, sent = generator.send, (yield item)
+                except BaseException as error:
+                    resume, sent = generator.throw, error
+
+        return wraps(function)(generate if inspect.isgeneratorfunction(function) else call)
+
+
+class set_grad_enabled(_GradMode):
+    """Turn this thread's recording on or off: for good, or for a ``with`` block or a function."""
+
+    def __init__(self, enabled: bool) -> None:
+        self.enabled = enabled
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        mode.grad_enabled = self.enabled
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        self.__exit__()
+        return super().__call__(function)
 
 
 def no_grad(function: Callable[..., Any] | None = None) -> Any:
     """A context, or a decorator, in which this thread records nothing for backward."""
-    return _recording(False)(function) if function else _recording(False)
+    return _GradMode(False) if function is None else _GradMode(False)(function)
 
 
 def enable_grad(function: Callable[..., Any] | None = None) -> Any:
     """A context, or a decorator, that records again inside :func:`no_grad`."""
-    return _recording(True)(function) if function else _recording(True)
+    return _GradMode(True) if function is None else _GradMode(True)(function)
 
 
 def inference_mode(enabled: Any = True) -> Any:
     """Another name for :func:`no_grad`. With False it is :func:`enable_grad`."""
-    return no_grad(enabled) if callable(enabled) else _recording(not enabled)
+    return no_grad(enabled) if callable(enabled) else _GradMode(not enabled)
 
 
 @contextmanager
