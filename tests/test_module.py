@@ -224,3 +224,43 @@ def test_nothing_is_fused_where_it_could_show(position, change):
     model, x = nn.Sequential(nn.BatchNorm1d(3), nn.ReLU()), tn.randn(8, 3)
     change(model[position])
     assert tn.equal(model(x), model[1](model[0](x)))
+
+
+def test_a_buffer_expanded_only_by_new_axes_loads():
+    model = nn.Module()
+    model.register_buffer("positions", tn.arange(3).expand(1, -1))
+    model.load_state_dict({"positions": [[4, 5, 6]]})
+    assert model.positions.tolist() == [[4, 5, 6]]
+
+
+def test_an_unwritable_buffer_stops_a_load_before_anything_changes():
+    model = nn.Linear(1, 1, bias=False)
+    model.register_buffer("spread", tn.zeros(1).expand(2))
+    before = model.weight.item()
+    with pytest.raises(ValueError, match="'spread' cannot be loaded"):
+        model.load_state_dict({"weight": [[9.0]], "spread": [1.0, 2.0]})
+    assert model.weight.item() == before
+
+
+def test_reset_parameters_leaves_those_of_a_subclass_alone():
+    class Adapted(nn.Linear):
+        def reset_parameters(self):
+            self.extra = nn.Parameter(tn.zeros(self.in_features))
+            super().reset_parameters()
+
+    assert Adapted(2, 3).extra.tolist() == [0, 0]
+
+
+def test_a_buffer_is_never_learned_and_is_forgotten_when_deleted():
+    model = nn.Module()
+    model.register_buffer("kept", nn.Parameter(tn.ones(1)))
+    assert not list(model.parameters()) and list(model.state_dict()) == ["kept"]
+    del model.kept
+    model.kept = tn.ones(1)
+    assert not model.state_dict()
+
+
+def test_a_copied_model_has_no_gradients():
+    model = nn.Linear(1, 1)
+    model(tn.ones(1)).backward()
+    assert copy.deepcopy(model).weight.grad is None and model.weight.grad is not None

@@ -5,6 +5,7 @@ import itertools
 import math
 import operator
 import pickle
+from collections import deque
 
 import numpy as np
 import pytest
@@ -166,14 +167,16 @@ def test_long_float32_sums_are_accurate(main_device, full_size):
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
-def test_copies_are_independent_leaves(device, duplicate):
-    x = tn.layers.Parameter(tn.ones(2))
+@pytest.mark.parametrize("is_parameter", [False, True])
+def test_copies_are_independent_leaves(device, duplicate, is_parameter):
+    x = tn.layers.Parameter(tn.ones(2)) if is_parameter else tn.ones(2, requires_grad=True)
     (x * 2).sum().backward()
     y = duplicate(x)
     (y * 3).sum().backward()
     y.data.zero_()
     assert type(y) is type(x) and y.device == x.device
-    assert (x.tolist(), x.grad.tolist(), y.grad.tolist()) == ([1, 1], [2, 2], [5, 5])
+    assert (x.tolist(), x.grad.tolist()) == ([1, 1], [2, 2])
+    assert y.grad.tolist() == ([3, 3] if is_parameter else [5, 5])  # a Parameter's stays behind
     with pytest.raises(RuntimeError, match="leaf"):
         duplicate(x * 2)
 
@@ -202,3 +205,21 @@ def test_python_protocols():
     assert repr(x.double().sum()) == "tensor(10.5, dtype=float64, grad_fn=<sum>)"
     with pytest.raises(ValueError, match="ambiguous"):
         bool(x)
+
+
+def test_values_leave_the_graph_where_pytorch_lets_them():
+    x = tn.ones(2, requires_grad=True)
+    losses = tn.tensor([x.sum(), +x.mean()])
+    assert losses.tolist() == [2, 1] and not losses.requires_grad
+    with tn.no_grad():
+        assert x.numpy().tolist() == [1, 1]
+
+
+def test_deques_are_lists_and_numpy_integers_are_sizes():
+    assert tn.tensor(deque([1.0, 2.0])).dtype == tn.float32
+    assert tn.Tensor(np.int64(3)).shape == (3,)
+
+
+def test_t_refuses_a_batch_of_matrices():
+    with pytest.raises(ValueError, match="t: expected at most 2 axes"):
+        tn.ones(2, 3, 4).t()

@@ -1,6 +1,7 @@
 """Making tensors: from data, from a shape, and at random."""
 
 import operator
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -8,10 +9,11 @@ import numpy as np
 from tinynet import _devices, cuda
 from tinynet._devices import DeviceLike, resolve, transfer, using
 from tinynet._dtypes import Array, DType, Shape, checked_dtype, float32, float64, int64, result_type
+from tinynet._modes import no_grad
 from tinynet._random import Generator, stream
 from tinynet._tensor import Tensor, wrap
 
-_PYTHON_TYPES = (bool, int, float, list, tuple)
+_PYTHON_TYPES = (bool, int, float, list, tuple, deque)
 
 
 def tensor(
@@ -22,7 +24,8 @@ def tensor(
     pin_memory: bool = False,
 ) -> Tensor:
     """A copy of `data`. Python floats become float32; arrays and DataFrames keep their type."""
-    array = _array("tensor", data, dtype)
+    with no_grad():  # a list of losses gives its values, as one Tensor does
+        array = _array("tensor", data, dtype)
     home = _devices.device_of(array)
     with using(home):
         array = array.copy()
@@ -77,7 +80,7 @@ def _array(name: str, data: Any, dtype: DType | None) -> Array:
 
 
 def _first_item(data: Any) -> Any:
-    while isinstance(data, list | tuple) and data:
+    while isinstance(data, list | tuple | deque) and data:
         data = data[0]
     return data
 

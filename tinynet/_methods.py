@@ -344,6 +344,8 @@ class TensorMethods:
         return ops.shape.permute(self, range(self.ndim)[::-1])
 
     def t(self: Tensor) -> Tensor:
+        if self.ndim > 2:
+            raise ValueError(f"t: expected at most 2 axes, but got {self.shape}; use transpose")
         return self.T
 
     def split(self: Tensor, split_size: Any, dim: int = 0) -> tuple[Tensor, ...]:
@@ -431,6 +433,9 @@ class TensorMethods:
 
     def __setitem__(self: Tensor, index: Any, value: Any) -> None:
         ops.inplace.setitem(self, index, value)
+
+    def __pos__(self: Tensor) -> Tensor:
+        return self
 
     def __radd__(self: Tensor, other: Any) -> Tensor:
         return ops.elementwise.add(other, self)

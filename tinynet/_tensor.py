@@ -12,6 +12,7 @@ from tinynet import _devices
 from tinynet._dtypes import Array, DType, Shape, float32
 from tinynet._graph import Handle, Node, Storage
 from tinynet._methods import TensorMethods
+from tinynet._modes import mode
 
 if TYPE_CHECKING:
     from tinynet.autograd.views import View
@@ -34,7 +35,7 @@ class Tensor(TensorMethods):
     __pandas_priority__ = 5000  # and `DataFrame + Tensor`
 
     def __init__(self, *data: Any) -> None:
-        if all(isinstance(size, int) for size in data):
+        if all(isinstance(size, int | np.integer) for size in data):
             values = np.zeros(data or 0, float32)
         else:
             (source,) = data
@@ -166,7 +167,7 @@ class Tensor(TensorMethods):
         """The values as a NumPy array, without a copy."""
         if self.device.type != "cpu":
             raise RuntimeError(f"numpy: the tensor is on {self.device}; call .cpu() first")
-        return self._exported("numpy")
+        return self._exported("numpy") if mode.grad_enabled else self.array
 
     def _exported(self, caller: str) -> Array:
         if self.requires_grad:

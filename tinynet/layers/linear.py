@@ -26,8 +26,9 @@ class Weighted(Module):
         """Draw the starting values again."""
         fan_in = math.prod(self.weight.shape[1:])
         bound = fan_in**-0.5 if fan_in else 0
-        for parameter in self.parameters(recurse=False):
-            init.uniform_(parameter, -bound, bound)
+        init.uniform_(self.weight, -bound, bound)
+        if self.bias is not None:
+            init.uniform_(self.bias, -bound, bound)
 
 
 class Linear(Weighted):
@@ -41,8 +42,8 @@ class Linear(Weighted):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        super().__init__((out_features, in_features), out_features if bias else None, device, dtype)
         self.in_features, self.out_features = in_features, out_features
+        super().__init__((out_features, in_features), out_features if bias else None, device, dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)

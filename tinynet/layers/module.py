@@ -11,6 +11,7 @@ from tinynet._dtypes import float16, float32, float64
 from tinynet._graph import Handle
 from tinynet._modes import no_grad
 from tinynet._tensor import Tensor
+from tinynet.autograd.views import check_writable
 
 Self = TypeVar("Self", bound="Module")
 
@@ -22,6 +23,9 @@ class Parameter(Tensor):
         source = empty(0) if data is None else as_tensor(data)
         self.array, self._storage = source.array, source._storage
         self.requires_grad_(requires_grad)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_grad": None}  # a copied model starts without gradients
 
     def __repr__(self) -> str:
         return f"Parameter containing:\n{super().__repr__()}"
@@ -82,6 +86,10 @@ class Module:
             members.pop(name, None)  # a placeholder does not decide the order of state_dict
         super().__setattr__(name, value)
 
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._buffers.pop(name, None)
+
     def _register(self, name: str, value: Any, kind: type) -> None:
         owner, found = type(self).__name__, type(value).__name__
         if not isinstance(name, str) or not name or "." in name:
@@ -94,7 +102,7 @@ class Module:
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
         """Add a tensor that moves with the module, is not learned, and is saved if `persistent`."""
-        self._register(name, tensor, Tensor)
+        self._register(name, tensor.detach() if isinstance(tensor, Parameter) else tensor, Tensor)
         self._buffers[name] = persistent
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
@@ -237,9 +245,13 @@ class Module:
         for name in (name for name in own if name in state_dict):
             target = own[name]
             try:
+                check_writable(target.detach())
                 value = as_tensor(state_dict[name], target.dtype, target.device)
             except (TypeError, ValueError) as error:
                 faults.append(f"{name!r} is not a tensor ({error})")
+                continue
+            except RuntimeError as error:
+                faults.append(f"{name!r} cannot be loaded ({error})")
                 continue
             values[name] = value.detach().clone()  # it may be another of this module's own tensors
             if values[name].shape != target.shape:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -52,6 +53,7 @@ def view(input: Tensor, shape: Sequence[int]) -> Tensor:
     return result
 
 
+@lru_cache(maxsize=1024)
 def _completed(shape: Shape, old: Shape) -> Shape:
     """`shape` with its -1 filled in, so that it holds as many elements as `old`."""
     count, result = math.prod(old), shape
@@ -138,15 +140,21 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
 @op
 def expand(input: Tensor, size: Sequence[int]) -> Tensor:
     """Broadcast to `size` without a copy. A size of -1 keeps that axis as it is."""
-    size, xp = as_shape((size,)), input.xp
-    old = (-1,) * (len(size) - input.ndim) + input.shape
+    shape, xp = _grown(input.array.shape, as_shape((size,))), input.xp
+    if math.prod(shape) == input.array.size:  # nothing repeats, so it stays writable
+        return reshape(input, shape)
+    return record_view("expand", input, lambda x: xp.broadcast_to(x, shape), lambda grad: grad)
+
+
+@lru_cache(maxsize=1024)
+def _grown(start: Shape, size: Shape) -> Shape:
+    """`size` with each -1 filled in, if `start` broadcasts to it."""
+    old = (-1,) * (len(size) - len(start)) + start
     shape = tuple(had if wanted == -1 else wanted for had, wanted in zip(old, size, strict=False))
     fits = len(old) == len(size) and all(a in (-1, 1, b) for a, b in zip(old, shape, strict=True))
     if not fits or min(shape, default=0) < 0:
-        raise ValueError(f"only axes of size 1 can grow, but got {input.shape} and size {size}")
-    if shape == input.shape:
-        return reshape(input, shape)
-    return record_view("expand", input, lambda x: xp.broadcast_to(x, shape), lambda grad: grad)
+        raise ValueError(f"only axes of size 1 can grow, but got {start} and size {size}")
+    return shape
 
 
 @op
