@@ -212,3 +212,14 @@ def test_random_program_agrees_with_pytorch(main_device, seed):
         found = [*outputs, *first, *(x.grad for x in inputs)]
         results.append(np.concatenate([t.detach().cpu().numpy().ravel() for t in found]))
     np.testing.assert_allclose(*results, rtol=1e-9, atol=1e-9)
+
+
+@pytest.mark.parametrize("create_graph", [False, True])
+def test_a_write_through_a_view_of_a_channels_last_base(device, create_graph):
+    x = tn.ones(2, 3, 4, requires_grad=True)
+    base = x.permute(0, 2, 1).contiguous().permute(0, 2, 1).clone()
+    base.permute(0, 2, 1).view(2, 12)[:, 2:7] *= 3
+    upstream, factors = tn.randn(2, 3, 4), np.ones((2, 12), "float32")
+    factors[:, 2:7] = 3
+    (found,) = tn.autograd.grad(base, x, upstream, create_graph=create_graph)
+    assert tn.equal(found, upstream * tn.tensor(factors).view(2, 4, 3).permute(0, 2, 1))

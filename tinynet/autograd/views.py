@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from tinynet import dispatch
 from tinynet._dtypes import Array, Shape
 from tinynet._graph import Node
 from tinynet._modes import mode
@@ -95,32 +96,51 @@ def record_write(
     if written._node is None:
         return target
     if view := target._view:
-        base, shape, steps = view.base, view.base.shape, view.steps
-
-        def outside(grad: Tensor) -> Tensor:
-            inside = grad.xp.zeros(math.prod(shape), bool)
-            inside[_positions(grad.xp, shape, steps)] = True
-            return grad.masked_fill(wrap(inside.reshape(shape)), 0)
-
-        def inside(grad: Tensor) -> Tensor:
-            return grad.reshape(-1)[_positions(grad.xp, shape, steps)]
-
-        _move(base, record(name, base.array, (base, written), outside, inside)._node)
+        base = view.base
+        gradients = _split_gradient(base.array, view.steps)
+        _move(base, record(name, base.array, (base, written), *gradients)._node)
         view.base_node = base._node
     _move(target, written._node)
     return target
 
 
-def _positions(xp: Any, shape: Shape, steps: Steps) -> Array:
-    """For each element of a view, its index in the flattened base."""
+def _split_gradient(base: Array, steps: Steps) -> tuple[Callable[[Tensor], Tensor], ...]:
+    """From a base's gradient, the part outside a view and the part inside it."""
+    shape, layout = base.shape, sorted(range(base.ndim), key=lambda axis: -abs(base.strides[axis]))
+
+    def outside(grad: Tensor) -> Tensor:
+        if not mode.grad_enabled:
+            rest = dispatch.copy(grad.array, tuple(layout))
+            window = _cut(rest, steps)
+            if grad.xp.may_share_memory(window, rest):  # with odd strides, a step may copy
+                window[...] = 0
+                return wrap(rest)
+        is_inside = grad.xp.zeros(math.prod(shape), bool)
+        is_inside[_positions(grad.xp, shape, steps)] = True
+        return grad.masked_fill(wrap(is_inside.reshape(shape)), 0)
+
+    def inside(grad: Tensor) -> Tensor:
+        if not mode.grad_enabled:
+            return wrap(dispatch.copy(_cut(grad.array, steps)))
+        return grad.reshape(-1)[_positions(grad.xp, shape, steps)]
+
+    return outside, inside
+
+
+def _cut(array: Array, steps: Steps) -> Array:
+    """The part of `array` that a view has of its base."""
     ordered = []
     while steps:
         step, steps = steps
         ordered.append(step)
-    positions = xp.arange(math.prod(shape)).reshape(shape)
     for step in reversed(ordered):
-        positions = step(positions)
-    return positions
+        array = step(array)
+    return array
+
+
+def _positions(xp: Any, shape: Shape, steps: Steps) -> Array:
+    """For each element of a view, its index in the flattened base."""
+    return _cut(xp.arange(math.prod(shape)).reshape(shape), steps)
 
 
 def _move(tensor: Tensor, node: Node | None) -> None:
