@@ -75,10 +75,8 @@ def random_split(
             f"up to 1, but got {list(lengths)}"
         )
     order = _random.stream(generator).permutation(total)
-    return [
-        Subset(dataset, rows.tolist())
-        for rows in np.split(order, np.cumsum(counts[:-1], dtype=int))
-    ]
+    cuts = np.cumsum(counts[:-1], dtype=int)
+    return [Subset(dataset, rows.tolist()) for rows in np.split(order, cuts)]
 
 
 def _by_rows(caller: str, dataset: Any) -> Any:
@@ -148,16 +146,15 @@ class DataLoader:
             _mpi.join()
 
     def __len__(self) -> int:
-        whole, rest = divmod(
-            len(self.dataset), self.batch_size * (_mpi.size() if self.shard else 1)
-        )
+        ranks = _mpi.size() if self.shard else 1
+        whole, rest = divmod(len(self.dataset), self.batch_size * ranks)
         return whole + bool(rest and not self.drop_last)
 
     def __iter__(self) -> Iterator[Any]:
         count, size = len(self.dataset), self.batch_size
-        order = (
-            _random.stream(self.generator).permutation(count) if self.shuffle else np.arange(count)
-        )
+        order = np.arange(count)
+        if self.shuffle:
+            _random.stream(self.generator).shuffle(order)
         if self.shard:
             if self.shuffle:  # the ranks may have different seeds
                 order = _mpi.broadcast("DataLoader's order", order)

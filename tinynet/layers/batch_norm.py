@@ -81,11 +81,8 @@ class BatchNorm(Affine):
         if activation not in (None, "relu"):
             raise ValueError(f"{name}: activation must be None or 'relu', but got {activation!r}")
         if isinstance(axis, int) and len(shape) > 1:  # a run of axes, starting or ending there
-            axis = tuple(
-                range(axis, axis + len(shape))
-                if axis >= 0
-                else range(axis + 1 - len(shape), axis + 1)
-            )
+            first = axis if axis >= 0 else axis + 1 - len(shape)
+            axis = tuple(range(first, first + len(shape)))
         axis = axis if isinstance(axis, int) else tuple(axis)
         if len(shape) != (1 if isinstance(axis, int) else len(axis)):
             raise ValueError(
@@ -132,11 +129,8 @@ class BatchNorm(Affine):
     def reset_running_stats(self) -> None:
         """Forget every batch seen so far."""
         self._measured = False
-        for buffer, start in (
-            (self.running_mean, 0),
-            (self.running_var, 1),
-            (self.num_batches_tracked, 0),
-        ):
+        starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
+        for buffer, start in starts:
             if buffer is not None:
                 buffer.fill_(start)
 

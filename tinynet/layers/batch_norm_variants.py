@@ -35,10 +35,8 @@ class GhostBatchNorm(BatchNorm):
         if not (self.training and isinstance(input, Tensor) and input.ndim):
             return super().normalize(input, mask, residual, activation)
         self._check(input)
-        axes, (runs, rest) = (
-            features(input.shape, self.axis)[0],
-            divmod(len(input), self.ghost_size),
-        )
+        axes = features(input.shape, self.axis)[0]
+        runs, rest = divmod(len(input), self.ghost_size)
         if 0 in axes:
             raise ValueError(f"GhostBatchNorm: axis 0 must be the batch, but axis={self.axis}")
         if runs < 2:
@@ -46,17 +44,12 @@ class GhostBatchNorm(BatchNorm):
         if residual is not None and residual.shape != input.shape:
             raise ValueError(f"GhostBatchNorm: residual is {residual.shape}, not {input.shape}")
         with using(input.device):
-            tensors = (
-                input,
-                None if mask is None else checked_mask(mask, input.shape, axes),
-                residual,
-            )
+            valid = None if mask is None else checked_mask(mask, input.shape, axes)
+        tensors = input, valid, residual
         if rest:
             edge = (runs - 1) * self.ghost_size
-            head, tail = (
-                [None if x is None else x[rows] for x in tensors]
-                for rows in (slice(edge), slice(edge, None))
-            )
+            head = [None if x is None else x[:edge] for x in tensors]
+            tail = [None if x is None else x[edge:] for x in tensors]
             y = self._apart(runs - 1, axes, activation, *head)
             y = cat([y, self._apart(1, axes, activation, *tail)])
         else:

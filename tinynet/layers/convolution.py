@@ -30,13 +30,14 @@ class _Conv(Weighted):
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        name, modes = type(self).__name__, ["zeros", "reflect", "replicate", "circular"]
+        name = type(self).__name__
+        modes = ["zeros"] if self._transposed else ["zeros", "reflect", "replicate", "circular"]
         if groups < 1 or in_channels % groups or out_channels % groups:
             raise ValueError(
                 f"{name}: groups must divide both channel counts, "
                 f"but got {groups} for {in_channels} and {out_channels}"
             )
-        if padding_mode not in (modes := modes[:1] if self._transposed else modes):
+        if padding_mode not in modes:
             raise ValueError(f"{name}: padding_mode must be in {modes}, but got {padding_mode!r}")
         self.in_channels, self.out_channels = in_channels, out_channels
         self.kernel_size = sizes(f"{name}: kernel_size", kernel_size, self._axes)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -213,22 +214,13 @@ def normalize(
         if mode.grad_enabled:
             plain = settings._replace(relu=False)
             given = None if batch_stats else (wrap(mean), wrap(var))
+            formula = partial(_formula, plain, given)
             found: list[Any] = [None] * 3
             if any(needed[:3]):
-                found = differentiate(
-                    lambda *args: _formula(plain, given, *args), (x, weight, bias), grad, needed[:3]
-                )
+                found = differentiate(formula, (x, weight, bias), grad, needed[:3])
             return (*found, grad)
-        arrays = _backward(
-            settings,
-            grad.array,
-            x.array,
-            mean,
-            var,
-            _array(weight),
-            _array(output),
-            needed[1] or needed[2],
-        )
+        saved = x.array, mean, var, _array(weight), _array(output)
+        arrays = _backward(settings, grad.array, *saved, needed[1] or needed[2])
         return (*(None if array is None else wrap(array) for array in arrays), grad)
 
     result = record("batch_norm", y, (x, weight, bias, residual), joint=gradients, save_output=relu)

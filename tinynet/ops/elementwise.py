@@ -255,7 +255,7 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     a, b = operands(input, other)
     return record(
         "where",
-        condition.xp.where(condition.array, values_of(a), values_of(b)),
+        dispatch.where(condition.array, values_of(a), values_of(b)),
         (a, b),
         lambda grad: where(condition, grad, 0),
         lambda grad: where(condition, 0, grad),
@@ -304,7 +304,7 @@ def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     return result
 
 
-def _compared(function: str, input: Operand, other: Operand) -> Tensor:
+def _without_gradient(function: str, input: Operand, other: Operand) -> Tensor:
     a, b = operands(input, other)
     return wrap(getattr(_xp(a, b), function)(values_of(a), values_of(b)))
 
@@ -312,55 +312,55 @@ def _compared(function: str, input: Operand, other: Operand) -> Tensor:
 @op
 def eq(input: Operand, other: Operand) -> Tensor:
     """``input == other``."""
-    return _compared("equal", input, other)
+    return _without_gradient("equal", input, other)
 
 
 @op
 def ne(input: Operand, other: Operand) -> Tensor:
     """``input != other``."""
-    return _compared("not_equal", input, other)
+    return _without_gradient("not_equal", input, other)
 
 
 @op
 def lt(input: Operand, other: Operand) -> Tensor:
     """``input < other``."""
-    return _compared("less", input, other)
+    return _without_gradient("less", input, other)
 
 
 @op
 def le(input: Operand, other: Operand) -> Tensor:
     """``input <= other``."""
-    return _compared("less_equal", input, other)
+    return _without_gradient("less_equal", input, other)
 
 
 @op
 def gt(input: Operand, other: Operand) -> Tensor:
     """``input > other``."""
-    return _compared("greater", input, other)
+    return _without_gradient("greater", input, other)
 
 
 @op
 def ge(input: Operand, other: Operand) -> Tensor:
     """``input >= other``."""
-    return _compared("greater_equal", input, other)
+    return _without_gradient("greater_equal", input, other)
 
 
 @op
 def bitwise_and(input: Operand, other: Operand) -> Tensor:
     """``input & other``."""
-    return _compared("bitwise_and", input, other)
+    return _without_gradient("bitwise_and", input, other)
 
 
 @op
 def bitwise_or(input: Operand, other: Operand) -> Tensor:
     """``input | other``."""
-    return _compared("bitwise_or", input, other)
+    return _without_gradient("bitwise_or", input, other)
 
 
 @op
 def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     """``input ^ other``."""
-    return _compared("bitwise_xor", input, other)
+    return _without_gradient("bitwise_xor", input, other)
 
 
 @op
