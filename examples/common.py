@@ -43,7 +43,6 @@ def parse_arguments(description, epochs):
     try:
         tn.manual_seed(args.seed)
         tn.set_default_device(args.device)
-        tn.zeros(1)  # fails here, not mid-run, if there is no such device
     except (RuntimeError, ValueError) as error:
         parser.error(str(error))
     return args

@@ -88,9 +88,8 @@ def main():
     model = ResNet18()
     model.load_state_dict(tn.load(download("timm/resnet18.a1_in1k", "model.safetensors")))
     # That repository lacks the names of ImageNet's classes.
-    names = json.loads(Path(download("microsoft/resnet-50", "config.json")).read_bytes())[
-        "id2label"
-    ]
+    config = Path(download("microsoft/resnet-50", "config.json"))
+    names = json.loads(config.read_bytes())["id2label"]
     with tn.no_grad():
         chances, classes = model.eval()(normalised(photos())).softmax(1).topk(3)
     for photo, row, shares in zip(("china", "flower"), classes, chances.tolist(), strict=True):

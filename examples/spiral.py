@@ -42,7 +42,7 @@ losses, scores = common.train(
 print(f"held-out accuracy: {scores[-1]:.2%}")
 
 ticks = tn.linspace(-1.1, 1.1, 150)
-grid = tn.stack([ticks.repeat(150), ticks[:, None].expand(150, 150).flatten()], 1)
+grid = tn.stack(tn.meshgrid(ticks, ticks, indexing="xy"), -1).reshape(-1, 2)
 regions = common.predict(model, grid).reshape(150, 150).cpu().numpy()
 points, arms = (x.cpu().numpy() for x in test_set.tensors)
 figure, panel = common.learning_curves(losses, scores, "accuracy")

@@ -1,5 +1,6 @@
 """Each example learns in a short run, draws a picture, and has the usual options."""
 
+import importlib
 import re
 import runpy
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import tinynet as tn
+from tinynet.data import DataLoader, TensorDataset
 
 image = pytest.importorskip("matplotlib.image")
 pytest.importorskip("sklearn")
@@ -45,6 +47,18 @@ def test_example_learns_and_draws(run, name):
     output = run(name, "--epochs", epochs)
     assert low <= float(re.search(r"held-out .*?: ([\d.]+)", output)[1]) <= high
     assert image.imread(f"{name}.png").std() > 0
+
+
+@pytest.mark.parametrize("name", QUICK_RUNS)
+def test_example_runs_on_a_gpu(run, monkeypatch, gpu, name):
+    """One step on a few images, which the emulation can afford."""
+    common = importlib.import_module("common")
+    *sets, classes = common.load_images("digits")
+    few = [TensorDataset(*images[:20]) for images in sets]
+    monkeypatch.setattr(common, "load_images", lambda *args: (*few, classes))
+    monkeypatch.setattr(DataLoader, "__len__", lambda loader: 1)
+    output = run(name, "--epochs", 1, "--device", gpu)
+    assert re.search(r"held-out .*?: -?\d", output) and image.imread(f"{name}.png").std() > 0
 
 
 @pytest.mark.parametrize("name", QUICK_RUNS)

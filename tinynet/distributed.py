@@ -107,10 +107,8 @@ class DataParallel(Module):
     def _watch(self) -> None:
         self._learned = [p for p in self.module.parameters() if p.requires_grad]
         for parameter in self._learned:
-            if (
-                self._on_gradient
-                not in (parameter._tracked_node("DataParallel").hooks or {}).values()
-            ):
+            hooks = parameter._tracked_node("DataParallel").hooks or {}
+            if self._on_gradient not in hooks.values():
                 parameter.register_hook(self._on_gradient)
 
     def _on_gradient(self, _: Tensor) -> None:
