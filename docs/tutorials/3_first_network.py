@@ -60,7 +60,7 @@ for name, parameter in model.named_parameters():
 # score. The optimizer takes the step that the first tutorial took by hand. Along the way we note
 # what the net predicts for every point of a grid.
 ticks = tn.linspace(-1.1, 1.1, 120)
-grid = tn.stack([ticks.repeat(120), ticks[:, None].expand(120, 120).flatten()], 1)
+grid = tn.stack(tn.meshgrid(ticks, ticks, indexing="xy"), -1).reshape(-1, 2)
 optimizer = optim.Adam(model.parameters(), lr=0.01)
 losses, regions = [], {}
 

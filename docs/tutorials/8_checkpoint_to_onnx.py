@@ -88,7 +88,7 @@ print(list(state), "after epoch", state["epoch"])
 # that of a run that never stopped.
 model, history = train("run.safetensors", epochs=8)
 unbroken, _ = train("unbroken.safetensors", epochs=8)
-print("same bits:", all(map(tn.equal, model.parameters(), unbroken.parameters())))
+assert all(map(tn.equal, model.parameters(), unbroken.parameters()))
 print(f"held-out accuracy: {history['val_accuracy'][-1]:.1%}")
 figure = history.plot()
 
@@ -111,5 +111,5 @@ session = onnxruntime.InferenceSession(folder / "digits.onnx", providers=["CPUEx
 [logits] = session.run(None, {"input": images[:10]})
 
 print("digits:", logits.argmax(1))
-print("as before:", tn.allclose(model.eval()(tn.tensor(images[:10])), logits, atol=1e-4))
+assert tn.allclose(model.eval()(tn.tensor(images[:10])), logits, atol=1e-4)
 scratch.cleanup()
