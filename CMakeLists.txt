@@ -11,8 +11,9 @@ if(CMAKE_CXX_COMPILER)
   find_package(Python 3.10 COMPONENTS Interpreter Development.Module NumPy)
 endif()
 if(NOT Python_FOUND OR MSVC OR NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang"
-   OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11)
-  message(WARNING "The tuned kernels need GCC or Clang 11 or later, and Python's headers.")
+   OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 11
+   OR (CMAKE_CXX_COMPILER_ID MATCHES Clang AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14))
+  message(WARNING "The tuned kernels need GCC 11 or Clang 14 or later, and Python's headers.")
   return()
 endif()
 find_package(nanobind CONFIG REQUIRED)

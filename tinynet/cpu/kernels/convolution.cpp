@@ -94,7 +94,7 @@ void conv2d(const Array& x, const Array& weight, const Array& bias, const Array&
 void conv2d_input_grad(const Array& dy, const Array& weight, const Array& bias, const Array& dx,
                        Window::Numbers numbers, Index groups) {
   for_type(dx, [&]<class T>() {
-    const auto [down, across] = Window(numbers);
+    const Span down = Window(numbers).down, across = Window(numbers).across;
     const Images<T> whole(dx);
     const Index outputs = weight.shape(0) / groups, inputs = weight.shape(1);
     const Index area = down.size * across.size;

@@ -37,7 +37,7 @@ void for_pools(Images<const T> x, Images<const T> y, Window window, T* cleared, 
   const double cycles = 3.0 * rows_each * y.width * window.down.size * window.across.size *
                         ceil_div(channels, kLanes<T>);
   parallel_runs(y.count * y.height / rows_each, cycles, [&](Index begin, Index end) {
-    const auto [down, across] = window;
+    const Span down = window.down, across = window.across;
     const Index height = x.height, width = x.width, columns = y.width;
     auto local = visit;
     for (Index line = begin * rows_each; line < end * rows_each; ++line) {
