@@ -141,7 +141,7 @@ void define_runtime(nb::module_& module) {
   // A forked child has no worker threads, and would wait for them: dismiss them first.
   pthread_atfork(
       [] {
-#ifdef _OPENMP
+#if defined(_OPENMP) && !defined(KMP_VERSION_MAJOR)  // LLVM's runtime sees to this itself
         omp_pause_resource_all(omp_pause_hard);
 #endif
         cache.lock.lock();
