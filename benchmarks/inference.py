@@ -87,15 +87,15 @@ def one_round(calls, *setup):
         start = time.perf_counter()
         output = predict()
         times.append(1000 * (time.perf_counter() - start))
-    time.sleep(0.3)  # idle threads spin for a while, and would slow the next contender
+    time.sleep(0.15)  # idle threads spin for a while, and would slow the next contender
     return output, times[3:]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--calls", type=int, default=20, help="timed calls in each round")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--calls", type=int, default=7, help="timed calls in each round")
     args = parser.parse_args()
     spawn = multiprocessing.get_context("spawn")
     workers = {name: ProcessPoolExecutor(1, spawn) for name in CONTENDERS}
