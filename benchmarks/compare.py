@@ -7,6 +7,7 @@ must agree. Then they take turns, so that a change in the machine's speed reache
 import argparse
 import json
 import math
+import operator
 import os
 import statistics
 import subprocess
@@ -97,8 +98,10 @@ def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> di
         if options.busy:
             neighbour = subprocess.Popen([sys.executable, "-c", "while True: pass"])
             stack.callback(stack.enter_context(neighbour).kill)
-        for _ in range(options.rounds):
+        for number in range(options.rounds):
             for library, runner in runners.items():
+                if number >= 3 and results[library]["seconds"] > 0.5:
+                    continue
                 time.sleep(0.03)  # lets the last library's threads stop spinning
                 print(options.seconds, file=runner.stdin, flush=True)
                 results[library] |= json.loads(runner.stdout.readline())
@@ -146,8 +149,8 @@ def main() -> None:
     parser.add_argument("--avx2", action="store_true", help="keep tinynet and PyTorch to AVX2")
     parser.add_argument("--busy", action="store_true", help="run beside a spinning process")
     parser.add_argument("--batch-factor", type=int, default=1, help="multiplies each net's batch")
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--seconds", type=float, default=0.25, help="the length of a turn")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn")
     parser.add_argument("--chart", help="a picture file for the ratios to PyTorch")
     options = parser.parse_args()
     options.libraries = ["tinynet", *options.peers]
@@ -166,8 +169,8 @@ def main() -> None:
         results = measure(name, given, options)
         for library, result in results.items():
             seconds, times = result["seconds"], result["times"]
-            ratio = seconds / results["tinynet"]["seconds"]
-            spread = (max(times) - min(times)) / 2 / seconds
+            ratio = statistics.median(map(operator.truediv, times, results["tinynet"]["times"]))
+            spread = np.ptp(np.percentile(times, [25, 75])) / 2 / seconds
             rate = flops / 1e9 or 8 * given["x"].nbytes / 1e9
             unit = "GFLOP/s" if flops else "GB/s"
             share = (

@@ -169,6 +169,7 @@ CASES = {
     "batch norm NCHW": batch_norm((9, 5, 61, 63), 1),
     "batch norm channels-last": batch_norm((9, 21, 31, 33), 1, channels_last),
     "batch norm wide": batch_norm((37, 2500), 1),
+    "batch norm in portions": batch_norm((5, 40, 30, 31), 1),
     "batch norm blocked": batch_norm((5, 3, 40, 41, 8), (1, 4)),
     "batch norm per activation": batch_norm((20, 7, 21, 23), (1, 2, 3), channels_last),
     "batch norm interleaved": batch_norm((4, 30, 5, 60), (0, 2)),

@@ -41,6 +41,7 @@ class device:
 DeviceLike: TypeAlias = device | str | None
 
 CPU = device("cpu")
+_ON_CPU = nullcontext(np)
 _default = CPU
 
 
@@ -81,7 +82,7 @@ def namespace(array: Array) -> Any:
 
 def using(place: device) -> AbstractContextManager[Any]:
     """A context that gives the ``xp`` module for `place`, and in which it allocates there."""
-    return nullcontext(np) if place.type == "cpu" else cuda.using(place.index)
+    return _ON_CPU if place.type == "cpu" else cuda.using(place.index)
 
 
 def transfer(array: Array, place: device) -> Array:

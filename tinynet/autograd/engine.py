@@ -136,10 +136,10 @@ def _propagate(
                 found[node] = gradient if is_own else gradient.clone()
                 shared.add(gradient._storage)
             parents = node.parents
+            if not parents or (useful is not None and useful.isdisjoint(parents)):
+                continue
             if useful is not None:
                 parents = [parent if parent in useful else None for parent in parents]
-            if not any(parents):
-                continue
             if observer is None:
                 results = _step(node, gradient, parents)
             else:
@@ -164,8 +164,10 @@ def _step(node: Node, gradient: Tensor, parents: Sequence[Node | None]) -> Seque
         output[0]._node = node
     if node.joint is not None:
         return node.joint(gradient, [parent is not None for parent in parents], *output)
-    pairs = zip(parents, node.gradients)  # noqa: B905
-    return [rule(gradient, *output) if parent and rule else None for parent, rule in pairs]
+    results: list[Tensor | None] = []
+    for parent, rule in zip(parents, node.gradients):  # noqa: B905
+        results.append(None if parent is None or rule is None else rule(gradient, *output))
+    return results
 
 
 def _leading_to(targets: set[Node], roots: list[Node]) -> set[Node]:

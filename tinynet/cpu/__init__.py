@@ -4,10 +4,12 @@ from tinynet.cpu import library
 from tinynet.cpu.arithmetic import add, multiply, where
 from tinynet.cpu.arrays import copy, first_outside, index_add, sum
 from tinynet.cpu.batch_norm import (
+    batch_norm_backward,
     batch_norm_forward,
     batch_norm_input_grad,
     batch_norm_stats,
     batch_norm_sums,
+    batch_norm_train,
     batch_norm_update,
 )
 from tinynet.cpu.linear import conv2d, conv2d_input_grad, conv2d_weight_grad, matmul

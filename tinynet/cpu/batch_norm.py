@@ -80,8 +80,22 @@ def batch_norm_forward(
 ) -> Array:
     layout, inputs, features = _laid_out(axes, (x, residual), (mean, var, weight, bias))
     y = _destination(out, layout.order, inputs)
-    library.kernels.batch_norm_forward(*inputs, *features, layout.sizes, eps, bool(relu), y)
+    library.kernels.batch_norm_forward(*inputs, *features, layout.sizes, eps, bool(relu), False, y)
     return y if out is None else _delivered(y, out)
+
+
+def batch_norm_train(
+    x: Array, weight: Array, bias: Array, eps: float, axes: Shape, residual: Array, relu: bool
+) -> tuple[Array, Array, Array]:
+    layout, inputs, affine = _laid_out(axes, (x, residual), (weight, bias))
+    (order, sizes, shape, feature_order), kernels = layout, library.kernels
+    mean, var = (
+        kernels.empty(shape, float64, feature_order),
+        kernels.empty(shape, float64, feature_order),
+    )
+    y = kernels.empty(x.shape, x.dtype, order)
+    kernels.batch_norm_forward(*inputs, mean, var, *affine, sizes, eps, bool(relu), True, y)
+    return y, mean, var
 
 
 def batch_norm_update(
@@ -124,5 +138,25 @@ def batch_norm_input_grad(
 ) -> Array:
     layout, inputs, features = _laid_out(axes, (x, dy, relu_output), (mean, var, weight, sums))
     dx = _destination(out, layout.order, inputs)
-    library.kernels.batch_norm_input_grad(*inputs, *features, layout.sizes, eps, count, dx)
+    library.kernels.batch_norm_input_grad(*inputs, *features, layout.sizes, eps, count, False, dx)
     return dx if out is None else _delivered(dx, out)
+
+
+def batch_norm_backward(
+    dy: Array,
+    x: Array,
+    mean: Array,
+    var: Array,
+    weight: Array,
+    eps: float,
+    count: float,
+    axes: Shape,
+    out: Array,
+    relu_output: Array,
+) -> tuple[Array, Array]:
+    layout, inputs, features = _laid_out(axes, (x, dy, relu_output), (mean, var, weight))
+    (order, sizes, shape, feature_order), kernels = layout, library.kernels
+    sums = kernels.empty((2, *shape), float64, _stacked(feature_order, 1))
+    dx = _destination(out, order, inputs)
+    kernels.batch_norm_input_grad(*inputs, *features, sums, sizes, eps, count, True, dx)
+    return dx if out is None else _delivered(dx, out), sums

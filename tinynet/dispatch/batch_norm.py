@@ -14,6 +14,7 @@ import math
 from functools import lru_cache
 from typing import Any
 
+from tinynet import cpu
 from tinynet._devices import device_of, using
 from tinynet._dtypes import Array, Shape, float16, float32, float64, int8, int64
 from tinynet.cpu.library import remembered
@@ -74,6 +75,8 @@ def batch_norm_train(
     """:func:`batch_norm_stats` and :func:`batch_norm_forward` in one call: ``(y, mean, var)``."""
     kernels, axes, _ = _checked("batch_norm_train", x, axis, (), (weight, bias), (residual,), eps)
     check_floats("batch_norm_train", x)
+    if kernels is cpu:  # it runs both passes on each piece of x while that is in the cache
+        return cpu.batch_norm_train(x, weight, bias, eps, axes, residual, relu)
     mean, var = kernels.batch_norm_stats(x, axes)
     y = kernels.batch_norm_forward(x, mean, var, weight, bias, eps, axes, None, residual, relu)
     return y, mean, var
@@ -155,13 +158,15 @@ def batch_norm_backward(
     kernels, axes, count = _checked(name, x, axis, (mean, var), (weight,), (dy, out, y), eps)
     _check_gradient(name, dy)
     check_output(name, "out", out, x)
-    sums = None
-    if batch_stats or weight_grads:
-        sums = kernels.batch_norm_sums(dy, x, mean, var, eps, axes, y)
-    dx = kernels.batch_norm_input_grad(
-        dy, x, mean, var, weight, eps, sums if batch_stats else None, count, axes, out, y
-    )
-    if sums is None or not weight_grads:
+    if kernels is cpu and batch_stats:  # both passes in one, as in batch_norm_train
+        dx, sums = cpu.batch_norm_backward(dy, x, mean, var, weight, eps, count, axes, out, y)
+    else:
+        is_needed = batch_stats or weight_grads
+        sums = kernels.batch_norm_sums(dy, x, mean, var, eps, axes, y) if is_needed else None
+        dx = kernels.batch_norm_input_grad(
+            dy, x, mean, var, weight, eps, sums if batch_stats else None, count, axes, out, y
+        )
+    if not weight_grads:
         return dx, None, None
     with using(device_of(x)):
         sums = sums.astype(weight.dtype if weight is not None else max(x.dtype, float32))

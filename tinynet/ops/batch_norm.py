@@ -219,9 +219,11 @@ def normalize(
             if any(needed[:3]):
                 found = differentiate(formula, (x, weight, bias), grad, needed[:3])
             return (*found, grad)
-        saved = x.array, mean, var, _array(weight), _array(output)
-        arrays = _backward(settings, grad.array, *saved, needed[1] or needed[2])
-        return (*(None if array is None else wrap(array) for array in arrays), grad)
+        saved, affine = (x.array, mean, var, scale, _array(output)), needed[1] or needed[2]
+        dx, dweight, dbias = _backward(settings, grad.array, *saved, affine)
+        return (
+            (wrap(dx), wrap(dweight), wrap(dbias), grad) if affine else (wrap(dx), None, None, grad)
+        )
 
     result = record("batch_norm", y, (x, weight, bias, residual), joint=gradients, save_output=relu)
     return result if valid is None else where(valid, result, 0), mean, var

@@ -49,23 +49,27 @@ INLINE auto load_gradient(const Stored* dy, const Stored* y, Index offset, Index
 // is subtracted almost exactly, and what the rounding lost joins the shift.
 template <class T>
 struct Lines {
-  Scratch<T> centres, slopes, shifts;
+  struct Line {
+    T centre, slope, shift, gain;  // the gain multiplies dy, in the backward pass
+  };
+  Index begin;
+  Scratch<Line> lines;
 
-  explicit Lines(Index count) : centres(count), slopes(count), shifts(count) {}
+  explicit Lines(const Features<T>& layout) : begin(layout.begin), lines(layout.end - begin) {}
 
-  void set(Index feature, double mean, double slope, double shift) const {
-    centres[feature] = mean, slopes[feature] = slope;
-    shifts[feature] = shift - (mean - centres[feature]) * slope;
+  void set(Index feature, double mean, double slope, double shift, double gain = 0) const {
+    lines[feature - begin] = {T(mean), T(slope), T(shift - (mean - T(mean)) * slope), T(gain)};
   }
 
   // The same for each of a task's columns.
   struct Columns {
-    alignas(64) T centres[kStrip], slopes[kStrip], shifts[kStrip];
+    alignas(64) T centres[kStrip], slopes[kStrip], shifts[kStrip], gains[kStrip];
 
-    Columns(const Lines& lines, const auto& task) {
-      task.spread(centres, [&](Index i) { return lines.centres[i]; });
-      task.spread(slopes, [&](Index i) { return lines.slopes[i]; });
-      task.spread(shifts, [&](Index i) { return lines.shifts[i]; });
+    Columns(const Lines& all, const auto& task) {
+      task.spread(centres, [&](Index i) { return all.lines[i - all.begin].centre; });
+      task.spread(slopes, [&](Index i) { return all.lines[i - all.begin].slope; });
+      task.spread(shifts, [&](Index i) { return all.lines[i - all.begin].shift; });
+      task.spread(gains, [&](Index i) { return all.lines[i - all.begin].gain; });
     }
     INLINE Vec<T> at(Vec<T> x, Index i) const {
       return (x - load(centres + i)) * load(slopes + i) + load(shifts + i);
@@ -73,60 +77,62 @@ struct Lines {
   };
 };
 
-void batch_norm_stats(const Array& input, Layout numbers, const Array& means, const Array& vars) {
-  for_stored_type(input, [&]<class Stored, class T>() {
-    const Features<T> layout(numbers);
-    const Stored* x = read<Stored>(input);
-    double *mean = write<double>(means), *var = write<double>(vars);
-    const double count = layout.values_each();
-    for (Index group = 0; group < layout.groups;
-         ++group)  // each feature's first value is its pivot
-      for_vectors<T>(layout.lanes, [&](Index i, Index n) {
-        const auto first = load_widened(x + group * layout.slab + i, n);
-        for (Index lane = 0; lane < n; ++lane) mean[group * layout.lanes + i + lane] = first[lane];
-      });
-    auto add = [=](Index offset, Index n, const auto& pivot, auto& sum,
-                   auto& squares) INLINE_LAMBDA {
-      const Wide<T> value(load_widened(x + offset, n));
-      UNROLL for (int i = 0; i < value.kParts; ++i) {
-        auto distance =
-            first_lanes(value.parts[i] - pivot.parts[i], n - i * kLanes<double>, Vec<double>{});
-        sum.parts[i] += distance, squares.parts[i] += distance * distance;
-      }
-    };
-    sum_features(
-        layout, [=](Index i) { return mean[i]; }, add,
-        [=](Index i, double sum, double squares) {
-          const double shift = sum / count, spread = squares / count - shift * shift;
-          mean[i] += shift, var[i] = spread < 0 ? 0 : spread;
-        });
+template <class Stored, class T>
+void find_statistics(const Features<T>& layout, const Stored* x, double* mean, double* var) {
+  auto pivot = [x, lanes = layout.lanes,
+                slab = layout.slab](Index i) -> double {  // its first value
+    const Stored* first = x + (i < lanes ? i : i / lanes * slab + i % lanes);
+    if constexpr (std::is_same_v<Stored, T>) return *first;
+    return load_widened(first, 1)[0];
+  };
+  auto add = [=](Index offset, Index n, const auto& pivots, auto& sum,
+                 auto& squares) INLINE_LAMBDA {
+    const Wide<T> value(load_widened(x + offset, n));
+    UNROLL for (int i = 0; i < value.kParts; ++i) {
+      const auto distance =
+          first_lanes(value.parts[i] - pivots.parts[i], n - i * kLanes<double>, Vec<double>{});
+      sum.parts[i] += distance, squares.parts[i] += distance * distance;
+    }
+  };
+  sum_features(layout, pivot, add,
+               [=, count = layout.values_each()](Index i, double sum, double squares) {
+                 const double shift = sum / count, spread = squares / count - shift * shift;
+                 mean[i] = pivot(i) + shift, var[i] = spread < 0 ? 0 : spread;
+               });
+}
+
+void batch_norm_stats(const Array& x, Layout numbers, const Array& mean, const Array& var) {
+  for_stored_type(x, [&]<class Stored, class T>() {
+    find_statistics(Features<T>(numbers), read<Stored>(x), write<double>(mean), write<double>(var));
   });
 }
 
+// With `measure`, it first writes the batch's statistics to `means` and `vars`.
 void batch_norm_forward(const Array& input, const Array& residual, const Array& means,
                         const Array& vars, const Array& weights, const Array& biases,
-                        Layout numbers, double eps, bool relu, const Array& output) {
+                        Layout numbers, double eps, bool relu, bool measure, const Array& output) {
   auto kernel = [&]<class Stored, class T>() {
-    const Features<T> layout(numbers);
-    const Values mean(means), var(vars);
-    const Values weight(weights, 1), bias(biases, 0);
-    const Lines<T> lines(layout.count);
-    parallel_runs(layout.count, 15, [&](Index begin, Index end) {
-      for (Index i = begin; i < end; ++i)
-        lines.set(i, mean[i], inverse_deviation(var[i], eps) * weight[i], bias[i]);
-    });
-    layout.for_tasks(0.3, [&](const auto& task) {
-      const typename Lines<T>::Columns columns(lines, task);
+    Features<T>(numbers).for_portions([&](const Features<T>& layout) {
       const Stored *x = read<Stored>(input), *skip = read<Stored>(residual);
+      if constexpr (sizeof(Stored) > 1)
+        if (measure) find_statistics(layout, x, write<double>(means), write<double>(vars));
+      const Values mean(means), var(vars), weight(weights, 1), bias(biases, 0);
+      const Lines<T> lines(layout);
+      layout.for_features(15, [&](Index i) {
+        lines.set(i, mean[i], inverse_deviation(var[i], eps) * weight[i], bias[i]);
+      });
       Stored* y = write<Stored>(output);
-      const bool streams = exceeds_cache(output, layout.period);
-      task.template walk<1>(
-          [=, &columns](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
-            Vec<T> value = columns.at(load_widened(x + offset, n), column);
-            if (skip) value += load_widened(skip + offset, n);
-            store_narrowed(y + offset, relu ? (value < 0 ? 0 : value) : value, n, streams);
-          });
-      if (streams) end_streaming();
+      const bool streams = exceeds_cache(output, layout.period), rectify = relu;
+      layout.for_tasks(0.3, [&](const auto& task) {
+        const typename Lines<T>::Columns columns(lines, task);
+        task.template walk<1>(
+            [=, &columns](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
+              Vec<T> value = columns.at(load_widened(x + offset, n), column);
+              if (skip) value += load_widened(skip + offset, n);
+              store_narrowed(y + offset, rectify ? (value < 0 ? 0 : value) : value, n, streams);
+            });
+        if (streams) end_streaming();
+      });
     });
   };
   if (input.itemsize > 1) return for_stored_type(input, kernel);
@@ -156,67 +162,63 @@ bool batch_norm_update(const Array& running_means, const Array& running_vars, co
   return true;
 }
 
-void batch_norm_sums(const Array& input, const Array& upstream, const Array& relu_output,
-                     const Array& means, const Array& vars, Layout numbers, double eps,
-                     const Array& result) {
-  for_stored_type(input, [&]<class Stored, class T>() {
-    const Features<T> layout(numbers);
-    const Stored *dy = read<Stored>(upstream), *x = read<Stored>(input),
-                 *y = read<Stored>(relu_output);
-    const Values mean(means), var(vars);
-    double *dbias = write<double>(result), *dweight = dbias + layout.count;
-    auto add = [=](Index offset, Index n, const auto& middle, auto& sum,
-                   auto& products) INLINE_LAMBDA {
-      const Wide<T> gradient(load_gradient(dy, y, offset, n)), value(load_widened(x + offset, n));
-      UNROLL for (int i = 0; i < value.kParts; ++i) {
-        sum.parts[i] += gradient.parts[i];
-        products.parts[i] += gradient.parts[i] * (value.parts[i] - middle.parts[i]);
-      }
-    };
-    sum_features(
-        layout, [=](Index i) { return mean[i]; }, add,
-        [=](Index i, double sum, double products) {
-          dbias[i] = sum, dweight[i] = products * inverse_deviation(var[i], eps);
-        });
+// Writes dbias, then dweight, to `sums`.
+template <class Stored, class T>
+void find_sums(const Features<T>& layout, const Stored* x, const Stored* dy, const Stored* y,
+               Values mean, Values var, double eps, double* sums) {
+  auto add = [=](Index offset, Index n, const auto& means, auto& sum,
+                 auto& products) INLINE_LAMBDA {
+    const Wide<T> gradient(load_gradient(dy, y, offset, n)), value(load_widened(x + offset, n));
+    UNROLL for (int i = 0; i < value.kParts; ++i) {
+      sum.parts[i] += gradient.parts[i];
+      products.parts[i] += gradient.parts[i] * (value.parts[i] - means.parts[i]);
+    }
+  };
+  auto finish = [&](Index i, double sum, double products) {
+    sums[i] = sum, sums[layout.count + i] = products * inverse_deviation(var[i], eps);
+  };
+  sum_features(layout, [=](Index i) { return mean[i]; }, add, finish);
+}
+
+void batch_norm_sums(const Array& x, const Array& dy, const Array& y, const Array& mean,
+                     const Array& var, Layout numbers, double eps, const Array& sums) {
+  for_stored_type(x, [&]<class Stored, class T>() {
+    find_sums(Features<T>(numbers), read<Stored>(x), read<Stored>(dy), read<Stored>(y),
+              Values(mean), Values(var), eps, write<double>(sums));
   });
 }
 
+// With `measure`, it first writes the batch's sums to `totals`.
 void batch_norm_input_grad(const Array& input, const Array& upstream, const Array& relu_output,
                            const Array& means, const Array& vars, const Array& weights,
                            const Array& totals, Layout numbers, double eps, double count,
-                           const Array& result) {
+                           bool measure, const Array& result) {
   for_stored_type(input, [&]<class Stored, class T>() {
-    const Features<T> layout(numbers);
-    const Values mean(means), var(vars), sums(totals);
-    const Values weight(weights, 1);
-    const Lines<T> lines(layout.count);
-    const Scratch<T> scale(layout.count);
-    parallel_runs(layout.count, 15, [&](Index begin, Index end) {
-      for (Index i = begin; i < end; ++i) {
-        const double r = inverse_deviation(var[i], eps), gain = r * weight[i];
-        const double share = -gain / count;
-        scale[i] = gain;
-        lines.set(i, mean[i], totals ? share * r * sums[layout.count + i] : 0,
-                  totals ? share * sums[i] : 0);
-      }
-    });
-    layout.for_tasks(0.4, [&](const auto& task) {
-      const typename Lines<T>::Columns columns(lines, task);
-      alignas(64) T scales[kStrip];
-      task.spread(scales, [&](Index i) { return scale[i]; });
+    Features<T>(numbers).for_portions([&](const Features<T>& layout) {
       const Stored *dy = read<Stored>(upstream), *y = read<Stored>(relu_output);
       const Stored* x = totals ? read<Stored>(input) : nullptr;
+      const Values mean(means), var(vars), weight(weights, 1), sums(totals);
+      if (measure) find_sums(layout, x, dy, y, mean, var, eps, write<double>(totals));
+      const Lines<T> lines(layout);
+      layout.for_features(15, [&](Index i) {
+        const double r = inverse_deviation(var[i], eps), gain = r * weight[i],
+                     share = -gain / count;
+        lines.set(i, mean[i], share * r * sums[layout.count + i], share * sums[i], gain);
+      });
       Stored* dx = write<Stored>(result);
       const bool streams = exceeds_cache(result, layout.period);
-      task.template walk<1>(
-          [=, &columns, &scales](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
-            const Vec<T> through_statistics =
-                x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
-            const Vec<T> gradient = load_gradient(dy, y, offset, n);
-            store_narrowed(dx + offset, gradient * load(scales + column) + through_statistics, n,
-                           streams);
-          });
-      if (streams) end_streaming();
+      layout.for_tasks(0.4, [&](const auto& task) {
+        const typename Lines<T>::Columns columns(lines, task);
+        task.template walk<1>([=, &columns](Index offset, Index column, Index n,
+                                            Index) INLINE_LAMBDA {
+          const Vec<T> through_statistics =
+              x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
+          const Vec<T> gradient = load_gradient(dy, y, offset, n);
+          store_narrowed(dx + offset, gradient * load(columns.gains + column) + through_statistics,
+                         n, streams);
+        });
+        if (streams) end_streaming();
+      });
     });
   });
 }

@@ -19,6 +19,7 @@ struct Features {
   using Numbers = std::array<Index, 4>;
   Index outer, groups, lanes, slab, count;
   Index period, lines, strips, parts;  // a task is one part of the lines, in one strip of one group
+  Index first_task = 0, tasks, begin = 0, end = count;  // the tasks and the features to visit
 
   Features(const Numbers& n)
       : outer(n[0]), groups(n[1]), lanes(n[3]), slab(n[2] * n[3]), count(n[1] * n[3]) {
@@ -27,6 +28,7 @@ struct Features {
     lines = ceil_div(slab, period), strips = ceil_div(period, kStrip);
     const Index most = std::min(outer * lines, ceil_div(32, groups * strips));
     parts = std::clamp<Index>(outer * slab / strips / 16384, 1, most);
+    tasks = parts * groups * strips;
   }
 
   Index values_each() const { return outer * slab / lanes; }
@@ -52,7 +54,7 @@ struct Features {
     void gather(double* columns, double* sums) const {
       const Index distinct = features();
       for (Index i = width - 1; i >= distinct; --i) columns[i - distinct] += columns[i];
-      std::copy_n(columns, distinct, sums + feature());
+      std::copy_n(columns, distinct, sums + (feature() - layout.begin));
     }
 
     // Calls visit(offset, column, count, depth) for each vector, `depth` lines at a time.
@@ -77,11 +79,32 @@ struct Features {
     }
   };
 
+  Task task(Index i) const {
+    const Index first = i % strips * kStrip;
+    return {*this, i / strips % groups, i / (strips * groups), first,
+            std::min(kStrip, period - first)};
+  }
+
   void for_tasks(double cycles_each, auto run) const {
-    parallel_for(parts * groups * strips, cycles_each * outer * groups * slab, [&](Index i) {
-      const Index first = i % strips * kStrip;
-      run(Task{*this, i / strips % groups, i / (strips * groups), first,
-               std::min(kStrip, period - first)});
+    parallel_for(tasks, cycles_each * values_each() * (end - begin),
+                 [&](Index i) { run(task(first_task + i)); });
+  }
+
+  void for_features(double cycles_each, auto visit) const {
+    parallel_runs(end - begin, cycles_each, [&](Index first, Index last) {
+      for (Index feature = begin + first; feature < begin + last; ++feature) visit(feature);
+    });
+  }
+
+  // Calls run(portion), where the portions share out the features. If each task has features of
+  // its own, it becomes a portion, so that a second pass over it finds it still in the cache.
+  void for_portions(auto run) const {
+    if (parts > 1 || values_each() * count < 4096 * tasks) return run(*this);
+    parallel_for(tasks, values_each() * count, [&](Index i) {
+      Features portion = *this;
+      portion.first_task = i, portion.tasks = 1;
+      portion.begin = task(i).feature(), portion.end = portion.begin + task(i).features();
+      run(portion);
     });
   }
 };
@@ -119,7 +142,8 @@ struct Wide {
 // add(offset, count, centre, first, second) takes in one vector, given its features' centres.
 template <class T>
 void sum_features(const Features<T>& layout, auto centre, auto add, auto finish) {
-  Scratch<double> partials(2.0 * layout.parts * layout.count);
+  const Index count = layout.end - layout.begin;
+  Scratch<double> partials(2.0 * layout.parts * count);
   layout.for_tasks(0.6, [&](const auto& task) {
     alignas(64) double centres[kStrip], firsts[kStrip], seconds[kStrip];
     task.spread(centres, centre);
@@ -132,16 +156,14 @@ void sum_features(const Features<T>& layout, auto centre, auto add, auto finish)
           add(offset + line * period, n, middle, first, second);
       first.save(firsts + column), second.save(seconds + column);
     });
-    task.gather(firsts, partials + 2 * task.part * layout.count);
-    task.gather(seconds, partials + (2 * task.part + 1) * layout.count);
+    task.gather(firsts, partials + 2 * task.part * count);
+    task.gather(seconds, partials + (2 * task.part + 1) * count);
   });
-  parallel_runs(layout.count, 2 * layout.parts + 8, [&](Index begin, Index end) {
-    for (Index feature = begin; feature < end; ++feature) {
-      double first = 0, second = 0;
-      for (const double* part = partials; part < partials + 2 * layout.parts * layout.count;
-           part += 2 * layout.count)
-        first += part[feature], second += part[layout.count + feature];
-      finish(feature, first, second);
-    }
+  layout.for_features(2 * layout.parts + 8, [&](Index feature) {
+    const double* sums = partials + (feature - layout.begin);
+    double first = 0, second = 0;
+    for (Index part = 0; part < layout.parts; ++part)
+      first += sums[2 * part * count], second += sums[(2 * part + 1) * count];
+    finish(feature, first, second);
   });
 }

@@ -3,7 +3,7 @@
 
 #include <numpy/arrayobject.h>
 
-#include <array>
+#include <bit>
 #include <string>
 
 #include "runtime.h"
@@ -59,26 +59,30 @@ nb::object empty(const nb::tuple& shape, nb::handle dtype, nb::handle order) {
 
 // Appends all that a check could ask of `value` without reading an array's elements.
 bool describe(PyObject* value, std::string& text, int depth = 0) {
-  auto add = [&](auto fact) { text.append(reinterpret_cast<char*>(&fact), sizeof fact); };
-  add(Py_TYPE(value));
+  auto add = [&](auto... facts) {  // seven bits to a byte: Python hashes short keys sooner
+    for (uint64_t rest : {uint64_t(facts)...}) {
+      for (; rest >= 128; rest >>= 7) text.push_back(rest | 128);
+      text.push_back(rest);
+    }
+  };
   if (PyArray_CheckExact(value)) {
     auto* array = reinterpret_cast<PyArrayObject*>(value);
     const int ndim = PyArray_NDIM(array);
-    add(std::array{PyArray_TYPE(array), int(PyArray_ISNOTSWAPPED(array)), PyArray_FLAGS(array),
-                   ndim});
-    for (int i = 0; i < ndim; ++i) add(std::array{PyArray_DIM(array, i), PyArray_STRIDE(array, i)});
+    add('a', PyArray_TYPE(array), PyArray_ISNOTSWAPPED(array), PyArray_FLAGS(array), ndim);
+    for (int i = 0; i < ndim; ++i) add(PyArray_DIM(array, i), PyArray_STRIDE(array, i));
   } else if (PyTuple_Check(value) || PyList_Check(value)) {
-    add(PySequence_Fast_GET_SIZE(value));
+    add('s', PySequence_Fast_GET_SIZE(value));
     for (Index i = 0; i < PySequence_Fast_GET_SIZE(value); ++i)
       if (depth > 4 || !describe(PySequence_Fast_GET_ITEM(value, i), text, depth + 1)) return false;
   } else if (int overflow; PyLong_Check(value)) {
-    add(PyLong_AsLongLongAndOverflow(value, &overflow));
+    add('i', PyLong_AsLongLongAndOverflow(value, &overflow));
     return !overflow;
   } else if (PyFloat_Check(value)) {
-    add(PyFloat_AS_DOUBLE(value));
+    add('f', std::bit_cast<uint64_t>(PyFloat_AS_DOUBLE(value)));
   } else if (PyUnicode_CheckExact(value)) {
-    add(PyObject_Hash(value));
+    add('u', PyObject_Hash(value));
   } else {
+    add('n');
     return value == Py_None;
   }
   return true;

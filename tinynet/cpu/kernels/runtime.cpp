@@ -108,7 +108,8 @@ void return_memory(void* memory) {
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
 #ifdef _OPENMP
   int threads = thread_count;
-  const bool worthwhile = threads > 1 && count > 1 && cycles >= kCyclesWorthThreads;
+  const bool worthwhile =
+      threads > 1 && count > 1 && cycles >= kCyclesWorthThreads && !omp_in_parallel();
   if (const double started = worthwhile ? Patience::now() : -1; started >= patience.alone_until) {
     double finished = started;
     // Each thread starts on its own share, whose data its cache may hold, then helps the others.
