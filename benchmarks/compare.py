@@ -114,9 +114,11 @@ def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> di
 
 
 def peak_flops() -> float:
-    """The rate of a large float32 matrix product, in NumPy or tinynet, whichever is faster."""
+    """The rate of a large float32 matrix product, in tinynet or NumPy, whichever is faster."""
     a = np.ones((1536, 1536), np.float32)
-    products = (lambda: tn.dispatch.matmul(a, a), lambda: a @ a)
+    products = [lambda: tn.dispatch.matmul(a, a)]
+    if tn.get_num_threads() == tn.cpu.library.usable_cores():  # NumPy takes them all
+        products.append(lambda: a @ a)
     return 2 * len(a) ** 3 / min(min(timeit.repeat(f, number=1, repeat=8)) for f in products)
 
 
