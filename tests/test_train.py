@@ -3,9 +3,11 @@
 import math
 import os
 import random
+import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -109,6 +111,16 @@ def test_resuming_gives_the_same_bits(schedule, tmp_path, main_device):
         resumed = setup(schedule, seed=1)
         assert fit(**resumed, checkpoint=path) == history
         assert bits(resumed["model"]) == bits(whole["model"])
+
+
+@pytest.mark.parametrize("schedule", ["cycle", "step", "plateau"])
+def test_a_stored_version_1_run_still_resumes(schedule, tmp_path):
+    """The fixtures are the runs above, stopped after two epochs. They are never written again."""
+    fixture = Path(__file__).parent / "fixtures" / f"fit_{schedule}_version_1.safetensors"
+    resumed = fit(**setup(schedule, seed=1), checkpoint=shutil.copy(fixture, tmp_path))
+    whole = fit(**setup(schedule))
+    assert resumed["loss"] == pytest.approx(whole["loss"], rel=1e-3)
+    assert resumed["lr"] == pytest.approx(whole["lr"])
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
