@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from tinynet._creation import as_tensor
-from tinynet._dtypes import DType, float32, int64
+from tinynet._dtypes import DType, bool_, float32, int32, int64
 
 OPSET = 19
 
@@ -85,6 +85,9 @@ class Builder:
             name = self("Mul", name, self.cast(x.slope, int64)) if x.slope != 1 else name
             name = self("Add", name, self.cast(x.offset, int64)) if x.offset else name
             x = Symbol(name, (), int64)
+        if isinstance(x, Symbol) and dtype == bool_ and x.dtype in (int32, int64):
+            # ONNX Runtime 1.23 would merge a cast to bool with an earlier one that truncates.
+            return self("Not", self("Equal", x.name, self.cast(0, x.dtype)))
         if isinstance(x, Symbol):
             return x.name if x.dtype == dtype else self.converted(x.name, dtype)
         return self.constant(as_tensor(x, dtype, "cpu").numpy())
