@@ -18,14 +18,18 @@ template <class T>
 struct Features {
   using Numbers = std::array<Index, 4>;
   Index outer, groups, lanes, slab, count;
-  Index period, lines, strips, parts;  // a task is one part of the lines, in one strip of one group
+  Index period, lines, strip = kStrip;
+  Index strips, parts;  // a task is one part of the lines, in one strip of one group
   Index first_task = 0, tasks, begin = 0, end = count;  // the tasks and the features to visit
 
   Features(const Numbers& n)
       : outer(n[0]), groups(n[1]), lanes(n[3]), slab(n[2] * n[3]), count(n[1] * n[3]) {
     const Index common = std::lcm(lanes, kLanes<T>);
     period = common <= kStrip && common * 4 <= slab * outer ? common : lanes;
-    lines = ceil_div(slab, period), strips = ceil_div(period, kStrip);
+    // Few rows are cut by feature alone, as the product that made them was.
+    if (const Index rows = values_each(); period == lanes && period <= kStrip && rows <= 256)
+      strip = std::min(kStrip, round_up(8192 / rows, 64));
+    lines = ceil_div(slab, period), strips = ceil_div(period, strip);
     const Index most = std::min(outer * lines, ceil_div(32, groups * strips));
     parts = std::clamp<Index>(outer * slab / strips / 16384, 1, most);
     tasks = parts * groups * strips;
@@ -80,9 +84,9 @@ struct Features {
   };
 
   Task task(Index i) const {
-    const Index first = i % strips * kStrip;
+    const Index first = i % strips * strip;
     return {*this, i / strips % groups, i / (strips * groups), first,
-            std::min(kStrip, period - first)};
+            std::min(strip, period - first)};
   }
 
   void for_tasks(double cycles_each, auto run) const {

@@ -37,9 +37,10 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
     const Index panels = ceil_div(width, kPanel<T>);
 
     // Each task packs its panel of b, so rows are cut no finer than parallel work needs.
+    const Index fewest = a.stride(row) == 1 && height >= 192 ? 2 : 1;
     const Index wanted =
-        std::max(ceil_div(height, 480), std::min(height / 96, 8 / (matrices * panels)));
-    const Index band = round_up(ceil_div(height, wanted), 24), bands = ceil_div(height, band);
+        std::max({ceil_div(height, 480), std::min(height / (panels > 1 ? 96 : 48), 8 / (matrices * panels)), fewest});
+    const Index band = round_up(ceil_div(height, wanted), 8), bands = ceil_div(height, band);
     const Index tiles = matrices * bands * panels;
     // A small result with long sums is cut along those sums instead.
     const Index parts = tiles < 4 && depth >= 1024 ? std::min<Index>(depth / 512 * 2, 16) : 1;

@@ -8,39 +8,43 @@ namespace {
 // in `values` is stored, but for the gradient. Returns the rows that it left because of strides.
 template <int Width, class Rule>
 nb::list step_rows(const nb::sequence& rows, double cycles_each, Rule rule) {
-  struct Piece {
+  struct Row {
     void* data[Width];
-    Index begin, end;
+    Index size;
   };
-  constexpr Index kPiece = 8192;
   Array array{};
-  std::vector<Piece> pieces;
+  std::vector<Row> dense;
   nb::list strided;
   Index total = 0;
-  for (nb::handle row : rows) {
-    Piece piece;
-    bool dense = true;
+  for (nb::handle arrays : rows) {
+    Row row;
+    bool is_dense = true;
     for (int i = 0; i < Width; ++i) {
-      array = nb::cast<Array>(row[i]);
-      piece.data[i] = array.data(), dense &= bool(PyArray_IS_C_CONTIGUOUS(array.object));
+      array = nb::cast<Array>(arrays[i]);
+      row.data[i] = array.data(), is_dense &= bool(PyArray_IS_C_CONTIGUOUS(array.object));
     }
-    const Index size = dense ? array.size : 0;
-    if (!dense) strided.append(row);
-    for (piece.begin = 0; piece.begin < size; piece.begin += kPiece)
-      piece.end = std::min(size, piece.begin + kPiece), pieces.push_back(piece);
-    total += size;
+    row.size = array.size, total += array.size;
+    is_dense ? dense.push_back(row) : strided.append(arrays);
   }
+  // A task takes the same share of every parameter, so each thread meets the weights that it
+  // multiplied by and the gradients that it made.
+  const Index parts = std::min<Index>(2 * ceil_div(total, 32768), 64);
   for_type(array, [&]<class T>() {
-    parallel_for(pieces.size(), total * cycles_each, [&](Index number) {
-      const Piece piece = pieces[number];
+    parallel_for(parts, total * cycles_each, [&](Index part) {
       const Rule local = rule;
-      for_vectors<T>(piece.end - piece.begin, [&](Index offset, Index n) INLINE_LAMBDA {
-        auto at = [&](int i) { return static_cast<T*>(piece.data[i]) + piece.begin + offset; };
-        Vec<T> values[5] = {};
-        UNROLL for (int i = 0; i < Width; ++i) values[i] = load(at(i), n);
-        local(T(), values[0], values[1], values + 2);
-        UNROLL for (int i = 0; i < Width; ++i) if (i != 1) store(at(i), values[i], n);
-      });
+      for (const Row row : dense) {
+        auto edge = [&](Index i) {
+          return std::min(row.size, round_up(row.size * i / parts, 256));
+        };
+        const Index begin = edge(part);
+        for_vectors<T>(edge(part + 1) - begin, [&](Index offset, Index n) INLINE_LAMBDA {
+          auto at = [&](int i) { return static_cast<T*>(row.data[i]) + begin + offset; };
+          Vec<T> values[5] = {};
+          UNROLL for (int i = 0; i < Width; ++i) values[i] = load(at(i), n);
+          local(T(), values[0], values[1], values + 2);
+          UNROLL for (int i = 0; i < Width; ++i) if (i != 1) store(at(i), values[i], n);
+        });
+      }
     });
   });
   return strided;

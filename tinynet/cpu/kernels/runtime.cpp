@@ -16,7 +16,7 @@
 namespace {
 
 std::atomic<int> thread_count = 1;
-constexpr double kCyclesWorthThreads = 30000;
+constexpr double kCyclesWorthThreads = 16000;
 
 #ifdef _OPENMP
 // A team can end its work only when every member gets a core. While another process holds one,

@@ -30,14 +30,18 @@ class Scratch {
  public:
   explicit Scratch(double count) {  // a double, so that no product of sizes can overflow
     if (count > 0x1p56) throw std::bad_alloc();
-    data_ = static_cast<T*>(take_memory(size_t(count) * sizeof(T)));
+    const size_t bytes = size_t(count) * sizeof(T);
+    data_ = bytes > sizeof small_ ? take_memory(bytes) : small_;
   }
   Scratch(const Scratch&) = delete;
-  ~Scratch() { return_memory(data_); }
-  operator T*() const { return data_; }
+  ~Scratch() {
+    if (data_ != small_) return_memory(data_);
+  }
+  operator T*() const { return static_cast<T*>(data_); }
 
  private:
-  T* data_;
+  void* data_;
+  alignas(64) char small_[kSanitized ? 1 : 4096];  // spares the lock that all threads share
 };
 
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context);

@@ -17,6 +17,12 @@
 
 using Index = int64_t;
 
+#ifdef TINYNET_SANITIZE
+constexpr bool kSanitized = true;
+#else
+constexpr bool kSanitized = false;
+#endif
+
 #if defined(__AVX512F__)
 constexpr int kBytes = 64;
 #elif defined(__AVX2__)
