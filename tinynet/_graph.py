@@ -26,18 +26,20 @@ class Storage:
 class Node:
     """One op in the graph. It holds its parents but not its own tensor, so there is no cycle."""
 
+    gradients: Sequence[Callable[..., Tensor] | None] = ()  # a rule for each parent, or...
+    joint: Callable[..., Sequence[Tensor | None]] | None = None  # ...one for them all
+    saved: Sequence[tuple[Storage, int]] | None = ()  # memory that they read; None once freed
+    output: tuple[Array, Storage] | None = None  # the op's result, if they read that
+    reusable = False  # views and casts save nothing, and may serve many graphs
+    hooks: dict[Handle, Callable[[Tensor], Tensor | None]] | None = None
+    keeper: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
+    after_backward: Callable[[], None] | None = None  # runs when all gradients have been stored
+
     def __init__(self, name: str, array: Array, parents: Sequence[Node | None] = ()) -> None:
         self.name = name
         self.order = next(_clock)  # a node is always younger than its parents
         self.shape, self.dtype = array.shape, array.dtype
         self.parents = parents  # one for each input; None where no gradient is needed
-        self.gradients: Sequence[Callable[..., Tensor] | None] = ()  # one for each parent, or...
-        self.joint: Callable[..., Sequence[Tensor | None]] | None = None  # ...one for them all
-        self.saved: Sequence[tuple[Storage, int]] | None = ()  # memory they read; None once freed
-        self.output: tuple[Array, Storage] | None = None  # the op's result, if they read that
-        self.reusable = False  # views and casts save nothing, and may serve many graphs
-        self.hooks: dict[Handle, Callable[[Tensor], Tensor | None]] | None = None
-        self.keeper: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
 
     def describe(self, array: Array) -> None:
         """Expect gradients that match `array` from now on."""

@@ -21,7 +21,6 @@ class _Mode(threading.local):
         self.quiet = contextvars.Context()  # ops run in here, where NumPy gives no warnings
         self.quiet.run(np.seterr, all="ignore")
         self.observer: Observer | None = None
-        self.after_backward: list[Callable[[], None]] | None = None  # a list during backward()
 
 
 mode = _Mode()

@@ -14,7 +14,6 @@ from tinynet import _devices, _mpi
 from tinynet._dtypes import Array
 from tinynet._modes import no_grad
 from tinynet._tensor import Tensor, wrap
-from tinynet.autograd.engine import after_backward
 from tinynet.layers.module import Module
 
 __all__ = ["DataParallel", "all_reduce", "broadcast", "get_rank", "get_world_size"]
@@ -107,25 +106,19 @@ class DataParallel(Module):
     def _watch(self) -> None:
         self._learned = [p for p in self.module.parameters() if p.requires_grad]
         for parameter in self._learned:
-            hooks = parameter._tracked_node("DataParallel").hooks or {}
-            if self._on_gradient not in hooks.values():
-                parameter.register_hook(self._on_gradient)
-
-    def _on_gradient(self, _: Tensor) -> None:
-        if self._is_syncing:
-            after_backward(self._average)
+            parameter._tracked_node("DataParallel").after_backward = self._average
 
     def _average(self) -> None:
-        for group in _messages(self._learned):
+        for group in _messages(self._learned) if self._is_syncing else ():
             with _devices.using(group[0].device) as xp:
-                own = [xp.zeros_like(p.array) if p.grad is None else p.grad.array for p in group]
-                used = xp.asarray(np.array([p.grad is not None for p in group], group[0].dtype))
+                own = [xp.zeros_like(p.array) if p._grad is None else p._grad.array for p in group]
+                used = xp.asarray(np.array([p._grad is not None for p in group], group[0].dtype))
                 flat = _joined([*own, used])
                 flat *= 1 / _mpi.size()
                 flat = _mpi.all_reduce("the gradients of backward()", flat)
             users = flat[-len(group) :].tolist()
             for parameter, values, share in zip(group, _parts(flat, group), users, strict=True):
-                parameter.grad = wrap(values) if share else None
+                parameter._grad = wrap(values) if share else None
 
 
 def _check_tensor(caller: str, tensor: Any) -> None:

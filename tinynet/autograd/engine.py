@@ -24,10 +24,9 @@ def backward(
     create_graph: bool = False,
 ) -> None:
     """Add the gradient of `tensors` to the ``.grad`` of every leaf that they depend on."""
-    seeds = _seeds("backward", tensors, grad_tensors)
-    callbacks: list[Callable[[], None]] = []
-    found = _propagate(seeds, None, retain_graph, create_graph, callbacks)
+    found = _propagate(_seeds("backward", tensors, grad_tensors), None, retain_graph, create_graph)
     # Nothing is stored until the whole pass has succeeded.
+    callbacks: dict[Callable[[], None], None] = {}  # each once, and in order
     for node, gradient in found.items():
         tensor = node.keeper() if node.keeper else None
         if tensor is None or tensor._node is None:
@@ -38,14 +37,10 @@ def backward(
             tensor._grad = tensor._grad + gradient
         else:
             tensor._grad.add_(gradient)
+        if node.after_backward:
+            callbacks[node.after_backward] = None
     for callback in callbacks:
         callback()
-
-
-def after_backward(callback: Callable[[], None]) -> None:
-    """From a hook: run `callback` once, when this :func:`backward` has stored its gradients."""
-    if mode.after_backward is not None and callback not in mode.after_backward:
-        mode.after_backward.append(callback)
 
 
 def grad(
@@ -89,7 +84,6 @@ def _propagate(
     targets: set[Node] | None,
     retain_graph: bool | None,
     create_graph: bool,
-    callbacks: list[Callable[[], None]] | None = None,
 ) -> dict[Node, Tensor]:
     """The gradient at each of `targets`, or without them at every node that keeps its gradient."""
     useful = None if targets is None else _leading_to(targets, [node for node, _ in seeds])
@@ -112,9 +106,9 @@ def _propagate(
                 if node.parents:
                     heappush(queue, (-node.order, node))
 
-    outer = mode.grad_enabled, mode.inside_op, mode.after_backward
+    outer = mode.grad_enabled, mode.inside_op
     observer = None if mode.inside_op else mode.observer
-    mode.grad_enabled, mode.inside_op, mode.after_backward = create_graph, True, callbacks
+    mode.grad_enabled, mode.inside_op = create_graph, True
     try:
         for node, gradient in seeds:
             send([node], [gradient])
@@ -148,7 +142,7 @@ def _propagate(
                 node.free()
             send(parents, results)
     finally:
-        mode.grad_enabled, mode.inside_op, mode.after_backward = outer
+        mode.grad_enabled, mode.inside_op = outer
     return found
 
 

@@ -70,6 +70,10 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     name = function.__name__
 
     @functools.wraps(function)
+    def quietly(*args: Any, **kwargs: Any) -> Result:
+        return mode.quiet.run(function, *args, **kwargs)
+
+    @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if cuda.several and (gpu := _other_gpu(name, args, kwargs)) is not None:
             with cuda.using(gpu):
@@ -80,7 +84,7 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         try:
             if mode.observer is None:
                 return mode.quiet.run(function, *args, **kwargs)
-            return mode.observer(name, np.errstate(all="ignore")(function), args, kwargs)
+            return mode.observer(name, quietly, args, kwargs)
         except (AttributeError, IndexError, TypeError, ValueError) as error:
             _explain(function, args, kwargs, error)
             raise

@@ -35,7 +35,6 @@ _TYPES = _FLOATS | {int8}
 def batch_norm_stats(x: Array, axis: Axis = 1) -> tuple[Array, Array]:
     """The mean and the biased variance, in float64. Both are 0 for an empty batch."""
     kernels, axes, _ = _checked("batch_norm_stats", x, axis)
-    check_floats("batch_norm_stats", x)
     return kernels.batch_norm_stats(x, axes)
 
 
@@ -57,8 +56,7 @@ def batch_norm_forward(
     For int8 the result is computed in float32, rounded half to even, and saturated.
     """
     name = "batch_norm_forward"
-    kernels, axes, _ = _checked(name, x, axis, (mean, var), (weight, bias), (out, residual), eps)
-    check_output(name, "out", out, x)
+    kernels, axes, _ = _checked(name, x, axis, (mean, var), (weight, bias), residual, eps, out)
     return kernels.batch_norm_forward(x, mean, var, weight, bias, eps, axes, out, residual, relu)
 
 
@@ -73,8 +71,7 @@ def batch_norm_train(
     relu: bool = False,
 ) -> tuple[Array, Array, Array]:
     """:func:`batch_norm_stats` and :func:`batch_norm_forward` in one call: ``(y, mean, var)``."""
-    kernels, axes, _ = _checked("batch_norm_train", x, axis, (), (weight, bias), (residual,), eps)
-    check_floats("batch_norm_train", x)
+    kernels, axes, _ = _checked("batch_norm_train", x, axis, (), (weight, bias), residual, eps)
     if kernels is cpu:  # it runs both passes on each piece of x while that is in the cache
         return cpu.batch_norm_train(x, weight, bias, eps, axes, residual, relu)
     mean, var = kernels.batch_norm_stats(x, axes)
@@ -155,9 +152,7 @@ def batch_norm_backward(
     Without `weight_grads` the last two are None. After a fused ReLU, pass y as `relu_output`.
     """
     name, y = "batch_norm_backward", relu_output
-    kernels, axes, count = _checked(name, x, axis, (mean, var), (weight,), (dy, out, y), eps)
-    _check_gradient(name, dy)
-    check_output(name, "out", out, x)
+    kernels, axes, count = _checked(name, x, axis, (mean, var), (weight,), y, eps, out, (dy,))
     if kernels is cpu and batch_stats:  # both passes in one, as in batch_norm_train
         dx, sums = cpu.batch_norm_backward(dy, x, mean, var, weight, eps, count, axes, out, y)
     else:
@@ -185,8 +180,7 @@ def batch_norm_sums(
 ) -> Array:
     """The first half of the backward pass: dbias and dweight, stacked, in float64."""
     name = "batch_norm_sums"
-    kernels, axes, _ = _checked(name, x, axis, (mean, var), (), (dy, relu_output), eps)
-    _check_gradient(name, dy)
+    kernels, axes, _ = _checked(name, x, axis, (mean, var), (), relu_output, eps, None, (dy,))
     return kernels.batch_norm_sums(dy, x, mean, var, eps, axes, relu_output)
 
 
@@ -213,15 +207,8 @@ def batch_norm_input_grad(
             f"but got shape {sums.shape} and {count}"
         )
     rows = (mean, var, sums[0, ...])
-    kernels, axes, _ = _checked(name, x, axis, rows, (weight,), (dy, out, y), eps)
-    _check_gradient(name, dy)
-    check_output(name, "out", out, x)
+    kernels, axes, _ = _checked(name, x, axis, rows, (weight,), y, eps, out, (dy,))
     return kernels.batch_norm_input_grad(dy, x, mean, var, weight, eps, sums, count, axes, out, y)
-
-
-def _check_gradient(name: str, dy: Array) -> None:
-    if dy is None or dy.dtype.kind != "f":
-        raise TypeError(f"{name}: dy must be floats, but is {getattr(dy, 'dtype', None)}")
 
 
 @remembered
@@ -231,19 +218,21 @@ def _checked(
     axis: Axis,
     statistics: tuple[Array, ...] = (),
     parameters: tuple[Array, ...] = (),
-    like_x: tuple[Array, ...] = (),
+    like_x: Array = None,
     eps: float = 0.0,
+    out: Array = None,
+    gradients: tuple[Array, ...] = (),
 ) -> tuple[Any, Shape, int]:
     """The backend, the feature axes in order, and the number of values for each feature."""
-    kernels = backend(name, x, *statistics, *parameters, *like_x, tuned_types=_TYPES)
-    if x.dtype not in _TYPES:
-        raise TypeError(f"{name}: the input must be a float type or int8, but is {x.dtype}")
+    arrays = (x, *statistics, *parameters, like_x, out, *gradients)
+    kernels = backend(name, *arrays, tuned_types=_TYPES)
+    if not (x.dtype == int8 and name == "batch_norm_forward"):
+        check_floats(name, x)
     if not eps >= 0:
         raise ValueError(f"{name}: eps must not be negative, but got {eps}")
     axes, shape, count = features(x.shape, tuple(axis) if isinstance(axis, list) else axis)
-    for array in statistics:
-        if array is None:
-            raise TypeError(f"{name}: the mean and the variance must be arrays, but got None")
+    if any(array is None for array in statistics + gradients):
+        raise TypeError(f"{name}: the mean, the variance and dy must be arrays, but one is None")
     for array in statistics + parameters:
         if array is not None and (array.shape != shape or array.dtype not in _FLOATS):
             if array.shape == shape:
@@ -254,10 +243,11 @@ def _checked(
                 f"{name}: for an input of shape {x.shape} and axis={axis}, statistics and "
                 f"parameters must have shape {shape}, but one has {array.shape}"
             )
-    for array in like_x:
+    for array in (like_x, *gradients):
         if array is not None:
             check_shape(name, "every array that goes with x", array, x.shape)
             check_same_type(name, array, x)
+    check_output(name, "out", out, x)
     return kernels, axes, count
 
 

@@ -1,12 +1,14 @@
 """Front functions for optimizer steps, by PyTorch's formulas.
 
 Each takes `rows`, one for each parameter: ``(parameter, gradient, state...)``. The arrays of a row
-have one shape, and all rows have one type and device. Parameters and state are updated in place.
+have one shape, type and device. Parameters and state are updated in place.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from tinynet._devices import device_of, is_array
 from tinynet._dtypes import Array
 from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import backend, check_floats, check_output, check_shape
@@ -18,8 +20,8 @@ def sgd_step(
     rows: Rows, lr: float, momentum: float, dampening: float, weight_decay: float, nesterov: bool
 ) -> None:
     """Rows are ``(parameter, gradient, velocity)``, without the last if `momentum` is 0."""
-    kernels = _checked("sgd_step", rows, 3 if momentum else 2)
-    kernels.sgd_step(rows, *map(float, (lr, momentum, dampening, weight_decay)), bool(nesterov))
+    settings = (*map(float, (lr, momentum, dampening, weight_decay)), bool(nesterov))
+    _step("sgd_step", rows, 3 if momentum else 2, *settings)
 
 
 def adam_step(
@@ -33,12 +35,11 @@ def adam_step(
     decoupled: bool,
 ) -> None:
     """Rows are ``(parameter, gradient, mean, mean square)``. `step` counts from 1."""
-    kernels = _checked("adam_step", rows, 4)
     if step < 1:
         raise ValueError(f"adam_step: step counts from 1, but is {step}")
     shrink, decay = (1 - lr * weight_decay, 0.0) if decoupled else (1.0, weight_decay)
     step_size, unbias = lr / (1 - beta1**step), (1 - beta2**step) ** -0.5
-    kernels.adam_step(rows, *map(float, (step_size, unbias, beta1, beta2, eps, decay, shrink)))
+    _step("adam_step", rows, 4, *map(float, (step_size, unbias, beta1, beta2, eps, decay, shrink)))
 
 
 def rmsprop_step(
@@ -54,27 +55,31 @@ def rmsprop_step(
 
     Leave out the velocity if `momentum` is 0, and the mean unless `centered`.
     """
-    kernels = _checked("rmsprop_step", rows, 3 + bool(momentum) + bool(centered))
-    kernels.rmsprop_step(
-        rows, *map(float, (lr, alpha, eps, weight_decay, momentum)), bool(centered)
-    )
+    settings = (*map(float, (lr, alpha, eps, weight_decay, momentum)), bool(centered))
+    _step("rmsprop_step", rows, 3 + bool(momentum) + bool(centered), *settings)
+
+
+def _step(name: str, rows: Rows, width: int, *settings: Any) -> None:
+    for kernel, positions in _checked(name, rows, width):
+        kernel([rows[position] for position in positions], *settings)
 
 
 @remembered
-def _checked(name: str, rows: Rows, width: int) -> Any:
-    if not rows:
-        raise ValueError(f"{name}: there must be at least one parameter")
-    kernels = backend(name, *[array for row in rows for array in row])
-    dtype = rows[0][0].dtype
-    check_floats(name, rows[0][0])
-    for row in rows:
+def _checked(name: str, rows: Rows, width: int) -> list[tuple[Any, list[int]]]:
+    """For each type and device among `rows`: the kernel, and the positions of those rows."""
+    groups = defaultdict(list)
+    for position, row in enumerate(rows):
         if len(row) != width:
             raise ValueError(f"{name}: each row must hold {width} arrays, but one has {len(row)}")
-        shape = row[0].shape
-        for array in row:
-            if array.shape != shape or array.dtype != dtype:
-                check_shape(name, "a parameter's gradient and state", array, shape)
-                check_floats(name, rows[0][0], array)
-            if not getattr(array.flags, "writeable", True) and array is not row[1]:
-                check_output(name, "a parameter and its state", array, array)
-    return kernels
+        if not all(map(is_array, row)):
+            raise TypeError(f"{name}: expected arrays, but got {[type(x).__name__ for x in row]}")
+        parameter, gradient, *state = row
+        check_floats(name, parameter, gradient)
+        check_shape(name, "a parameter's gradient", gradient, parameter.shape)
+        for array in (parameter, *state):
+            check_output(name, "a parameter and its state", array, parameter)
+        groups[parameter.dtype, device_of(parameter)].append(position)
+    return [
+        (getattr(backend(name, *[x for i in positions for x in rows[i]]), name), positions)
+        for positions in groups.values()
+    ]

@@ -116,22 +116,21 @@ class Sequential(ModuleList):
         return super().__getitem__(index)
 
     def forward(self, input: Any) -> Any:
-        layers, fused = [*iter(self)], False
-        for layer, following in zip(layers, [*layers[1:], None], strict=False):
-            if fused:
-                fused = False
-            elif fused := type(following) is ReLU and _can_fuse(layer, following):
-                input = layer.normalize(input, activation="relu")  # type: ignore[attr-defined]
+        waiting: list[Any] = [None, *[*iter(self)][::-1]]  # the next to run is last
+        while (layer := waiting.pop()) is not None:
+            if (
+                type(waiting[-1]) is ReLU
+                and is_plain(layer, BatchNorm)
+                and is_plain(waiting[-1], ReLU)
+            ):
+                input = layer.normalize(input, activation="relu")
+                waiting.pop()
             else:
                 input = layer(input)
         return input
 
 
-def _can_fuse(norm: Module, relu: Module) -> bool:
-    return _is_plain(norm, BatchNorm) and _is_plain(relu, ReLU)
-
-
-def _is_plain(layer: Module, kind: type[Module]) -> bool:
+def is_plain(layer: Module, kind: type[Module]) -> bool:
     """Whether calling `layer` would run `kind`'s own forward and nothing else."""
     return (
         getattr(type(layer), "forward", None) is kind.forward

@@ -10,7 +10,7 @@ from tinynet._tensor import Tensor
 from tinynet.autograd.recording import tensors_in
 from tinynet.dispatch.batch_norm import features
 from tinynet.layers.batch_norm import BatchNorm
-from tinynet.layers.containers import _is_plain
+from tinynet.layers.containers import is_plain
 from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
 from tinynet.layers.linear import Linear
 from tinynet.layers.module import Module, Parameter
@@ -101,8 +101,8 @@ def _can_fold(maker: Step, norm: Step) -> bool:
         return False
     (kind, axis), shape, given = _LAYERS[maker.name], maker.results[0].shape, norm.arguments
     return (
-        _is_plain(maker.module, kind)
-        and _is_plain(norm.module, BatchNorm)
+        is_plain(maker.module, kind)
+        and is_plain(norm.module, BatchNorm)
         and getattr(norm.module.normalize, "__module__", "").startswith("tinynet.")
         and not given["training"]
         and given["mask"] is None

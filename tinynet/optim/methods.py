@@ -27,14 +27,26 @@ class _Method(Optimizer):
         if unsupported := [key for key in ("amsgrad", "maximize") if group.get(key)]:
             raise ValueError(f"{name}: {unsupported[0]}=True is not supported")
 
-    def _row(self, parameter: Any, names: Iterable[str]) -> list[Array]:
-        """A parameter, its gradient, and its state by name, which starts at zero."""
-        state, row = self.state[parameter], [parameter.array, parameter._grad.array]
-        for name in names:
-            if state.get(name) is None:
-                state[name] = parameter.detach().clone().zero_()
-            row.append(state[name].array)
-        return row
+    def _rows(self, parameters: list[Any], names: Iterable[str]) -> dict[int, list[list[Array]]]:
+        """For each parameter: itself, its gradient, and its state by name, which starts at zero.
+
+        They come grouped by the steps that they have taken, which SGD counts only as 0 or 1.
+        """
+        groups = defaultdict(list)
+        for parameter in parameters:
+            parameter._storage.version += 1
+            state, row = self.state[parameter], [parameter.array, parameter._grad.array]
+            groups[state.get("step") or state.get("momentum_buffer") is not None].append(row)
+            for name in names:
+                if state.get(name) is None:
+                    state[name] = parameter.detach().clone().zero_()
+                row.append(state[name].array)
+        return groups
+
+    def _count_step(self, parameters: list[Tensor]) -> None:
+        for parameter in parameters:
+            state = self.state[parameter]
+            state["step"] = state.get("step", 0) + 1
 
 
 class SGD(_Method):
@@ -56,13 +68,9 @@ class SGD(_Method):
         super().__init__(params, settings | {"nesterov": nesterov})
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        names, batches = ["momentum_buffer"] if group["momentum"] else [], defaultdict(list)
-        for parameter in parameters:
-            # A velocity starts as the gradient itself, undamped.
-            dampening = group["dampening"] if self.state[parameter] else 0
-            batches[dampening].append(self._row(parameter, names))
         lr, momentum, decay = group["lr"], group["momentum"], group["weight_decay"]
-        for dampening, rows in batches.items():
+        for steps, rows in self._rows(parameters, ["momentum_buffer"] if momentum else []).items():
+            dampening = group["dampening"] if steps else 0  # a velocity starts as the gradient
             dispatch.sgd_step(rows, lr, momentum, dampening, decay, group["nesterov"])
 
 
@@ -85,17 +93,10 @@ class Adam(_Method):
         super().__init__(params, dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay))
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        batches = defaultdict(list)
-        for parameter in parameters:
-            step = self.state[parameter].get("step", 0) + 1
-            batches[step].append(parameter)
-        beta1, beta2 = group["betas"]
-        settings = (group["lr"], beta1, beta2, group["eps"], group["weight_decay"], self._decoupled)
-        for step, batch in batches.items():
-            rows = [self._row(parameter, ("exp_avg", "exp_avg_sq")) for parameter in batch]
-            dispatch.adam_step(rows, step, *settings)
-            for parameter in batch:
-                self.state[parameter]["step"] = step
+        settings = (group["lr"], *group["betas"], group["eps"], group["weight_decay"])
+        for steps, rows in self._rows(parameters, ("exp_avg", "exp_avg_sq")).items():
+            dispatch.adam_step(rows, steps + 1, *settings, decoupled=self._decoupled)
+        self._count_step(parameters)
 
 
 class AdamW(Adam):
@@ -139,9 +140,7 @@ class RMSprop(_Method):
         names = ["square_avg"]
         names += ["momentum_buffer"] if group["momentum"] else []
         names += ["grad_avg"] if group["centered"] else []
-        rows = [self._row(parameter, names) for parameter in parameters]
         keys = ("lr", "alpha", "eps", "weight_decay", "momentum", "centered")
-        dispatch.rmsprop_step(rows, *(group[key] for key in keys))
-        for parameter in parameters:
-            state = self.state[parameter]
-            state["step"] = state.get("step", 0) + 1
+        for rows in self._rows(parameters, names).values():
+            dispatch.rmsprop_step(rows, *(group[key] for key in keys))
+        self._count_step(parameters)

@@ -67,18 +67,11 @@ class Optimizer:
         """Update each parameter that has a gradient, after calling `closure` if there is one."""
         loss = enable_grad(closure)() if closure else None
         for group in self.param_groups:
-            batches = defaultdict(list)
-            for parameter in group["params"]:
-                if parameter._grad is not None:
-                    array = parameter.array
-                    batches[array.dtype, getattr(array.device, "id", None)].append(parameter)
-                    parameter._storage.version += 1
-            for parameters in batches.values():
-                self.update(group, parameters)
+            self.update(group, [p for p in group["params"] if p._grad is not None])
         return loss
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        """Step `parameters`, which have gradients, one type and one device."""
+        """Step `parameters`: those of `group` that have a gradient."""
         raise NotImplementedError(f"{type(self).__name__} must define step() or update()")
 
     def state_dict(self) -> dict[str, Any]:
