@@ -66,8 +66,7 @@ def test_very_small_and_very_large_values(device, size):
     y, dx, dweight, _ = both_passes(nn.BatchNorm(3, eps=0), tn.tensor(x), tn.tensor(dy))
     close(y, exact.y, 2e-6)
     close(dweight, exact.dweight, 2e-5)
-    if 1e-16 < size < 1e16:  # the documented range: the tuned kernels hold 1 / var in float32
-        close(dx, exact.dx, 2e-6 / size)
+    close(dx, exact.dx, 2e-6 / size)
 
 
 def test_variance_is_not_lost_to_cancellation(device):

@@ -50,7 +50,7 @@ INLINE auto load_gradient(const Stored* dy, const Stored* y, Index offset, Index
 template <class T>
 struct Lines {
   struct Line {
-    T centre, slope, shift, gain;  // the gain multiplies dy, in the backward pass
+    T centre, slope, shift, gain;  // the gain multiplies the result, in the backward pass
   };
   Index begin;
   Scratch<Line> lines;
@@ -201,22 +201,21 @@ void batch_norm_input_grad(const Array& input, const Array& upstream, const Arra
       if (measure) find_sums(layout, x, dy, y, mean, var, eps, write<double>(totals));
       const Lines<T> lines(layout);
       layout.for_features(15, [&](Index i) {
-        const double r = inverse_deviation(var[i], eps), gain = r * weight[i],
-                     share = -gain / count;
-        lines.set(i, mean[i], share * r * sums[layout.count + i], share * sums[i], gain);
+        const double r = inverse_deviation(var[i], eps), share = -1 / count;
+        lines.set(i, mean[i], share * r * sums[layout.count + i], share * sums[i], r * weight[i]);
       });
       Stored* dx = write<Stored>(result);
       const bool streams = exceeds_cache(result, layout.period);
       layout.for_tasks(0.4, [&](const auto& task) {
         const typename Lines<T>::Columns columns(lines, task);
-        task.template walk<1>([=, &columns](Index offset, Index column, Index n,
-                                            Index) INLINE_LAMBDA {
-          const Vec<T> through_statistics =
-              x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
-          const Vec<T> gradient = load_gradient(dy, y, offset, n);
-          store_narrowed(dx + offset, gradient * load(columns.gains + column) + through_statistics,
-                         n, streams);
-        });
+        task.template walk<1>(
+            [=, &columns](Index offset, Index column, Index n, Index) INLINE_LAMBDA {
+              const Vec<T> through_statistics =
+                  x ? columns.at(load_widened(x + offset, n), column) : Vec<T>{};
+              const Vec<T> gradient = load_gradient(dy, y, offset, n);
+              const Vec<T> gain = load(columns.gains + column);
+              store_narrowed(dx + offset, (gradient + through_statistics) * gain, n, streams);
+            });
         if (streams) end_streaming();
       });
     });
