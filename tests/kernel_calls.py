@@ -115,23 +115,26 @@ def _operands(m, written=False):
 
 
 @call
-def add(m):
+def arithmetic(m):
     in_place = m.flag()
     operands = _operands(m, in_place)
     if in_place and operands["a"].ndim:  # perhaps a view of the memory that is being written
         operands["b"] = m.pick(operands["b"], operands["a"], operands["a"][::-1], operands["a"][:1])
-    return dict(operands, in_place=in_place)
-
-
-@call
-def multiply(m):
-    return _operands(m)
+    kind = m.pick("add", "sub", "mul", *["div"] * (operands["a"].dtype.kind == "f"))
+    if m.pick(False, False, True):
+        operands["b" if in_place else m.pick("a", "b")] = 3
+    return dict(operands, kind=kind, in_place=in_place)
 
 
 @call
 def where(m):
     operands = _operands(m)
     return dict(condition=np.asarray(m.array(operands["b"].shape) > 0), **operands)
+
+
+@call
+def zeros(m):
+    return dict(like=m.array(m.shape(0, 2), m.pick(m.dtype, "int64")), shape=m.shape())
 
 
 @call

@@ -94,8 +94,15 @@ def rows(count, width):
 
 def pointwise(draw):
     x, dy = channels_last(draw(5, 19, 31, 33) * 4), draw(5, 19, 31, 33)
-    results = [dispatch.add(x, dy), dispatch.multiply(x, dy), dispatch.multiply(x, draw())]
-    results += [dispatch.add(x.copy("K"), dy, in_place=True), dispatch.dropout(x, 0.3, 2**63 + 5)]
+    results = [
+        dispatch.arithmetic("add", x, dy),
+        dispatch.arithmetic("mul", x, dy),
+        dispatch.arithmetic("mul", x, draw()),
+    ]
+    results += [
+        dispatch.arithmetic("add", x.copy("K"), dy, in_place=True),
+        dispatch.dropout(x, 0.3, 2**63 + 5),
+    ]
     for kind in dispatch.pointwise.USES_OUTPUT:
         results += [
             dispatch.activation(kind, x, 0.2),
@@ -109,10 +116,16 @@ def broadcasting(draw):
     wholes = [x, channels_last(x), draw(5, 19, 40, 50)[:, :, 3:34, 5:38], x[::-1, :, ::-1]]
     parts = [draw(*shape) for shape in [(), (33,), (19, 1, 1), (5, 1, 31, 1), (2, 1, 1, 1, 33)]]
     for a, b in itertools.product(wholes, parts + wholes[:2]):
-        results += [dispatch.add(b, a), dispatch.multiply(a, b), dispatch.copy(a)]
+        results += [
+            dispatch.arithmetic("add", b, a),
+            dispatch.arithmetic("mul", a, b),
+            dispatch.copy(a),
+        ]
         results += [dispatch.where(np.asarray(b > 0), a, 2.5), dispatch.where(a > 0, b, a)]
         if b.ndim < 5:
-            results.append(dispatch.add(np.pad(a, 1)[1:-1, 1:-1, 1:-1, 1:-1], b, in_place=True))
+            results.append(
+                dispatch.arithmetic("add", np.pad(a, 1)[1:-1, 1:-1, 1:-1, 1:-1], b, in_place=True)
+            )
     return results
 
 

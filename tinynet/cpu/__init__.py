@@ -1,8 +1,7 @@
 """Kernels tuned for the CPU: these functions lay the arrays out, and kernels/*.cpp do the loops."""
 
 from tinynet.cpu import library
-from tinynet.cpu.arithmetic import add, multiply, where
-from tinynet.cpu.arrays import copy, first_outside, index_add, sum
+from tinynet.cpu.arrays import copy, first_outside, index_add, sum, zeros
 from tinynet.cpu.batch_norm import (
     batch_norm_backward,
     batch_norm_forward,
@@ -12,6 +11,7 @@ from tinynet.cpu.batch_norm import (
     batch_norm_train,
     batch_norm_update,
 )
+from tinynet.cpu.broadcasting import arithmetic, where
 from tinynet.cpu.linear import conv2d, conv2d_input_grad, conv2d_weight_grad, matmul
 from tinynet.cpu.optimizers import adam_step, rmsprop_step, sgd_step
 from tinynet.cpu.pointwise import activation, activation_backward, dropout

@@ -9,6 +9,12 @@ from tinynet.cpu import library
 from tinynet.cpu.layouts import Features, arranged, copied, features_of, order_of
 
 
+def zeros(like: Array, shape: Shape) -> Array:
+    result = library.kernels.empty(shape, like.dtype)
+    result.fill(0)
+    return result
+
+
 def copy(x: Array, order: Shape | None) -> Array:
     return copied(x, order_of(x.shape, x.strides) if order is None else order)
 

@@ -10,7 +10,7 @@ from tinynet.cuda.batch_norm import (
 )
 from tinynet.cuda.labels import cross_entropy, first_outside
 from tinynet.cuda.optimizers import adam_step, rmsprop_step, sgd_step
-from tinynet.cuda.pointwise import activation, activation_backward, add, dropout
+from tinynet.cuda.pointwise import activation, activation_backward, arithmetic, dropout
 from tinynet.cuda.windows import (
     conv2d,
     conv2d_input_grad,

@@ -1,4 +1,4 @@
-"""Addition, activations and dropout."""
+"""Arithmetic, activations and dropout."""
 
 from tinynet import cuda, portable
 from tinynet._dtypes import Array
@@ -10,11 +10,12 @@ _activation = Kernel("pointwise.cu", "activation")
 _dropout = Kernel("pointwise.cu", "dropout")
 
 
-def add(a: Array, b: Array, in_place: bool) -> Array:
+def arithmetic(kind: str, a: Array, b: Array, in_place: bool) -> Array:
     """CuPy's results are row-major, which would cost a channels-last net two copies a shortcut."""
-    if in_place or a.shape != b.shape or (order := memory_order(a)) is None:
-        return portable.add(a, b, in_place)
-    return restored(a.transpose(order) + b.transpose(order), order)
+    alike = not in_place and getattr(a, "shape", None) == getattr(b, "shape", None)
+    if not alike or (order := memory_order(a)) is None:
+        return portable.arithmetic(kind, a, b, in_place)
+    return restored(portable.arithmetic(kind, a.transpose(order), b.transpose(order), False), order)
 
 
 def activation(kind: str, x: Array, slope: float, in_place: bool) -> Array:

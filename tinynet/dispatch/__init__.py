@@ -5,7 +5,7 @@ These work on NumPy or CuPy arrays of any strides, and know nothing of gradients
 """
 
 from tinynet._geometry import Window
-from tinynet.dispatch.arrays import add, check_range, copy, index_add, multiply, sum, where
+from tinynet.dispatch.arrays import arithmetic, check_range, copy, index_add, sum, where, zeros
 from tinynet.dispatch.batch_norm import (
     batch_norm_backward,
     batch_norm_forward,
@@ -28,12 +28,11 @@ from tinynet.dispatch.pooling import (
 from tinynet.dispatch.softmaxes import cross_entropy, softmax, softmax_backward
 
 __all__ = [
-    "Window",
-    "activation", "activation_backward", "adam_step", "add", "batch_norm_backward",
-    "batch_norm_forward", "batch_norm_input_grad", "batch_norm_stats", "batch_norm_sums",
-    "batch_norm_train", "batch_norm_update", "check_range", "conv2d", "conv2d_input_grad",
-    "conv2d_weight_grad", "copy", "cross_entropy", "dropout", "index_add", "layer_norm",
-    "layer_norm_backward", "matmul", "max_pool2d",
-    "max_pool2d_backward", "multiply", "rmsprop_step", "sgd_step", "softmax", "softmax_backward",
-    "sum", "sum_pool2d", "sum_pool2d_backward", "where",
+    "Window", "activation", "activation_backward", "adam_step", "arithmetic",
+    "batch_norm_backward", "batch_norm_forward", "batch_norm_input_grad", "batch_norm_stats",
+    "batch_norm_sums", "batch_norm_train", "batch_norm_update", "check_range", "conv2d",
+    "conv2d_input_grad", "conv2d_weight_grad", "copy", "cross_entropy", "dropout", "index_add",
+    "layer_norm", "layer_norm_backward", "matmul", "max_pool2d", "max_pool2d_backward",
+    "rmsprop_step", "sgd_step", "softmax", "softmax_backward", "sum", "sum_pool2d",
+    "sum_pool2d_backward", "where", "zeros",
 ]  # fmt: skip

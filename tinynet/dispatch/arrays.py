@@ -1,7 +1,9 @@
 """Front functions for general work on arrays."""
 
+import operator
 from typing import Any
 
+from tinynet._devices import is_array
 from tinynet._dtypes import Array, Shape, int64
 from tinynet.cpu.library import remembered
 from tinynet.dispatch._backends import (
@@ -11,34 +13,48 @@ from tinynet.dispatch._backends import (
     checked_axes,
     checked_axis,
 )
+from tinynet.portable.arrays import OPERATORS
+
+_NUMBER = (float, int)
 
 
-def add(a: Array, b: Array, in_place: bool = False) -> Array:
-    """``a + b``, broadcast, for arrays of one type. With `in_place` the result overwrites `a`."""
-    kernels = backend("add", a, b)
-    check_same_type("add", a, b)
-    if in_place and not getattr(a.flags, "writeable", True):
-        raise ValueError("add: the array must be writable, but is read-only")
-    return kernels.add(a, b, in_place)
+def arithmetic(kind: str, a: Any, b: Any, in_place: bool = False) -> Array:
+    """The "add", "sub", "mul" or "div" of `a` and `b`, broadcast, in their one type.
 
-
-def multiply(a: Array, b: Array) -> Array:
-    """``a * b``, broadcast, for arrays of one type."""
-    kernels = backend("multiply", a, b)
-    check_same_type("multiply", a, b)
-    return kernels.multiply(a, b)
+    One of them may be a number. With `in_place` the result overwrites `a`.
+    """
+    if kind not in OPERATORS:
+        raise ValueError(f"arithmetic: kind must be one of {list(OPERATORS)}, but got {kind!r}")
+    kernels = _checked_operands(kind, a, b)
+    if in_place and not (is_array(a) and getattr(a.flags, "writeable", True)):
+        raise ValueError(f"{kind}: the array must be writable, but is read-only or a number")
+    return kernels.arithmetic(kind, a, b, in_place)
 
 
 def where(condition: Array, a: Array | float, b: Array | float) -> Array:
     """`a` where the bool `condition` holds and `b` elsewhere, broadcast. One may be a number."""
-    arrays = [x for x in (a, b) if not isinstance(x, int | float)]
-    if not arrays or any(x is None for x in (condition, *arrays)):
-        raise TypeError("where: expected a condition and two arrays, or an array and a number")
-    kernels = backend("where", *arrays, condition)
-    check_same_type("where", *arrays)
-    if condition.dtype.kind != "b":
-        raise TypeError(f"where: the condition must be bool, but is {condition.dtype}")
+    kernels = _checked_operands("where", a, b, condition)
+    if (kind := getattr(condition, "dtype", None)) != "bool":
+        raise TypeError(f"where: the condition must be bool, but is {kind}")
     return kernels.where(condition, a, b)
+
+
+def _checked_operands(name: str, a: Any, b: Any, condition: Array = None) -> Any:
+    first, second = (b, b) if isinstance(a, _NUMBER) else (a, a if isinstance(b, _NUMBER) else b)
+    kernels = backend(name, first, second, condition)
+    if second is None or first.dtype.kind not in "biuf":
+        found = None if second is None else first.dtype
+        raise TypeError(f"{name}: expected real numbers, one or both in arrays, but got {found}")
+    check_same_type(name, first, second)
+    return kernels
+
+
+def zeros(like: Array, shape: Shape) -> Array:
+    """Zeros with the type and device of `like`, in memory that may be paged in already."""
+    kernels, shape = backend("zeros", like), tuple(map(operator.index, shape))
+    if min(shape, default=0) < 0:
+        raise ValueError(f"zeros: a shape cannot have a negative size, but got {shape}")
+    return kernels.zeros(like, shape)
 
 
 def copy(x: Array, order: Shape | None = None) -> Array:

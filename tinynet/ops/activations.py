@@ -85,7 +85,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     check_floats("prelu", x, slopes.array)
     return record(
         "prelu",
-        dispatch.multiply(x, dispatch.where(x > 0, 1.0, slopes.array)),
+        dispatch.arithmetic("mul", x, dispatch.where(x > 0, 1.0, slopes.array)),
         (input, slopes),
         lambda grad: grad * where(wrap(input.array > 0), 1, slopes),
         lambda grad: grad * where(wrap(input.array > 0), 0, input),

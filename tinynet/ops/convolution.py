@@ -19,6 +19,8 @@ def sizes(what: str, value: Size, count: int = 2) -> Any:
     """`value`, an integer or one for each spatial axis, as a tuple of `count` integers."""
     if type(value) is int:
         return (value,) * count
+    if type(value) is tuple and len(value) == count and type(value[0]) is type(value[-1]) is int:
+        return value  # as a layer holds it
     listed = tuple(value) if isinstance(value, Sequence) else (value,)
     if len(listed) not in (1, count) or not all(hasattr(size, "__index__") for size in listed):
         raise ValueError(f"{what} must be an integer or {count} of them, but got {value!r}")

@@ -10,6 +10,8 @@ from tinynet._devices import DeviceLike
 from tinynet._dtypes import Array, DType, checked_dtype, float32, result_type
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
+from tinynet.cpu.broadcasting import SMALL
+from tinynet.portable.arrays import OPERATORS
 
 Operand: TypeAlias = Any  # a Tensor, a number, or anything that as_tensor takes
 _NUMBERS = (float, int, bool)
@@ -35,6 +37,14 @@ def operands(*values: Operand, floating: bool = False) -> list[Any]:
 
 def values_of(x: Tensor | float) -> Array:
     return x.array if isinstance(x, Tensor) else x
+
+
+def _arithmetic(kind: str, a: Tensor | float, b: Tensor | float) -> Array:
+    """Small operands skip dispatch, which would take longer than their arithmetic."""
+    x, y = values_of(a), values_of(b)
+    if getattr(x, "size", 1) + getattr(y, "size", 1) <= SMALL:
+        return OPERATORS[kind][False](x, y)
+    return dispatch.arithmetic(kind, x, y)
 
 
 def _xp(*values: Tensor | float) -> Any:
@@ -83,11 +93,7 @@ def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     a, b = operands(input, other)
     if alpha != 1:
         a, b = operands(a, b * alpha)
-    if isinstance(a, Tensor) and isinstance(b, Tensor):
-        total = dispatch.add(a.array, b.array)
-    else:
-        total = values_of(a) + values_of(b)
-    return record("add", total, (a, b), lambda grad: grad, lambda grad: grad)
+    return record("add", _arithmetic("add", a, b), (a, b), lambda grad: grad, lambda grad: grad)
 
 
 @op
@@ -96,26 +102,29 @@ def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     a, b = operands(input, other)
     if alpha != 1:
         a, b = operands(a, b * alpha)
-    return record("sub", values_of(a) - values_of(b), (a, b), lambda grad: grad, lambda grad: -grad)
+    return record("sub", _arithmetic("sub", a, b), (a, b), lambda grad: grad, lambda grad: -grad)
 
 
 @op
 def mul(input: Operand, other: Operand) -> Tensor:
     """``input * other``."""
     a, b = operands(input, other)
-    if isinstance(a, Tensor) and isinstance(b, Tensor):
-        product = dispatch.multiply(a.array, b.array)
-    else:
-        product = values_of(a) * values_of(b)
-    return record("mul", product, (a, b), lambda grad: grad * b, lambda grad: grad * a)
+    return record(
+        "mul", _arithmetic("mul", a, b), (a, b), lambda grad: grad * b, lambda grad: grad * a
+    )
 
 
 @op
 def div(input: Operand, other: Operand) -> Tensor:
     """``input / other``, in floats even for integers."""
     a, b = operands(input, other, floating=True)
-    quotient = values_of(a) / values_of(b)
-    return record("div", quotient, (a, b), lambda grad: grad / b, lambda grad: -grad * (a / b / b))
+    return record(
+        "div",
+        _arithmetic("div", a, b),
+        (a, b),
+        lambda grad: grad / b,
+        lambda grad: -grad * (a / b / b),
+    )
 
 
 @op

@@ -98,7 +98,7 @@ def getitem(input: Tensor, index: Any) -> Tensor:
 
 
 def _added_at(values: Tensor, index: Index, shape: Shape, is_view: bool) -> Tensor:
-    total = values.xp.zeros(shape, values.dtype)
+    total = dispatch.zeros(values.array, shape)
     if is_view:
         total[index] = values.array
     else:

@@ -110,7 +110,7 @@ def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
         return update(input, elementwise.add, b)
     _check_fits(input, b.shape)
     source = _snapshot(b)
-    dispatch.add(input.array, b.array, in_place=True)
+    dispatch.arithmetic("add", input.array, b.array, in_place=True)
     return record_write("add_", input, (input, source), lambda grad: grad, lambda grad: grad)
 
 

@@ -89,7 +89,7 @@ def _fused_cross_entropy(
 
     def gradient(grad: Tensor) -> Any:
         if not mode.grad_enabled:
-            return wrap(dispatch.multiply(slope, grad.array))
+            return wrap(dispatch.arithmetic("mul", slope, grad.array))
 
         def formula(x: Tensor) -> Tensor:
             log_p = _log_p(x, labels, ignore_index)

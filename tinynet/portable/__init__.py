@@ -4,7 +4,7 @@ These state the maths, are the oracle for the tuned kernels, and run wherever th
 `tinynet.dispatch` has their contracts.
 """
 
-from tinynet.portable.arrays import add, copy, first_outside, index_add, multiply, sum, where
+from tinynet.portable.arrays import arithmetic, copy, first_outside, index_add, sum, where, zeros
 from tinynet.portable.batch_norm import (
     batch_norm_forward,
     batch_norm_input_grad,

@@ -1,21 +1,29 @@
 """General work on arrays."""
 
+import operator
 from typing import Any
 
 from tinynet._devices import namespace
 from tinynet._dtypes import Array, Shape, float64, int64
 
+OPERATORS = {  # each, and its form in place
+    "add": (operator.add, operator.iadd),
+    "sub": (operator.sub, operator.isub),
+    "mul": (operator.mul, operator.imul),
+    "div": (operator.truediv, operator.itruediv),
+}
 
-def add(a: Array, b: Array, in_place: bool) -> Array:
-    return namespace(a).add(a, b, out=a) if in_place else a + b
 
-
-def multiply(a: Array, b: Array) -> Array:
-    return a * b
+def arithmetic(kind: str, a: Array, b: Array, in_place: bool) -> Array:
+    return OPERATORS[kind][bool(in_place)](a, b)
 
 
 def where(condition: Array, a: Array, b: Array) -> Array:
     return namespace(condition).where(condition, a, b)
+
+
+def zeros(like: Array, shape: Shape) -> Array:
+    return namespace(like).zeros(shape, like.dtype)
 
 
 def copy(x: Array, order: Shape | None) -> Array:

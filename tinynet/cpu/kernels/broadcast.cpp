@@ -90,15 +90,12 @@ bool copy(const Array& x, const Array& out) {
       {x, out}, [](auto& rows, Index i, Index n) INLINE_LAMBDA { return rows[0].values(i, n); });
 }
 
-bool add(const Array& a, const Array& b, const Array& out) {
-  return broadcast<3>({a, b, out}, [](auto& rows, Index i, Index n) INLINE_LAMBDA {
-    return rows[0].values(i, n) + rows[1].values(i, n);
-  });
-}
+enum Kind { kAdd, kSub, kMul, kDiv };
 
-bool multiply(const Array& a, const Array& b, const Array& out) {
-  return broadcast<3>({a, b, out}, [](auto& rows, Index i, Index n) INLINE_LAMBDA {
-    return rows[0].values(i, n) * rows[1].values(i, n);
+bool arithmetic(int kind, const Array& a, const Array& b, const Array& out) {
+  return broadcast<3>({a, b, out}, [=](auto& rows, Index i, Index n) INLINE_LAMBDA {
+    const auto x = rows[0].values(i, n), y = rows[1].values(i, n);
+    return kind == kAdd ? x + y : kind == kSub ? x - y : kind == kMul ? x * y : x / y;
   });
 }
 
@@ -112,7 +109,6 @@ bool where(const Array& condition, const Array& a, const Array& b, const Array& 
 
 void define_broadcast(nb::module_& module) {
   define(module, "copy", copy);
-  define(module, "add", add);
-  define(module, "multiply", multiply);
+  define(module, "arithmetic", arithmetic);
   define(module, "where", where);
 }

@@ -39,7 +39,8 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
     // Each task packs its panel of b, so rows are cut no finer than parallel work needs.
     const Index fewest = a.stride(row) == 1 && height >= 192 ? 2 : 1;
     const Index wanted =
-        std::max({ceil_div(height, 480), std::min(height / (panels > 1 ? 96 : 48), 8 / (matrices * panels)), fewest});
+        std::max({ceil_div(height, 480),
+                  std::min(height / (panels > 1 ? 96 : 48), 8 / (matrices * panels)), fewest});
     const Index band = round_up(ceil_div(height, wanted), 8), bands = ceil_div(height, band);
     const Index tiles = matrices * bands * panels;
     // A small result with long sums is cut along those sums instead.

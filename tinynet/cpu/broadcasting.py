@@ -1,6 +1,7 @@
 """Arithmetic and selection, with broadcasting. Small arrays are left to NumPy, which is quicker."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,8 @@ from tinynet._dtypes import Array, Shape
 from tinynet.cpu import library
 from tinynet.cpu.layouts import arranged, order_of
 
-_SMALL = 8192  # elements
+_KINDS = ["add", "sub", "mul", "div"]  # as in broadcast.cpp
+SMALL = 8192  # elements
 
 
 @library.remembered
@@ -30,24 +32,24 @@ def _combined(kernel: Callable[..., bool], *operands: Array) -> Array:
     return result if kernel(*aligned, result) else None
 
 
-def add(a: Array, b: Array, in_place: bool) -> Array:
-    total = None
-    if a.size + b.size > _SMALL and not in_place:
-        total = _combined(library.kernels.add, a, b)
-    elif a.size > _SMALL and np.broadcast(a, b).shape == a.shape and not np.may_share_memory(a, b):
-        total = a if library.kernels.add(a, b, a) else None
-    return portable.add(a, b, in_place) if total is None else total
+def _typed(a: Array, b: Array) -> tuple[Array, Array]:
+    dtype = np.result_type(a, b)
+    return np.asarray(a, dtype), np.asarray(b, dtype)
 
 
-def multiply(a: Array, b: Array) -> Array:
-    product = _combined(library.kernels.multiply, a, b) if a.size + b.size > _SMALL else None
-    return a * b if product is None else product
+def arithmetic(kind: str, a: Array, b: Array, in_place: bool) -> Array:
+    result = None
+    if getattr(a, "size", 1) + getattr(b, "size", 1) > SMALL:
+        kernel, (a, b) = partial(library.kernels.arithmetic, _KINDS.index(kind)), _typed(a, b)
+        if not in_place:
+            result = _combined(kernel, a, b)
+        elif np.broadcast(a, b).shape == a.shape and not np.may_share_memory(a, b):
+            result = a if kernel(a, b, a) else None
+    return portable.arithmetic(kind, a, b, in_place) if result is None else result
 
 
 def where(condition: Array, a: Array, b: Array) -> Array:
-    dtype, chosen = np.result_type(a, b), None
-    if condition.size + getattr(a, "size", 1) + getattr(b, "size", 1) > _SMALL:
-        chosen = _combined(
-            library.kernels.where, condition, np.asarray(a, dtype), np.asarray(b, dtype)
-        )
-    return np.where(condition, a, b) if chosen is None else chosen
+    result = None
+    if condition.size + getattr(a, "size", 1) + getattr(b, "size", 1) > SMALL:
+        result = _combined(library.kernels.where, condition, *_typed(a, b))
+    return portable.where(condition, a, b) if result is None else result
