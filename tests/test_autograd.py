@@ -337,3 +337,12 @@ def test_set_grad_enabled_decorates_and_a_context_can_be_used_again():
         with context:
             assert not tn.is_grad_enabled()
     assert tn.is_grad_enabled()
+
+
+def test_gradients_that_accumulate_under_create_graph_stay_differentiable():
+    x = tn.tensor(2.0, requires_grad=True)
+    (x * x).backward()
+    before = x.grad
+    (x * x * x).backward(create_graph=True)
+    assert (before.item(), x.grad.item()) == (4, 16)
+    assert tn.autograd.grad(x.grad, x)[0].item() == 12

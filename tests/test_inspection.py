@@ -1,4 +1,4 @@
-"""tn.summary and tn.detect_anomaly."""
+"""tn.summary, tn.detect_anomaly and tn.profile."""
 
 import math
 
@@ -126,3 +126,17 @@ def test_a_healthy_step_is_unchanged():
     with tn.detect_anomaly():
         checked = gradient()
     assert tn.equal(checked, gradient())
+
+
+def test_profile_counts_forward_and_backward_calls_beside_another_observer(main_device, capsys):
+    x = tn.ones(3, requires_grad=True)
+    with tn.profile(), tn.detect_anomaly():
+        x.exp().exp().mean().backward()
+        with pytest.raises(RuntimeError, match="log made a NaN"):
+            tn.full((), -1.0).log()
+    _, *ops, rest, total = [row.rsplit(maxsplit=3) for row in capsys.readouterr().out.splitlines()]
+    calls = {name: int(count) for name, count, _, _ in ops}
+    assert calls == {"exp": 2, "mean": 1, "exp backward": 2, "sum backward": 1, "div backward": 1}
+    times = [float(row[-2]) for row in ops]
+    assert times == sorted(times, reverse=True)
+    assert sum(times) + float(rest[-2]) == pytest.approx(float(total[-2]), abs=0.01)

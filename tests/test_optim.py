@@ -85,6 +85,31 @@ def test_state_that_does_not_fit_changes_nothing():
     assert pickle.dumps(optimizer.state_dict()) == before
 
 
+@pytest.mark.parametrize(("name", "options"), METHODS)
+def test_a_group_may_mix_types(device, name, options):
+    def stepped(*dtypes):
+        parameters = [tn.ones(5, dtype=dtype, requires_grad=True) for dtype in dtypes]
+        return advance(parameters, getattr(optim, name)(parameters, **options), [1, 2])
+
+    dtypes = (tn.float32, tn.float64, tn.float32)
+    for found, dtype in zip(stepped(*dtypes), dtypes, strict=True):
+        assert tn.equal(found, *stepped(dtype))
+
+
+def test_a_refused_step_moves_no_parameter_and_is_not_counted():
+    values = np.ones(2)
+    first, second = tn.ones(2, requires_grad=True), tn.from_numpy(values).requires_grad_()
+    optimizer = optim.Adam([first, second], lr=0.25, eps=0)
+    (first.sum() + second.sum()).backward()
+    second.array.flags.writeable = False
+    with pytest.raises(ValueError, match="adam_step: .* read-only"):
+        optimizer.step()
+    assert first.tolist() == [1, 1]
+    second.array.flags.writeable = True
+    optimizer.step()
+    assert first.tolist() + second.tolist() == pytest.approx([0.75] * 4)
+
+
 def test_step_takes_a_closure_and_outdates_old_graphs():
     x = tn.ones((), requires_grad=True)
     old = x * x

@@ -223,3 +223,11 @@ def test_deques_are_lists_and_numpy_integers_are_sizes():
 def test_t_refuses_a_batch_of_matrices():
     with pytest.raises(ValueError, match="t: expected at most 2 axes"):
         tn.ones(2, 3, 4).t()
+
+
+@pytest.mark.parametrize("name", ["zeros", "ones", "empty", "rand", "randn", "full", "randint"])
+@pytest.mark.parametrize(("size", "error"), [((2, -1), ValueError), ((2, 1.5), TypeError)])
+def test_a_bad_size_names_the_function(name, size, error):
+    args = {"full": (size, 1), "randint": (5, size)}.get(name, size)
+    with pytest.raises(error, match=rf"^{name}: .*\(2, {size[1]}\)"):
+        getattr(tn, name)(*args)

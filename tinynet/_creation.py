@@ -102,6 +102,17 @@ def as_shape(size: tuple[Any, ...]) -> Shape:
         raise TypeError(f"sizes and axes must be integers, but got {size}") from None
 
 
+def _size(name: str, size: Any) -> Shape:
+    """The shape of a new tensor, from ``f(2, 3)`` or ``f((2, 3))``."""
+    try:
+        shape = as_shape(tuple(size) if isinstance(size, tuple | list) else (size,))
+    except TypeError:
+        raise TypeError(f"{name}: sizes must be integers, but got {size}") from None
+    if min(shape, default=0) < 0:
+        raise ValueError(f"{name}: a size cannot be negative, but got {shape}")
+    return shape
+
+
 def full(
     size: Shape,
     fill_value: Any,
@@ -112,9 +123,7 @@ def full(
     pin_memory: bool = False,
 ) -> Tensor:
     """A tensor of shape `size` with every element equal to `fill_value`."""
-    shape = as_shape((size,))
-    if min(shape, default=0) < 0:
-        raise ValueError(f"a shape cannot have a negative size, but got {shape}")
+    shape = _size("full", size)
     fill_value = fill_value.item() if hasattr(fill_value, "item") else fill_value
     dtype = result_type(fill_value) if dtype is None else checked_dtype(dtype)
     with using(resolve(device)) as xp:
@@ -123,17 +132,17 @@ def full(
 
 def zeros(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor of zeros. It takes the keywords of :func:`full`."""
-    return full(as_shape(shape) if size is None else size, 0.0, **options)
+    return full(_size("zeros", size or shape), 0.0, **options)
 
 
 def ones(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor of ones. It takes the keywords of :func:`full`."""
-    return full(as_shape(shape) if size is None else size, 1.0, **options)
+    return full(_size("ones", size or shape), 1.0, **options)
 
 
 def empty(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor to be filled in later. It takes the keywords of :func:`full`."""
-    return zeros(*shape, size=size, **options)
+    return zeros(_size("empty", size or shape), **options)
 
 
 def _like(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
@@ -206,7 +215,7 @@ def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
 
 
 def _drawn(name: str, method: str, shape: Shape, generator: Any, options: Any) -> Tensor:
-    dtype = checked_dtype(options.pop("dtype", None) or float32)
+    shape, dtype = _size(name, shape), checked_dtype(options.pop("dtype", None) or float32)
     if dtype.kind != "f":
         raise TypeError(f"{name}: dtype must be a float type, but got {dtype}")
     values = getattr(stream(generator), method)(shape, float64 if dtype == float64 else float32)
@@ -219,14 +228,14 @@ def rand(
     *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
     """Random numbers, uniform in [0, 1)."""
-    return _drawn("rand", "random", size or as_shape(shape), generator, options)
+    return _drawn("rand", "random", size or shape, generator, options)
 
 
 def randn(
     *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
     """Random numbers from the standard normal distribution."""
-    return _drawn("randn", "standard_normal", size or as_shape(shape), generator, options)
+    return _drawn("randn", "standard_normal", size or shape, generator, options)
 
 
 def randint(
@@ -247,7 +256,8 @@ def randint(
         raise TypeError(f"randint: size must be a tuple, but got {size!r}")
     if not low < high:
         raise ValueError(f"randint: low must be less than high, but got {low} and {high}")
-    return tensor(stream(generator).integers(low, high, size), dtype or int64, **options)
+    values = stream(generator).integers(low, high, _size("randint", size))
+    return tensor(values, dtype or int64, **options)
 
 
 def randperm(

@@ -1,5 +1,6 @@
 """Element types, which are NumPy's, and the rule that combines them, which is PyTorch's."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 Array: TypeAlias = Any  # a NumPy or CuPy array
 DType: TypeAlias = np.dtype[Any]
 Shape: TypeAlias = tuple[int, ...]
+Dims: TypeAlias = int | Sequence[int] | None  # one axis, several, or all
 
 float16, float32, float64 = np.dtype("float16"), np.dtype("float32"), np.dtype("float64")
 int8, uint8 = np.dtype("int8"), np.dtype("uint8")

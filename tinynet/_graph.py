@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from tinynet._tensor import Tensor
 
-_clock = itertools.count()
+clock = itertools.count()  # numbers the nodes
 
 
 class Storage:
@@ -37,7 +37,7 @@ class Node:
 
     def __init__(self, name: str, array: Array, parents: Sequence[Node | None] = ()) -> None:
         self.name = name
-        self.order = next(_clock)  # a node is always younger than its parents
+        self.order = next(clock)  # a node is always younger than its parents
         self.shape, self.dtype = array.shape, array.dtype
         self.parents = parents  # one for each input; None where no gradient is needed
 

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tinynet._graph import Node, _clock
+from tinynet._graph import Node, clock
 from tinynet._modes import no_grad, observe
 from tinynet.autograd.recording import tensors_in
 from tinynet.layers.module import Module
@@ -70,7 +70,7 @@ def detect_anomaly() -> Iterator[None]:
 def _checked(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     is_backward = bool(args) and isinstance(args[0], Node)
     was_given = _has_nan([args, kwargs])  # asked first, since the op may write over them
-    start = next(_clock)
+    start = next(clock)
     result = run(*args, **kwargs)
     if is_backward:
         node, _, parents = args

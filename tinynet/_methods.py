@@ -10,20 +10,18 @@ called, so importing still runs one way.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import tinynet
 from tinynet import _devices, _dtypes, ops
 from tinynet._devices import DeviceLike
-from tinynet._dtypes import DType, checked_dtype
-from tinynet.dispatch._backends import checked_axis
+from tinynet._dtypes import Dims, DType, checked_dtype
+from tinynet.dispatch._checks import checked_axis
 
 if TYPE_CHECKING:
     from tinynet._tensor import Tensor
-
-Dims: TypeAlias = int | Sequence[int] | None
 
 
 def _listed(values: tuple[Any, ...]) -> Any:

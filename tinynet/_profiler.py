@@ -35,9 +35,6 @@ def profile() -> Iterator[None]:
     rows = sorted(((sum(each), name, len(each)) for name, each in times.items()), reverse=True)
     rest = total - sum(seconds for seconds, _, _ in rows)
     print(f"{'op':32}{'calls':>8}{'ms':>12}{'share':>8}")
-    for seconds, name, calls in [
-        *rows,
-        (rest, "(optimizer, Python, the rest)", ""),
-        (total, "total", ""),
-    ]:
+    footer = [(rest, "(optimizer, Python, the rest)", ""), (total, "total", "")]
+    for seconds, name, calls in [*rows, *footer]:
         print(f"{name:32}{calls:>8}{seconds * 1e3:12.3f}{seconds / total:8.1%}")

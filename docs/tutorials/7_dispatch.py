@@ -22,7 +22,8 @@ from tinynet._devices import namespace
 from tinynet.autograd import gradcheck, op, record
 from tinynet.cpu import library
 from tinynet.cuda import pointwise
-from tinynet.dispatch._backends import backend, check_floats
+from tinynet.dispatch._backends import backend
+from tinynet.dispatch._checks import check_floats
 
 tn.manual_seed(0)
 device = "cuda" if tn.cuda.is_available() else "cpu"

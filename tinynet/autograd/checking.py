@@ -10,7 +10,7 @@ import numpy as np
 from tinynet import _devices, _random
 from tinynet._creation import zeros_like
 from tinynet._dtypes import Array, float64
-from tinynet._graph import Node, Storage
+from tinynet._graph import Storage, clock
 from tinynet._modes import enable_grad, observe
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import grad
@@ -211,7 +211,7 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
         own.update(y._storage for y in tensors_in(result))
         return result
 
-    first_node = Node("start", np.empty(0)).order
+    first_node = next(clock)
     random_state = _random.get_rng_state()
     try:
         with observe(observer):

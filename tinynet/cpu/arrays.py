@@ -7,6 +7,7 @@ import numpy as np
 from tinynet._dtypes import Array, Shape
 from tinynet.cpu import library
 from tinynet.cpu.layouts import Features, arranged, copied, features_of, order_of
+from tinynet.cpu.signatures import remembered
 
 
 def zeros(like: Array, shape: Shape) -> Array:
@@ -26,7 +27,7 @@ def sum(x: Array, axes: Shape) -> Array:
     return total
 
 
-@library.remembered
+@remembered
 def _summed_layout(x: Array, axes: Shape) -> Features:
     return features_of(x.shape, x.strides, tuple(i for i in range(x.ndim) if i not in axes))
 

@@ -8,6 +8,7 @@ from tinynet import portable
 from tinynet._dtypes import Array, Shape, float64
 from tinynet.cpu import library
 from tinynet.cpu.layouts import Features, arranged, features_of
+from tinynet.cpu.signatures import remembered
 
 Arrays = Sequence[Array]
 
@@ -20,7 +21,7 @@ def _laid_out(axes: Shape, like_x: Arrays, per_feature: Arrays) -> tuple[Feature
     return layout, *_converted(layout, like_x, per_feature)
 
 
-@library.remembered
+@remembered
 def _planned(axes: Shape, like_x: Arrays, per_feature: Arrays) -> tuple[Features, bool]:
     layout = features_of(like_x[0].shape, like_x[0].strides, axes)
     in_place = [library.kernels.lies_in(x, layout.order) for x in like_x]

@@ -9,12 +9,13 @@ from tinynet import portable
 from tinynet._dtypes import Array, Shape
 from tinynet.cpu import library
 from tinynet.cpu.layouts import arranged, order_of
+from tinynet.cpu.signatures import remembered
 
 _KINDS = ["add", "sub", "mul", "div"]  # as in broadcast.cpp
 SMALL = 8192  # elements
 
 
-@library.remembered
+@remembered
 def _result_layout(*operands: Array) -> tuple[Shape, Shape | None]:
     """The shape, and the order of the first operand that has all of it."""
     shape = np.broadcast(*operands).shape

@@ -8,11 +8,7 @@ import math
 import operator
 import os
 import warnings
-from collections.abc import Callable
-from functools import wraps
-from typing import Any, TypeVar, cast
-
-Check = TypeVar("Check", bound=Callable[..., Any])
+from typing import Any
 
 kernels: Any = None  # the compiled module; None while the portable kernels are in use
 instruction_set = "portable"
@@ -50,29 +46,6 @@ def set_num_threads(count: int) -> None:
 def get_num_threads() -> int:
     """How many threads the tuned kernels use: 1 if they were built without OpenMP."""
     return 1 if kernels is None else kernels.set_threads(_threads)
-
-
-def remembered(check: Check) -> Check:
-    """Run `check` once for each signature: the arrays' types, shapes and strides, and the rest.
-
-    A training loop makes the same calls again and again, and on a small net, checking them would
-    take longer than running them.
-    """
-    results: dict[bytes | None, Any] = {}
-
-    @wraps(check)
-    def recall(*args: Any) -> Any:
-        key = kernels and kernels.signature(args)  # None for arrays that are not NumPy's
-        result = results.get(key)
-        if result is None:
-            result = check(*args)
-            if len(results) >= 1024:
-                results.clear()
-            if key:
-                results[key] = result
-        return result
-
-    return cast(Check, recall)
 
 
 def usable_cores(cgroup: str = "/sys/fs/cgroup") -> int:

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinynet import portable
-from tinynet._dtypes import Array
 from tinynet.cuda._launch import Kernel, dense, memory_order, struct
+from tinynet.portable.optimizers import Rows
 
-Rows = Sequence[Sequence[Array]]
 _ROWS, _CHUNK, _ARRAYS = 48, 2048, 5  # as in optimizers.cu
 
 _sgd = Kernel("optimizers.cu", "sgd_step")

@@ -5,14 +5,9 @@ from typing import Any
 
 from tinynet._devices import is_array
 from tinynet._dtypes import Array, Shape, int64
-from tinynet.cpu.library import remembered
-from tinynet.dispatch._backends import (
-    backend,
-    check_same_type,
-    check_shape,
-    checked_axes,
-    checked_axis,
-)
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch._backends import backend
+from tinynet.dispatch._checks import check_same_type, check_shape, checked_axes, checked_axis
 from tinynet.portable.arrays import OPERATORS
 
 _NUMBER = (float, int)

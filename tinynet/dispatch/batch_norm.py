@@ -17,9 +17,9 @@ from typing import Any
 from tinynet import cpu
 from tinynet._devices import device_of, using
 from tinynet._dtypes import Array, Shape, float16, float32, float64, int8, int64
-from tinynet.cpu.library import remembered
-from tinynet.dispatch._backends import (
-    backend,
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch._backends import backend
+from tinynet.dispatch._checks import (
     check_floats,
     check_output,
     check_same_type,

@@ -9,8 +9,9 @@ from typing import Any
 
 from tinynet._dtypes import Array, Shape
 from tinynet._geometry import Window, output_size
-from tinynet.cpu.library import remembered
-from tinynet.dispatch._backends import backend, check_floats, check_same_type, check_shape
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch._backends import backend
+from tinynet.dispatch._checks import check_floats, check_same_type, check_shape
 
 
 def matmul(a: Array, b: Array, bias: Array = None) -> Array:

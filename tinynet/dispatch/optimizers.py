@@ -5,15 +5,13 @@ have one shape, type and device. Parameters and state are updated in place.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 from tinynet._devices import device_of, is_array
-from tinynet._dtypes import Array
-from tinynet.cpu.library import remembered
-from tinynet.dispatch._backends import backend, check_floats, check_output, check_shape
-
-Rows = Sequence[Sequence[Array]]
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch._backends import backend
+from tinynet.dispatch._checks import check_floats, check_output, check_shape
+from tinynet.portable.optimizers import Rows
 
 
 def sgd_step(

@@ -2,7 +2,8 @@
 
 from tinynet._dtypes import Array, Shape, int32
 from tinynet._geometry import Window, output_size
-from tinynet.dispatch._backends import backend, check_floats, check_shape
+from tinynet.dispatch._backends import backend
+from tinynet.dispatch._checks import check_floats, check_shape
 
 
 def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:

@@ -4,8 +4,9 @@ import operator
 from typing import Any
 
 from tinynet._dtypes import Array, int64
-from tinynet.cpu.library import remembered
-from tinynet.dispatch._backends import backend, check_floats, check_shape, checked_axis
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch._backends import backend
+from tinynet.dispatch._checks import check_floats, check_shape, checked_axis
 from tinynet.dispatch.arrays import check_range
 
 

@@ -6,7 +6,6 @@ from tinynet._devices import DeviceLike
 from tinynet._dtypes import DType
 from tinynet._tensor import Tensor
 from tinynet.layers.module import Module, Parameter
-from tinynet.ops.activations import dropout2d
 
 
 class ReLU(Module):
@@ -146,4 +145,4 @@ class Dropout2d(Dropout):
     """:class:`Dropout` of whole channels."""
 
     def forward(self, input: Tensor) -> Tensor:
-        return dropout2d(input, self.p, self.training, self.inplace)
+        return F.dropout2d(input, self.p, self.training, self.inplace)

@@ -49,9 +49,7 @@ class LayerReport(NamedTuple):
     variance_drift: float  #: The factor between the two variances, whichever is larger: 1 is none.
     values: int  #: The number of values for each channel in a typical batch.
     dead_channels: int  #: How many have a variance of at most eps.
-    initial_weight: (
-        float  #: The share of the running statistics that is still the starting 0 and 1.
-    )
+    initial_weight: float  #: The share of the starting 0 and 1 in the running statistics.
     findings: tuple[str, ...]  #: A short name for each likely fault.
 
 

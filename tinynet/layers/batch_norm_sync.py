@@ -1,6 +1,6 @@
 """BatchNorm over the rows of every rank."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from tinynet import _mpi
 from tinynet._devices import using
@@ -9,10 +9,8 @@ from tinynet.autograd.recording import record
 from tinynet.dispatch.batch_norm import features
 from tinynet.layers.batch_norm import BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d
 from tinynet.layers.batch_norm_tools import batch_norms
-from tinynet.layers.module import Module
+from tinynet.layers.module import Model
 from tinynet.ops import batch_norm as ops
-
-Model = TypeVar("Model", bound=Module)
 
 
 class SyncBatchNorm(BatchNorm):

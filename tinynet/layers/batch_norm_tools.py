@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,10 +13,9 @@ from tinynet._dtypes import Array
 from tinynet._modes import no_grad
 from tinynet._tensor import Tensor, wrap
 from tinynet.layers.batch_norm import BatchNorm
-from tinynet.layers.module import Module
+from tinynet.layers.module import Model, Module
 from tinynet.ops.batch_norm import batch_norm, merged_statistics
 
-Model = TypeVar("Model", bound=Module)
 Forward = Callable[[Any], Any]
 
 

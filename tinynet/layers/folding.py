@@ -3,7 +3,7 @@
 import copy
 import warnings
 from collections import defaultdict
-from typing import Any, TypeVar
+from typing import Any
 
 from tinynet._graph import Storage
 from tinynet._tensor import Tensor
@@ -13,11 +13,9 @@ from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.containers import is_plain
 from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
 from tinynet.layers.linear import Linear
-from tinynet.layers.module import Module, Parameter
+from tinynet.layers.module import Model, Module, Parameter
 from tinynet.layers.shapes import Identity
 from tinynet.layers.tracing import Step, Trace, Value, example_inputs
-
-Model = TypeVar("Model", bound=Module)
 
 # For each op, its layer, and the axis of its output that has a bias for each position.
 _LAYERS = {

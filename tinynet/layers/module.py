@@ -13,7 +13,7 @@ from tinynet._modes import no_grad
 from tinynet._tensor import Tensor
 from tinynet.autograd.views import check_writable
 
-Self = TypeVar("Self", bound="Module")
+Model = TypeVar("Model", bound="Module")
 
 
 class Parameter(Tensor):
@@ -164,14 +164,14 @@ class Module:
         """The tensors that are kept but not learned, such as running statistics."""
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
-    def apply(self: Self, fn: Callable[["Module"], Any]) -> Self:
+    def apply(self: Model, fn: Callable[["Module"], Any]) -> Model:
         """Call `fn` on every module, children first."""
         for child in self.children():
             child.apply(fn)
         fn(self)
         return self
 
-    def train(self: Self, mode: bool = True) -> Self:
+    def train(self: Model, mode: bool = True) -> Model:
         """Switch dropout and BatchNorm to their training behaviour, or away from it."""
         if not isinstance(mode, bool):
             raise TypeError(f"train: mode must be True or False, but got {type(mode).__name__}")
@@ -180,11 +180,11 @@ class Module:
             child.train(mode)
         return self
 
-    def eval(self: Self) -> Self:
+    def eval(self: Model) -> Model:
         """``train(False)``."""
         return self.train(False)
 
-    def requires_grad_(self: Self, requires_grad: bool = True) -> Self:
+    def requires_grad_(self: Model, requires_grad: bool = True) -> Model:
         """Freeze or unfreeze every parameter."""
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
@@ -196,7 +196,7 @@ class Module:
             grad = parameter.grad
             parameter.grad = None if set_to_none or grad is None else grad.detach().zero_()
 
-    def to(self: Self, *args: Any, **kwargs: Any) -> Self:
+    def to(self: Model, *args: Any, **kwargs: Any) -> Model:
         """Move parameters and buffers in place, as ``Tensor.to``. Only floats change type."""
         probe = empty(0, device="cpu").to(*args, **kwargs)
         if probe.dtype.kind != "f":
@@ -208,10 +208,10 @@ class Module:
             x.data = new if x.dtype.kind == "f" else x.to(new.device)
         return self
 
-    def cpu(self: Self) -> Self:
+    def cpu(self: Model) -> Model:
         return self.to("cpu")
 
-    def cuda(self: Self, device: int | None = None) -> Self:
+    def cuda(self: Model, device: int | None = None) -> Model:
         return self.to(_devices.device("cuda", device))
 
     def _state(self) -> dict[str, Tensor]:
@@ -280,13 +280,13 @@ class Module:
 
     # These come last, since their names hide the built-in types from here on.
 
-    def half(self: Self) -> Self:
+    def half(self: Model) -> Model:
         return self.to(float16)
 
-    def float(self: Self) -> Self:
+    def float(self: Model) -> Model:
         return self.to(float32)
 
-    def double(self: Self) -> Self:
+    def double(self: Model) -> Model:
         return self.to(float64)
 
 

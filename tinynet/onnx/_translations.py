@@ -16,7 +16,7 @@ from tinynet._creation import arange, eye, ones
 from tinynet._dtypes import bool_, float32, float64, int32, int64, result_type
 from tinynet.onnx._builder import Builder, Size, Symbol
 from tinynet.ops.convolution import padding_edges, sizes
-from tinynet.ops.products import _parsed
+from tinynet.ops.products import parsed_equation
 
 Translation = Callable[..., Any]
 TRANSLATIONS: dict[str, Translation] = {}
@@ -418,7 +418,7 @@ def _linear(g: Builder, x: Symbol, weight: Symbol, bias: Symbol | None) -> str:
 @_translates("einsum")
 def _einsum(g: Builder, equation: str, operands: Any) -> str:
     operands = operands[0] if isinstance(operands[0], list | tuple) else operands
-    terms, output = _parsed(equation, [x.ndim for x in operands])
+    terms, output = parsed_equation(equation, [x.ndim for x in operands])
     names = dict.fromkeys("".join(terms))  # letters of both cases, and digits for an ellipsis
     letters = {ord(name): ord("a") + i for i, name in enumerate(names)}
     return g("Einsum", *operands, equation=f"{','.join(terms)}->{output}".translate(letters))

@@ -8,7 +8,7 @@ from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.dispatch._backends import check_floats
+from tinynet.dispatch._checks import check_floats
 from tinynet.dispatch.pointwise import USES_OUTPUT
 from tinynet.ops.elementwise import clamp, floats, where
 from tinynet.ops.inplace import update

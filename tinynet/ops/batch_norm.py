@@ -14,7 +14,7 @@ from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import differentiate
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._backends import check_floats, check_shape, mixed_types
+from tinynet.dispatch._checks import check_floats, check_shape, mixed_types
 from tinynet.dispatch.batch_norm import Axis, features
 from tinynet.ops.activations import relu_gradient
 from tinynet.ops.elementwise import where

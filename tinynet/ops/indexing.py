@@ -11,7 +11,7 @@ from tinynet._dtypes import Array, Shape, int64
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
 from tinynet.autograd.views import record_view
-from tinynet.dispatch._backends import checked_axis
+from tinynet.dispatch._checks import checked_axis
 
 Index = tuple[Any, ...]
 

@@ -13,7 +13,7 @@ from tinynet._random import Generator
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, tensors_in
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.dispatch._backends import check_shape, checked_axis
+from tinynet.dispatch._checks import check_shape, checked_axis
 from tinynet.ops import elementwise
 from tinynet.ops.elementwise import Operand, values_of
 from tinynet.ops.indexing import assign, checked_index, checked_indices

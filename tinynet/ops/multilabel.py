@@ -10,7 +10,7 @@ from tinynet._dtypes import Array, Shape, float32, float64, int64
 from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._backends import check_floats
+from tinynet.dispatch._checks import check_floats
 from tinynet.ops.losses import reduced
 
 Places = tuple[Array, Array]  # the row and the column of each label

@@ -11,7 +11,7 @@ from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import differentiate
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._backends import check_floats, check_shape
+from tinynet.dispatch._checks import check_floats, check_shape
 
 
 @op

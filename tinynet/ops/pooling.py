@@ -12,7 +12,7 @@ from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd import engine
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._backends import check_floats
+from tinynet.dispatch._checks import check_floats
 from tinynet.ops.convolution import Size, check_images, sizes
 from tinynet.ops.shape import stack
 

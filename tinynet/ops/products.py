@@ -111,7 +111,7 @@ def bias_gradient(grad: Tensor) -> Tensor:
 def einsum(equation: str, *operands: Tensor) -> Tensor:
     """A sum of products in Einstein's notation, such as ``"bij,bjk->bik"``, from left to right."""
     tensors = operands[0] if operands and isinstance(operands[0], list | tuple) else operands
-    terms, output = _parsed(equation, [as_tensor(x).ndim for x in tensors])
+    terms, output = parsed_equation(equation, [as_tensor(x).ndim for x in tensors])
     factors = [_diagonal(as_tensor(x), term) for x, term in zip(tensors, terms, strict=True)]
     sizes: dict[str, int] = {}
     for x, term in factors:
@@ -143,7 +143,7 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     return arranged(a, left, *output)
 
 
-def _parsed(equation: str, ranks: list[int]) -> tuple[list[str], str]:
+def parsed_equation(equation: str, ranks: list[int]) -> tuple[list[str], str]:
     """One letter for each axis of each operand and of the output; digits stand for ``...``."""
     inputs, arrow, output = equation.replace(" ", "").partition("->")
     written, terms, digits = inputs.split(","), [], "9876543210"

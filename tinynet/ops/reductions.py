@@ -3,18 +3,16 @@
 import builtins
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from tinynet import dispatch
 from tinynet._creation import as_shape
-from tinynet._dtypes import DType, Shape, float32, float64, int64
+from tinynet._dtypes import Dims, DType, Shape, float32, float64, int64
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._backends import check_floats, checked_axes, checked_axis
+from tinynet.dispatch._checks import check_floats, checked_axes, checked_axis
 from tinynet.ops.elementwise import floats, maximum, minimum, where
 from tinynet.ops.indexing import gather
-
-Dims: TypeAlias = int | Sequence[int] | None
 
 
 class Selection(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 from tinynet._dtypes import float32, int64
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._backends import check_floats
+from tinynet.dispatch._checks import check_floats
 from tinynet.ops.indexing import take
 
 

@@ -8,7 +8,7 @@ from tinynet._dtypes import int64
 from tinynet._random import Generator, stream
 from tinynet._tensor import Tensor
 from tinynet.autograd.recording import op
-from tinynet.dispatch._backends import check_floats
+from tinynet.dispatch._checks import check_floats
 
 
 @op

@@ -14,7 +14,7 @@ from tinynet._graph import Storage
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
 from tinynet.autograd.views import record_view
-from tinynet.dispatch._backends import checked_axes, checked_axis
+from tinynet.dispatch._checks import checked_axes, checked_axis
 from tinynet.ops.elementwise import operands
 
 

@@ -36,7 +36,7 @@ class _Method(Optimizer):
         for parameter in parameters:
             parameter._storage.version += 1
             state, row = self.state[parameter], [parameter.array, parameter._grad.array]
-            groups[state.get("step") or state.get("momentum_buffer") is not None].append(row)
+            groups[state.get("step") or int(state.get("momentum_buffer") is not None)].append(row)
             for name in names:
                 if state.get(name) is None:
                     state[name] = parameter.detach().clone().zero_()
@@ -93,9 +93,10 @@ class Adam(_Method):
         super().__init__(params, dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay))
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        settings = (group["lr"], *group["betas"], group["eps"], group["weight_decay"])
+        beta1, beta2 = group["betas"]
+        settings = (group["lr"], beta1, beta2, group["eps"], group["weight_decay"], self._decoupled)
         for steps, rows in self._rows(parameters, ("exp_avg", "exp_avg_sq")).items():
-            dispatch.adam_step(rows, steps + 1, *settings, decoupled=self._decoupled)
+            dispatch.adam_step(rows, steps + 1, *settings)
         self._count_step(parameters)
 
 

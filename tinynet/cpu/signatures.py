@@ -1,0 +1,33 @@
+"""Remembering what depends only on the types, shapes and strides of a call's arrays."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+from tinynet.cpu import library
+
+Check = TypeVar("Check", bound=Callable[..., Any])
+
+
+def remembered(check: Check) -> Check:
+    """Run `check` once for each signature: the arrays' types, shapes and strides, and the rest.
+
+    A training loop makes the same calls again and again, and on a small net, checking them would
+    take longer than running them.
+    """
+    results: dict[bytes | None, Any] = {}
+
+    @wraps(check)
+    def recall(*args: Any) -> Any:
+        # The key is None without compiled kernels, and for arrays that are not NumPy's.
+        key = library.kernels and library.kernels.signature(args)
+        result = results.get(key)
+        if result is None:
+            result = check(*args)
+            if len(results) >= 1024:
+                results.clear()
+            if key:
+                results[key] = result
+        return result
+
+    return cast(Check, recall)
