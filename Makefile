@@ -7,7 +7,7 @@ BUILD_INPUTS := pyproject.toml $(wildcard CMakeLists.txt tinynet/cpu/kernels/*)
 .PHONY: train test docs bench lint
 .PRECIOUS: $(VENV)/has-%
 
-train: $(VENV)/has-examples
+train: $(VENV)/has-tinynet
 	$(BIN)/python examples/conv_net.py $(ARGS)
 
 test: $(VENV)/has-test
@@ -17,7 +17,7 @@ docs: $(VENV)/has-docs
 	$(BIN)/python -m sphinx -q -W -b html docs docs/_build/html
 	$(BIN)/python -m sphinx -q -W -b doctest docs docs/_build/doctest
 
-bench: $(VENV)/has-examples
+bench: $(VENV)/has-tinynet
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
 lint: $(VENV)/has-lint
@@ -30,7 +30,13 @@ lint: $(VENV)/has-lint
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
-# Installs tinynet with one of its extras, and again whenever the kernels change.
-$(VENV)/has-%: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+# Installs tinynet, and again whenever the kernels change.
+$(VENV)/has-tinynet: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable ".[examples]"
+	touch $@
+
+# Adds one of the dependency groups in pyproject.toml.
+$(VENV)/has-%: $(VENV)/has-tinynet
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --group $*
 	touch $@

@@ -34,6 +34,10 @@ class OpList(SphinxDirective):
             title = f"``{module.removeprefix('tinynet.').replace('.', '/')}.py``"
             text += f"{title}\n{'-' * len(title)}\n\n.. list-table::\n   :widths: 1 2\n"
             text += f"   :width: 100%\n\n{''.join(rows)}\n"
+        for module in (tn, tn.functional):  # an op with its own example needs no other entry
+            for name in sorted(set(module.__all__) & set(OPS)):
+                if ">>>" in inspect.getdoc(OPS[name]):
+                    text += f".. autofunction:: {module.__name__}.{name}\n\n"
         return self.parse_text_to_nodes(text, allow_section_headings=True)
 
 
