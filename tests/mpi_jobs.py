@@ -15,7 +15,7 @@ from tinynet import functional as F
 from tinynet import layers as nn
 from tinynet.data import DataLoader, TensorDataset
 
-if sys.argv[1:] == ["failure", "before joining"] and os.environ["PMI_RANK"] == "1":
+if sys.argv[1:] == ["failure", "before joining"] and _mpi._launched_as == "1":
     raise KeyError("no such column")
 
 from tinynet import distributed as dist
