@@ -1,7 +1,6 @@
 """What each rank runs in test_distributed.py: ``python mpi_jobs.py FUNCTION [ARGUMENT ...]``."""
 
 import copy
-import os
 import subprocess
 import sys
 from pathlib import Path

@@ -64,9 +64,14 @@ METHODS = {
     "repeat": "repeats axis",
     "sum": "axis dtype out keepdims",
 }
-UFUNCS = """abs add bitwise_and bitwise_or bitwise_xor cos equal exp expm1 greater greater_equal
-    isfinite isinf isnan less less_equal log log1p logaddexp maximum minimum multiply not_equal rint
-    sign sin sqrt subtract tanh""".split()  # noqa: SIM905
+# More than tinynet uses, so that a new op finds its own here.
+UFUNCS = """abs add arccos arccosh arcsin arcsinh arctan arctan2 arctanh bitwise_and
+    bitwise_or bitwise_xor cbrt ceil copysign cos cosh deg2rad degrees divide equal exp exp2 expm1
+    fabs float_power floor floor_divide fmax fmin fmod gcd greater greater_equal heaviside hypot
+    invert isfinite isinf isnan lcm ldexp left_shift less less_equal log log10 log1p log2 logaddexp
+    logaddexp2 logical_and logical_not logical_or logical_xor maximum minimum multiply negative
+    nextafter not_equal positive power rad2deg radians reciprocal remainder right_shift rint sign
+    signbit sin sinh sqrt square subtract tan tanh trunc""".split()  # noqa: SIM905
 
 
 _OPERATORS = (operator.add, operator.sub, operator.mul, operator.truediv, operator.neg)
