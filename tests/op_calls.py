@@ -8,6 +8,7 @@ from op_table import TABLE, K, N, Sample
 
 import tinynet as tn
 from tinynet import functional as F
+from tinynet.autograd.recording import OPS
 
 TOLERANCE = {np.float32: 2e-5, np.float64: 1e-11}  # as a share of the largest value
 
@@ -71,7 +72,8 @@ def public(name, library, functional):
         return lambda x, *args: (operator.setitem(y := x.clone(), *args), y)[1]
     if name.endswith("_"):
         return lambda x, *args, **kwargs: getattr(x.clone(), name)(*args, **kwargs)
-    return next(getattr(m, name) for m in (functional, library, library.Tensor) if hasattr(m, name))
+    owners = [m for m in (functional, library, library.Tensor) if hasattr(m, name)]
+    return getattr(owners[0], name) if owners else OPS[name]  # one that only a layer calls
 
 
 def values(x):

@@ -200,6 +200,40 @@ def test_fusing_batch_norm_and_relu_changes_no_number(device, training, create_g
     assert output.grad_fn.name == "batch_norm" != y.grad_fn.name
 
 
+@pytest.mark.parametrize("weights", [[0.5, 2, 1], [0.5, -2, 1], [0.5, 0, 1]])
+@pytest.mark.parametrize("norm", [{}, {"momentum": None, "unbiased": False, "bias": False}])
+@pytest.mark.parametrize("pool", [(2,), (3, 2, 1, 1, False, True), (2, 1, 1, 2)])
+def test_fusing_a_max_pool_too_changes_no_number(device, weights, norm, pool):
+    fused = nn.Sequential(nn.BatchNorm2d(3, **norm), nn.ReLU(), nn.MaxPool2d(*pool)).double()
+    fused[0].weight.data = tn.tensor(weights, dtype=tn.float64)
+    apart = copy.deepcopy(fused)
+    for _ in range(2):
+        x = (tn.randn(4, 3, 7, 6, dtype=tn.float64) * 2).round().requires_grad_()  # with ties
+        together, y = fused(x), apart[2](apart[1](apart[0](x)))
+        upstream, results = tn.randn_like(y), []
+        assert (together.grad_fn.name == "pooled_batch_norm") == (
+            min(weights) > 0 and len(pool) != 4 and device == "cpu"
+        )
+        for model, output in ((apart, y), (fused, together)):
+            output.sub_(1)  # which max pooling allows
+            found = tn.autograd.grad(output, [x, *model.parameters()], upstream)
+            results.append(tn.cat([t.flatten() for t in [output, *found, *model.buffers()]]))
+        assert results[0].allclose(results[1], 1e-12, 1e-12)
+
+
+def test_a_max_pool_is_fused_only_with_a_batch_norm_that_trains_as_usual(main_device):
+    x = tn.randn(4, 2, 4, 4)
+    paused, renorm = nn.BatchNorm2d(2), nn.BatchRenorm(2)
+    paused.track_running_stats = False
+    for norm in (paused, renorm, nn.BatchNorm2d(2).eval(), nn.BatchNorm(4, axis=-1)):
+        twin = copy.deepcopy(norm)
+        y = nn.Sequential(norm, nn.ReLU(), nn.MaxPool2d(2))(x)
+        assert tn.equal(y, nn.MaxPool2d(2)(twin(x).relu()))
+        assert tn.equal(norm.running_mean, twin.running_mean)
+    model = nn.Sequential(nn.BatchNorm2d(2), nn.ReLU(), nn.MaxPool2d(2, return_indices=True))
+    assert len(model(x)) == 2
+
+
 def subclassed(layer, method):
     def shifted(self, x):
         return getattr(base, method)(self, x) - 1
@@ -208,7 +242,7 @@ def subclassed(layer, method):
     layer.__class__ = type("Shifted", (base,), {method: shifted})
 
 
-@pytest.mark.parametrize("position", [0, 1])
+@pytest.mark.parametrize("position", [0, 1, 2])
 @pytest.mark.parametrize(
     "change",
     [
@@ -221,9 +255,9 @@ def subclassed(layer, method):
     ],
 )
 def test_nothing_is_fused_where_it_could_show(position, change):
-    model, x = nn.Sequential(nn.BatchNorm1d(3), nn.ReLU()), tn.randn(8, 3)
+    model, x = nn.Sequential(nn.BatchNorm2d(3), nn.ReLU(), nn.MaxPool2d(2)), tn.randn(8, 3, 2, 2)
     change(model[position])
-    assert tn.equal(model(x), model[1](model[0](x)))
+    assert tn.equal(model(x), model[2](model[1](model[0](x))))
 
 
 def test_a_buffer_expanded_only_by_new_axes_loads():

@@ -4,8 +4,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar
 
-from tinynet.layers.activations import ReLU
-from tinynet.layers.batch_norm import BatchNorm
+from tinynet.layers.fusion import run_in_order
 from tinynet.layers.module import Module
 
 Self = TypeVar("Self", bound="ModuleList")
@@ -101,7 +100,8 @@ class ModuleDict(Module, MutableMapping[str, Module]):
 class Sequential(ModuleList):
     """Modules that run one after another. Give them in order, or as one dict with names.
 
-    A BatchNorm and the ReLU after it run as one op, unless a hook or a subclass could tell.
+    A BatchNorm and the ReLU after it run as one op, unless a hook or a subclass could tell. In
+    training, so does a MaxPool2d after those.
     """
 
     def __init__(self, *modules: Any) -> None:
@@ -116,24 +116,4 @@ class Sequential(ModuleList):
         return super().__getitem__(index)
 
     def forward(self, input: Any) -> Any:
-        waiting: list[Any] = [None, *[*iter(self)][::-1]]  # the next to run is last
-        while (layer := waiting.pop()) is not None:
-            if (
-                type(waiting[-1]) is ReLU
-                and is_plain(layer, BatchNorm)
-                and is_plain(waiting[-1], ReLU)
-            ):
-                input = layer.normalize(input, activation="relu")
-                waiting.pop()
-            else:
-                input = layer(input)
-        return input
-
-
-def is_plain(layer: Module, kind: type[Module]) -> bool:
-    """Whether calling `layer` would run `kind`'s own forward and nothing else."""
-    return (
-        getattr(type(layer), "forward", None) is kind.forward
-        and type(layer).__call__ is Module.__call__
-        and not (layer._hooks or layer._pre_hooks or "forward" in vars(layer))
-    )
+        return run_in_order([*iter(self)], input)

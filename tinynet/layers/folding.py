@@ -10,8 +10,8 @@ from tinynet._tensor import Tensor
 from tinynet.autograd.recording import tensors_in
 from tinynet.dispatch.batch_norm import features
 from tinynet.layers.batch_norm import BatchNorm
-from tinynet.layers.containers import is_plain
 from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
+from tinynet.layers.fusion import is_plain
 from tinynet.layers.linear import Linear
 from tinynet.layers.module import Model, Module, Parameter
 from tinynet.layers.shapes import Identity

@@ -70,8 +70,8 @@ def batch_norm(
         assert running_mean is not None and running_var is not None
         given = (running_mean, running_var)
         if mode.grad_enabled and (running_mean.requires_grad or running_var.requires_grad):
-            check_shape("batch_norm", "residual", _array(residual), x.shape)
-            check_floats("batch_norm", x, _array(residual))
+            check_shape("batch_norm", "residual", array_of(residual), x.shape)
+            check_floats("batch_norm", x, array_of(residual))
             return _formula(settings, given, input, weight, bias, residual)
         # Backward must see the statistics as they are now, whatever trains in between.
         now = [s.array.astype(float64) if mode.grad_enabled else s.array for s in given]
@@ -91,15 +91,30 @@ def batch_norm(
         y = normalize(settings, input, weight, bias, residual, (mean, var))[0]
         if unbiased:
             var, correction = var * (counts / (counts - 1)), 1.0
-    if running_mean is not None and running_var is not None and x.size:
-        counter = _array(num_batches_tracked)
-        old = (running_mean.array, running_var.array)
+    if x.size:
+        running = running_mean, running_var
+        track(*running, mean, var, momentum, correction, num_batches_tracked, window)
+    return y
+
+
+def track(
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    mean: Array,
+    var: Array,
+    momentum: float | None,
+    correction: float,
+    counter: Tensor | None,
+    window: int | None,
+) -> None:
+    """Move the running statistics, if there are any, towards `mean` and `var`."""
+    if running_mean is not None and running_var is not None:
         dispatch.batch_norm_update(
-            *old, mean, var, momentum, correction=correction, counter=counter, window=window
-        )
+            running_mean.array, running_var.array, mean, var, momentum,
+            correction=correction, counter=array_of(counter), window=window,
+        )  # fmt: skip
         running_mean._storage.version += 1
         running_var._storage.version += 1
-    return y
 
 
 def too_few_values(found: str) -> str:
@@ -130,7 +145,7 @@ def check_arguments(
             raise TypeError(mixed_types("batch_norm", x.dtype, tensor.dtype))
 
 
-def _array(x: Tensor | None) -> Array:
+def array_of(x: Tensor | None) -> Array:
     return None if x is None else x.array
 
 
@@ -195,7 +210,7 @@ def normalize(
     axes, eps, relu, batch_stats, valid, _ = settings
     if valid is not None:
         x = where(valid, x, 0)
-    scale, shift, skip = _array(weight), _array(bias), _array(residual)
+    scale, shift, skip = array_of(weight), array_of(bias), array_of(residual)
     if statistics is None:
         y, mean, var = dispatch.batch_norm_train(
             x.array, scale, shift, eps, axis=axes, residual=skip, relu=relu
@@ -219,7 +234,7 @@ def normalize(
             if any(needed[:3]):
                 found = differentiate(formula, (x, weight, bias), grad, needed[:3])
             return (*found, grad)
-        saved, affine = (x.array, mean, var, scale, _array(output)), needed[1] or needed[2]
+        saved, affine = (x.array, mean, var, scale, array_of(output)), needed[1] or needed[2]
         dx, dweight, dbias = _backward(settings, grad.array, *saved, affine)
         return (
             (wrap(dx), wrap(dweight), wrap(dbias), grad) if affine else (wrap(dx), None, None, grad)

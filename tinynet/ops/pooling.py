@@ -17,7 +17,9 @@ from tinynet.ops.convolution import Size, check_images, sizes
 from tinynet.ops.shape import stack
 
 
-def _window(size: Size, stride: Size | None, padding: Size, dilation: Size, ceil: bool) -> Window:
+def pooling_window(
+    size: Size, stride: Size | None, padding: Size, dilation: Size, ceil: bool
+) -> Window:
     steps = sizes("stride", size if stride is None else stride)
     kernel, margin = sizes("kernel_size", size), sizes("padding", padding)
     return Window(kernel, steps, margin, sizes("dilation", dilation), bool(ceil))
@@ -36,7 +38,7 @@ def max_pool2d(
     """The largest value in each window. The stride is the kernel size unless it is given."""
     check_images(input, 2)
     x = input if input.ndim == 4 else input[None]
-    shape, window = x.shape, _window(kernel_size, stride, padding, dilation, ceil_mode)
+    shape, window = x.shape, pooling_window(kernel_size, stride, padding, dilation, ceil_mode)
     y, positions = dispatch.max_pool2d(x.array, window)
 
     def gradient(grad: Tensor) -> Any:
@@ -94,7 +96,7 @@ def avg_pool2d(
     if divisor_override == 0:
         raise ValueError("divisor_override must not be 0")
     x = input if input.ndim == 4 else input[None]
-    window = _window(kernel_size, stride, padding, 1, ceil_mode)
+    window = pooling_window(kernel_size, stride, padding, 1, ceil_mode)
     scale = _shares(window, x.shape[2:], count_include_pad, divisor_override, x.dtype, x.device)
     y = _sum_pool(x, scale, window)
     return y if x is input else y[0]
