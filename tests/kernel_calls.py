@@ -122,7 +122,7 @@ def arithmetic(m):
         operands["b"] = m.pick(operands["b"], operands["a"], operands["a"][::-1], operands["a"][:1])
     kind = m.pick("add", "sub", "mul", *["div"] * (operands["a"].dtype.kind == "f"))
     if m.pick(False, False, True):
-        operands["b" if in_place else m.pick("a", "b")] = 3
+        operands["b" if in_place else m.pick("a", "b")] = m.pick(3, np.int64(3))
     return dict(operands, kind=kind, in_place=in_place)
 
 

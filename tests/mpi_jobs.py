@@ -161,6 +161,14 @@ def unused_parameters():
     assert gradients() == [3, 3, None, 12] and len(steps) == 4
 
 
+def two_wrappers():
+    layer, x = nn.Linear(1, 1, bias=False), tn.full((1, 1), rank + 1.0)
+    first, second = dist.DataParallel(layer), dist.DataParallel(layer)
+    with second.no_sync():
+        (first(x) + second(x)).backward()
+    assert layer.weight.grad.item() == pytest.approx(4)
+
+
 def sharded_loader():
     tn.manual_seed(rank)  # the ranks must agree on the order all the same
     for count, drop_last, sizes in [

@@ -41,7 +41,15 @@ def mpiexec(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "job", ["unequal_shards", "sync_options", "collectives", "unused_parameters", "sharded_loader"]
+    "job",
+    [
+        "unequal_shards",
+        "sync_options",
+        "collectives",
+        "unused_parameters",
+        "two_wrappers",
+        "sharded_loader",
+    ],
 )
 def test_three_ranks(mpiexec, tmp_path, job):
     result = mpiexec(JOBS, job)

@@ -120,6 +120,21 @@ def test_step_takes_a_closure_and_outdates_old_graphs():
         old.backward()
 
 
+def test_an_update_of_the_users_own_gets_gradients_and_outdates_old_graphs():
+    class Halve(optim.Optimizer):
+        def update(self, group, parameters):
+            parameters[0].array /= 2
+
+    x = tn.ones(1, requires_grad=True)
+    old, optimizer = x * x, Halve([x], {})
+    optimizer.step()
+    x.backward()
+    optimizer.step()
+    assert x.item() == 0.5
+    with pytest.raises(RuntimeError, match="overwritten"):
+        old.backward()
+
+
 def test_optimizer_of_the_users_own():
     class Sign(optim.Optimizer):
         @tn.no_grad()

@@ -231,3 +231,8 @@ def test_a_bad_size_names_the_function(name, size, error):
     args = {"full": (size, 1), "randint": (5, size)}.get(name, size)
     with pytest.raises(error, match=rf"^{name}: .*\(2, {size[1]}\)"):
         getattr(tn, name)(*args)
+
+
+@pytest.mark.parametrize("make", [tn.zeros, tn.ones, tn.empty, tn.rand, tn.randn])
+def test_a_size_of_0_is_an_empty_axis(make):
+    assert (make(size=0).shape, make(0).shape, make(size=()).shape) == ((0,), (0,), ())

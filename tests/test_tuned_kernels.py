@@ -318,6 +318,14 @@ def test_threads_follow_affinity_and_quota(tmp_path, monkeypatch, files, cores):
     assert library.usable_cores(str(tmp_path)) == cores
 
 
+@pytest.mark.parametrize("size", [3, 9000])
+def test_a_numpy_scalar_widens_no_array(kernels, size):
+    x = np.ones(size, np.float32)
+    assert dispatch.arithmetic("mul", x, np.float64(0.5), in_place=True) is x
+    assert (x == 0.5).all()
+    assert dispatch.where(x > 0, np.float64(2), x).dtype == np.float32
+
+
 def test_the_memory_cache_is_bounded():
     done = python("""
 import numpy as np, tinynet as tn

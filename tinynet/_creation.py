@@ -132,17 +132,17 @@ def full(
 
 def zeros(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor of zeros. It takes the keywords of :func:`full`."""
-    return full(_size("zeros", size or shape), 0.0, **options)
+    return full(_size("zeros", shape if size is None else size), 0.0, **options)
 
 
 def ones(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor of ones. It takes the keywords of :func:`full`."""
-    return full(_size("ones", size or shape), 1.0, **options)
+    return full(_size("ones", shape if size is None else size), 1.0, **options)
 
 
 def empty(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor to be filled in later. It takes the keywords of :func:`full`."""
-    return zeros(_size("empty", size or shape), **options)
+    return zeros(_size("empty", shape if size is None else size), **options)
 
 
 def _like(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
@@ -228,14 +228,14 @@ def rand(
     *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
     """Random numbers, uniform in [0, 1)."""
-    return _drawn("rand", "random", size or shape, generator, options)
+    return _drawn("rand", "random", shape if size is None else size, generator, options)
 
 
 def randn(
     *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
     """Random numbers from the standard normal distribution."""
-    return _drawn("randn", "standard_normal", size or shape, generator, options)
+    return _drawn("randn", "standard_normal", shape if size is None else size, generator, options)
 
 
 def randint(

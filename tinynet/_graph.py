@@ -33,7 +33,7 @@ class Node:
     reusable = False  # views and casts save nothing, and may serve many graphs
     hooks: dict[Handle, Callable[[Tensor], Tensor | None]] | None = None
     keeper: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
-    after_backward: Callable[[], None] | None = None  # runs when all gradients have been stored
+    after_backward: tuple[Callable[[], None], ...] = ()  # run once all gradients are stored
 
     def __init__(self, name: str, array: Array, parents: Sequence[Node | None] = ()) -> None:
         self.name = name

@@ -106,7 +106,9 @@ class DataParallel(Module):
     def _watch(self) -> None:
         self._learned = [p for p in self.module.parameters() if p.requires_grad]
         for parameter in self._learned:
-            parameter._tracked_node("DataParallel").after_backward = self._average
+            node = parameter._tracked_node("DataParallel")
+            if self._average not in node.after_backward:
+                node.after_backward += (self._average,)
 
     def _average(self) -> None:
         for group in _messages(self._learned) if self._is_syncing else ():

@@ -26,7 +26,7 @@ def backward(
     """Add the gradient of `tensors` to the ``.grad`` of every leaf that they depend on."""
     found = _propagate(_seeds("backward", tensors, grad_tensors), None, retain_graph, create_graph)
     # Nothing is stored until the whole pass has succeeded.
-    callbacks: dict[Callable[[], None], None] = {}  # each once, and in order
+    callbacks: list[Callable[[], None]] = []
     for node, gradient in found.items():
         tensor = node.keeper() if node.keeper else None
         if tensor is None or tensor._node is None:
@@ -37,9 +37,8 @@ def backward(
             tensor._grad = tensor._grad + gradient
         else:
             tensor._grad.add_(gradient)
-        if node.after_backward:
-            callbacks[node.after_backward] = None
-    for callback in callbacks:
+        callbacks += node.after_backward
+    for callback in dict.fromkeys(callbacks):  # each once
         callback()
 
 

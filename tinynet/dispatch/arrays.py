@@ -3,45 +3,54 @@
 import operator
 from typing import Any
 
+import numpy as np
+
 from tinynet._devices import is_array
 from tinynet._dtypes import Array, Shape, int64
+from tinynet.cpu.broadcasting import SMALL
 from tinynet.cpu.signatures import remembered
 from tinynet.dispatch._backends import backend
 from tinynet.dispatch._checks import check_same_type, check_shape, checked_axes, checked_axis
 from tinynet.portable.arrays import OPERATORS
 
-_NUMBER = (float, int)
-
 
 def arithmetic(kind: str, a: Any, b: Any, in_place: bool = False) -> Array:
-    """The "add", "sub", "mul" or "div" of `a` and `b`, broadcast, in their one type.
+    """The "add", "sub", "mul" or "div" of two arrays of one type, or of an array and a number.
 
-    One of them may be a number. With `in_place` the result overwrites `a`.
+    They broadcast, and floats keep their type. With `in_place` the result overwrites `a`.
     """
     if kind not in OPERATORS:
         raise ValueError(f"arithmetic: kind must be one of {list(OPERATORS)}, but got {kind!r}")
-    kernels = _checked_operands(kind, a, b)
+    kernels, a, b = _checked_operands(kind, a, b)
     if in_place and not (is_array(a) and getattr(a.flags, "writeable", True)):
         raise ValueError(f"{kind}: the array must be writable, but is read-only or a number")
     return kernels.arithmetic(kind, a, b, in_place)
 
 
+def promoted_arithmetic(kind: str, a: Any, b: Any) -> Array:
+    """:func:`arithmetic` for ops, whose operands have one type. Small ones skip the checks."""
+    if getattr(a, "size", 1) + getattr(b, "size", 1) <= SMALL:
+        return OPERATORS[kind](a, b)
+    return arithmetic(kind, a, b)
+
+
 def where(condition: Array, a: Array | float, b: Array | float) -> Array:
     """`a` where the bool `condition` holds and `b` elsewhere, broadcast. One may be a number."""
-    kernels = _checked_operands("where", a, b, condition)
+    kernels, a, b = _checked_operands("where", a, b, condition)
     if (kind := getattr(condition, "dtype", None)) != "bool":
         raise TypeError(f"where: the condition must be bool, but is {kind}")
     return kernels.where(condition, a, b)
 
 
-def _checked_operands(name: str, a: Any, b: Any, condition: Array = None) -> Any:
-    first, second = (b, b) if isinstance(a, _NUMBER) else (a, a if isinstance(b, _NUMBER) else b)
-    kernels = backend(name, first, second, condition)
-    if second is None or first.dtype.kind not in "biuf":
-        found = None if second is None else first.dtype
+def _checked_operands(name: str, a: Any, b: Any, condition: Array = None) -> tuple[Any, Any, Any]:
+    """The backend and the operands. NumPy's scalars become Python's, which widen no array."""
+    a, b = (x.item() if isinstance(x, np.generic) else x for x in (a, b))
+    arrays = [x for x in (a, b) if not isinstance(x, int | float)]
+    if not arrays or not all(is_array(x) and x.dtype.kind in "biuf" for x in arrays):
+        found = " and ".join(str(getattr(x, "dtype", type(x).__name__)) for x in (a, b))
         raise TypeError(f"{name}: expected real numbers, one or both in arrays, but got {found}")
-    check_same_type(name, first, second)
-    return kernels
+    check_same_type(name, *arrays)
+    return backend(name, *arrays, condition), a, b
 
 
 def zeros(like: Array, shape: Shape) -> Array:

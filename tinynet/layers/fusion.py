@@ -12,7 +12,7 @@ from tinynet.ops.pooled_batch_norm import pooled_batch_norm
 
 def run_in_order(layers: list[Module], input: Any) -> Any:
     """Pass `input` through `layers`, fusing BatchNorm with a ReLU and a MaxPool2d after it."""
-    waiting: list[Any] = [None, *reversed(layers)]
+    waiting: list[Any] = [None, *reversed(layers)]  # a stack, with the next layer on top
     while (layer := waiting.pop()) is not None:
         if type(waiting[-1]) is ReLU and is_plain(layer, BatchNorm) and is_plain(waiting[-1], ReLU):
             waiting.pop()

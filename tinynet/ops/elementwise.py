@@ -10,8 +10,7 @@ from tinynet._devices import DeviceLike
 from tinynet._dtypes import Array, DType, checked_dtype, float32, result_type
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
-from tinynet.cpu.broadcasting import SMALL
-from tinynet.portable.arrays import OPERATORS
+from tinynet.dispatch.arrays import promoted_arithmetic
 
 Operand: TypeAlias = Any  # a Tensor, a number, or anything that as_tensor takes
 _NUMBERS = (float, int, bool)
@@ -40,11 +39,7 @@ def values_of(x: Tensor | float) -> Array:
 
 
 def _arithmetic(kind: str, a: Tensor | float, b: Tensor | float) -> Array:
-    """Small operands skip dispatch, which would take longer than their arithmetic."""
-    x, y = values_of(a), values_of(b)
-    if getattr(x, "size", 1) + getattr(y, "size", 1) <= SMALL:
-        return OPERATORS[kind][False](x, y)
-    return dispatch.arithmetic(kind, x, y)
+    return promoted_arithmetic(kind, values_of(a), values_of(b))
 
 
 def _xp(*values: Tensor | float) -> Any:

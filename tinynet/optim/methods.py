@@ -27,21 +27,17 @@ class _Method(Optimizer):
         if unsupported := [key for key in ("amsgrad", "maximize") if group.get(key)]:
             raise ValueError(f"{name}: {unsupported[0]}=True is not supported")
 
-    def _rows(self, parameters: list[Any], names: Iterable[str]) -> dict[int, list[list[Array]]]:
-        """For each parameter: itself, its gradient, and its state by name, which starts at zero.
-
-        They come grouped by the steps that they have taken, which SGD counts only as 0 or 1.
-        """
-        groups = defaultdict(list)
+    def _rows(self, parameters: list[Any], names: Iterable[str]) -> list[list[Array]]:
+        """For each parameter: itself, its gradient, and its state by name, which starts at zero."""
+        rows = []
         for parameter in parameters:
-            parameter._storage.version += 1
             state, row = self.state[parameter], [parameter.array, parameter._grad.array]
-            groups[state.get("step") or int(state.get("momentum_buffer") is not None)].append(row)
             for name in names:
                 if state.get(name) is None:
                     state[name] = parameter.detach().clone().zero_()
                 row.append(state[name].array)
-        return groups
+            rows.append(row)
+        return rows
 
     def _count_step(self, parameters: list[Tensor]) -> None:
         for parameter in parameters:
@@ -69,8 +65,11 @@ class SGD(_Method):
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
         lr, momentum, decay = group["lr"], group["momentum"], group["weight_decay"]
-        for steps, rows in self._rows(parameters, ["momentum_buffer"] if momentum else []).items():
-            dampening = group["dampening"] if steps else 0  # a velocity starts as the gradient
+        batches = defaultdict(list)
+        for parameter in parameters:  # a velocity starts as the gradient itself, undamped
+            batches[group["dampening"] if self.state[parameter] else 0].append(parameter)
+        for dampening, batch in batches.items():
+            rows = self._rows(batch, ["momentum_buffer"] if momentum else [])
             dispatch.sgd_step(rows, lr, momentum, dampening, decay, group["nesterov"])
 
 
@@ -95,9 +94,12 @@ class Adam(_Method):
     def update(self, group: Group, parameters: list[Tensor]) -> None:
         beta1, beta2 = group["betas"]
         settings = (group["lr"], beta1, beta2, group["eps"], group["weight_decay"], self._decoupled)
-        for steps, rows in self._rows(parameters, ("exp_avg", "exp_avg_sq")).items():
-            dispatch.adam_step(rows, steps + 1, *settings)
-        self._count_step(parameters)
+        batches = defaultdict(list)
+        for parameter in parameters:
+            batches[self.state[parameter].get("step", 0) + 1].append(parameter)
+        for step, batch in batches.items():
+            dispatch.adam_step(self._rows(batch, ("exp_avg", "exp_avg_sq")), step, *settings)
+            self._count_step(batch)
 
 
 class AdamW(Adam):
@@ -142,6 +144,5 @@ class RMSprop(_Method):
         names += ["momentum_buffer"] if group["momentum"] else []
         names += ["grad_avg"] if group["centered"] else []
         keys = ("lr", "alpha", "eps", "weight_decay", "momentum", "centered")
-        for rows in self._rows(parameters, names).values():
-            dispatch.rmsprop_step(rows, *(group[key] for key in keys))
+        dispatch.rmsprop_step(self._rows(parameters, names), *(group[key] for key in keys))
         self._count_step(parameters)

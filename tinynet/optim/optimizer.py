@@ -67,7 +67,11 @@ class Optimizer:
         """Update each parameter that has a gradient, after calling `closure` if there is one."""
         loss = enable_grad(closure)() if closure else None
         for group in self.param_groups:
-            self.update(group, [p for p in group["params"] if p._grad is not None])
+            parameters = [p for p in group["params"] if p._grad is not None]
+            for parameter in parameters:
+                parameter._storage.version += 1
+            if parameters:
+                self.update(group, parameters)
         return loss
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:

@@ -6,16 +6,12 @@ from typing import Any
 from tinynet._devices import namespace
 from tinynet._dtypes import Array, Shape, float64, int64
 
-OPERATORS = {  # each, and its form in place
-    "add": (operator.add, operator.iadd),
-    "sub": (operator.sub, operator.isub),
-    "mul": (operator.mul, operator.imul),
-    "div": (operator.truediv, operator.itruediv),
-}
+OPERATORS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
 
 
 def arithmetic(kind: str, a: Array, b: Array, in_place: bool) -> Array:
-    return OPERATORS[kind][bool(in_place)](a, b)
+    name = OPERATORS[kind].__name__
+    return getattr(operator, f"i{name}" if in_place else name)(a, b)
 
 
 def where(condition: Array, a: Array, b: Array) -> Array:

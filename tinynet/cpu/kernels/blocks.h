@@ -48,6 +48,7 @@ struct Blocks {
          Index pixels = 288)
       : x(x), down(down), across(across), height(height), width(width), patch(x) {
     images = std::clamp<Index>(pixels / (height * width), 1, ceil_div(x.count, 2));
+    // A lone image is cut in two at least, so that it too has work for a second thread.
     if (x.count == 1) pixels = std::min(pixels, std::max<Index>(height * width / 2, 24));
     rows = ceil_div(height, ceil_div(height * width, std::max(pixels, width)));
     count = ceil_div(x.count, images) * ceil_div(height, rows);

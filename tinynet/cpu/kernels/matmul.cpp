@@ -36,7 +36,9 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
     const Index size = c.size, matrices = size / (height * width);
     const Index panels = ceil_div(width, kPanel<T>);
 
-    // Each task packs its panel of b, so rows are cut no finer than parallel work needs.
+    // Each task packs its panel of b, so rows are cut no finer than parallel work needs: with
+    // a single panel, that is all the parallel work there is.
+    // A transposed a makes a weight's gradient, whose rows are shared out as the weight's are.
     const Index fewest = a.stride(row) == 1 && height >= 192 ? 2 : 1;
     const Index wanted =
         std::max({ceil_div(height, 480),
