@@ -234,6 +234,47 @@ def test_a_max_pool_is_fused_only_with_a_batch_norm_that_trains_as_usual(main_de
     assert len(model(x)) == 2
 
 
+@pytest.mark.parametrize("create_graph", [False, True])
+@pytest.mark.parametrize("norm", [{}, {"momentum": None, "unbiased": False}, {"affine": False}])
+def test_fusing_a_linear_too_changes_no_number(device, norm, create_graph):
+    fused = nn.Sequential(nn.Linear(4, 3), nn.BatchNorm1d(3, **norm), nn.ReLU()).double()
+    apart = copy.deepcopy(fused)
+    for _ in range(2):
+        x = tn.randn(6, 4, dtype=tn.float64, requires_grad=True)
+        together, y = fused(x), apart[2](apart[1](apart[0](x)))
+        upstream, results = tn.randn_like(y), []
+        assert together.grad_fn.name == "linear_batch_norm"
+        for model, output in ((apart, y), (fused, together)):
+            found = tn.autograd.grad(output, [x, *model.parameters()], upstream, None, create_graph)
+            results.append(tn.cat([t.flatten() for t in [output, *found, *model.buffers()]]))
+        assert results[0].allclose(results[1], 1e-12, 1e-12)
+
+
+@pytest.mark.parametrize(
+    ("norm", "x", "message"),
+    [
+        (nn.BatchNorm1d(3), lambda: tn.ones(2, 5), "^linear: the last axis"),
+        (nn.BatchNorm1d(3), lambda: tn.ones(2, 4).double(), "^linear: .* one type"),
+        (nn.BatchNorm1d(3), lambda: [[1.0] * 4] * 2, "^linear: input must be a Tensor"),
+        (nn.BatchNorm1d(3), lambda: tn.ones(1, 4), "^batch_norm: .* more than one value"),
+        (nn.BatchNorm1d(2), lambda: tn.ones(2, 4), "expects 2 channels"),
+        (nn.BatchNorm2d(3), lambda: tn.ones(2, 4), "expects 4 axes"),
+    ],
+)
+def test_a_linear_and_batch_norm_report_their_own_errors(norm, x, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        nn.Sequential(nn.Linear(4, 3), norm, nn.ReLU())(x())
+    assert norm.num_batches_tracked == 0
+
+
+def test_the_input_of_a_frozen_linear_may_be_overwritten():
+    model = nn.Sequential(nn.Linear(4, 3).requires_grad_(False), nn.BatchNorm1d(3), nn.ReLU())
+    y = model(x := tn.randn(5, 4))
+    x.zero_()
+    y.sum().backward()
+    assert model[1].bias.grad.tolist() == (y > 0).sum(0).tolist()
+
+
 def subclassed(layer, method):
     def shifted(self, x):
         return getattr(base, method)(self, x) - 1
@@ -258,6 +299,10 @@ def test_nothing_is_fused_where_it_could_show(position, change):
     model, x = nn.Sequential(nn.BatchNorm2d(3), nn.ReLU(), nn.MaxPool2d(2)), tn.randn(8, 3, 2, 2)
     change(model[position])
     assert tn.equal(model(x), model[2](model[1](model[0](x))))
+    model, x = nn.Sequential(nn.Linear(3, 3), nn.BatchNorm1d(3), nn.ReLU()), tn.randn(8, 3)
+    change(model[position])
+    assert tn.equal(model(x), model[2](model[1](model[0](x))))
+    assert model(x).grad_fn.name != "linear_batch_norm"
 
 
 def test_a_buffer_expanded_only_by_new_axes_loads():

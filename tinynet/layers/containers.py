@@ -101,7 +101,7 @@ class Sequential(ModuleList):
     """Modules that run one after another. Give them in order, or as one dict with names.
 
     A BatchNorm and the ReLU after it run as one op, unless a hook or a subclass could tell. In
-    training, so does a MaxPool2d after those.
+    training, a Linear before them or a MaxPool2d after them joins in.
     """
 
     def __init__(self, *modules: Any) -> None:

@@ -12,6 +12,7 @@ from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import differentiate
 from tinynet.autograd.recording import op, record
 from tinynet.dispatch._checks import check_floats, check_shape
+from tinynet.dispatch.arrays import promoted_arithmetic
 from tinynet.ops.activations import log_softmax, softplus
 from tinynet.ops.elementwise import where
 from tinynet.ops.indexing import checked_indices, gather, take
@@ -89,7 +90,7 @@ def _fused_cross_entropy(
 
     def gradient(grad: Tensor) -> Any:
         if not mode.grad_enabled:
-            return wrap(dispatch.arithmetic("mul", slope, grad.array))
+            return wrap(promoted_arithmetic("mul", slope, grad.array))
 
         def formula(x: Tensor) -> Tensor:
             log_p = _log_p(x, labels, ignore_index)
