@@ -28,8 +28,8 @@ def arithmetic(kind: str, a: Any, b: Any, in_place: bool = False) -> Array:
 
 
 def promoted_arithmetic(kind: str, a: Any, b: Any) -> Array:
-    """:func:`arithmetic` for ops, whose operands have one type. Small ones skip the checks."""
-    if getattr(a, "size", 1) + getattr(b, "size", 1) <= SMALL:
+    """:func:`arithmetic` for ops, whose operands have one type. Small CPU ones skip the checks."""
+    if getattr(a, "size", 1) + getattr(b, "size", 1) <= SMALL and np.ndarray in (type(a), type(b)):
         return OPERATORS[kind](a, b)
     return arithmetic(kind, a, b)
 
