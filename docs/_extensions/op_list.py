@@ -23,6 +23,7 @@ def links(name, function):
 
 class OpList(SphinxDirective):
     def run(self):
+        self.env.note_reread()  # at every build, since a new op changes no page
         families = defaultdict(list)
         for name, function in sorted(OPS.items()):
             calls = ", ".join(links(name, function))
