@@ -142,7 +142,7 @@ def ones(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
 
 def empty(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor to be filled in later. It takes the keywords of :func:`full`."""
-    return zeros(_size("empty", shape if size is None else size), **options)
+    return full(_size("empty", shape if size is None else size), 0.0, **options)
 
 
 def _like(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:

@@ -8,7 +8,8 @@ from tinynet.layers.batch_norm import BatchNorm
 from tinynet.layers.linear import Linear
 from tinynet.layers.module import Module
 from tinynet.layers.shapes import MaxPool2d
-from tinynet.ops.fused import Running, linear_batch_norm, pooled_batch_norm
+from tinynet.ops.batch_norm import Running
+from tinynet.ops.fused import linear_batch_norm, pooled_batch_norm
 
 
 def run_in_order(layers: list[Module], x: Any) -> Any:

@@ -32,6 +32,29 @@ class Settings(NamedTuple):
     average: Callable[[Tensor], Tensor] | None = None
 
 
+class Running(NamedTuple):
+    """The arguments of :func:`batch_norm` that concern its running statistics."""
+
+    running_mean: Tensor | None = None
+    running_var: Tensor | None = None
+    num_batches_tracked: Tensor | None = None
+    momentum: float | None = 0.1
+    unbiased: bool = True
+    window: int | None = None
+
+    def move(self, mean: Array, var: Array, count: int) -> None:
+        """Move the running statistics, if there are any, towards those of `count` values."""
+        running_mean, running_var, counter, momentum, unbiased, window = self
+        if running_mean is not None and running_var is not None:
+            correction = count / (count - 1) if unbiased else 1.0
+            dispatch.batch_norm_update(
+                running_mean.array, running_var.array, mean, var, momentum,
+                correction=correction, counter=array_of(counter), window=window,
+            )  # fmt: skip
+            running_mean._storage.version += 1
+            running_var._storage.version += 1
+
+
 @op
 def batch_norm(
     input: Tensor,
@@ -78,7 +101,6 @@ def batch_norm(
         return normalize(settings, input, weight, bias, residual, now)[0]
     if count == 1:
         raise ValueError(too_few_values(f"the input has shape {x.shape}"))
-    correction = count / (count - 1) if unbiased and count else 1.0
     if valid is None or not x.size:
         y, mean, var = normalize(settings, input, weight, bias, residual)
     else:
@@ -89,32 +111,12 @@ def batch_norm(
             raise ValueError(too_few_values(f"the mask leaves {int(counts.min())}")) from None
         settings = settings._replace(average=lambda sums: sums / wrap(counts))
         y = normalize(settings, input, weight, bias, residual, (mean, var))[0]
-        if unbiased:
-            var, correction = var * (counts / (counts - 1)), 1.0
+        if unbiased:  # here, since each feature has a count of its own
+            var, unbiased = var * (counts / (counts - 1)), False
     if x.size:
-        running = running_mean, running_var
-        track(*running, mean, var, momentum, correction, num_batches_tracked, window)
+        buffers = running_mean, running_var, num_batches_tracked
+        Running(*buffers, momentum, unbiased, window).move(mean, var, count)
     return y
-
-
-def track(
-    running_mean: Tensor | None,
-    running_var: Tensor | None,
-    mean: Array,
-    var: Array,
-    momentum: float | None,
-    correction: float,
-    counter: Tensor | None,
-    window: int | None,
-) -> None:
-    """Move the running statistics, if there are any, towards `mean` and `var`."""
-    if running_mean is not None and running_var is not None:
-        dispatch.batch_norm_update(
-            running_mean.array, running_var.array, mean, var, momentum,
-            correction=correction, counter=array_of(counter), window=window,
-        )  # fmt: skip
-        running_mean._storage.version += 1
-        running_var._storage.version += 1
 
 
 def too_few_values(found: str) -> str:

@@ -1,7 +1,7 @@
 """A training BatchNorm, its ReLU and a neighbouring layer as one op, as Sequential runs them."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,26 +12,9 @@ from tinynet._modes import mode
 from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import differentiate
 from tinynet.autograd.recording import op, record
-from tinynet.ops.batch_norm import array_of, batch_norm, check_arguments, too_few_values, track
+from tinynet.ops.batch_norm import Running, array_of, batch_norm, check_arguments, too_few_values
 from tinynet.ops.pooling import max_pool2d, pooling_window
 from tinynet.ops.products import linear
-
-
-class Running(NamedTuple):
-    """The arguments of :func:`batch_norm` that concern its running statistics."""
-
-    running_mean: Tensor | None = None
-    running_var: Tensor | None = None
-    num_batches_tracked: Tensor | None = None
-    momentum: float | None = 0.1
-    unbiased: bool = True
-    window: int | None = None
-
-    def move(self, mean: Array, var: Array, count: int) -> None:
-        running_mean, running_var, counter, momentum, unbiased, window = self
-        correction = count / (count - 1) if unbiased else 1.0
-        track(running_mean, running_var, mean, var, momentum, correction, counter, window)
-
 
 _NONE = Running()
 

@@ -7,11 +7,16 @@ from tinynet._devices import namespace
 from tinynet._dtypes import Array, Shape, float64, int64
 
 OPERATORS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
+_IN_PLACE = {
+    "add": operator.iadd,
+    "sub": operator.isub,
+    "mul": operator.imul,
+    "div": operator.itruediv,
+}
 
 
 def arithmetic(kind: str, a: Array, b: Array, in_place: bool) -> Array:
-    name = OPERATORS[kind].__name__
-    return getattr(operator, f"i{name}" if in_place else name)(a, b)
+    return (_IN_PLACE if in_place else OPERATORS)[kind](a, b)
 
 
 def where(condition: Array, a: Array, b: Array) -> Array:
