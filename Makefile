@@ -25,7 +25,7 @@ lint: $(VENV)/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/clang-format --dry-run -Werror tinynet/*/kernels/* tests/emulation/*.h
+	$(BIN)/clang-format --dry-run -Werror tinynet/*/kernels/* tests/support/emulation/*.h
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -25,7 +25,7 @@ import numpy as np
 from workloads import BATCH_NORMS, NETS, SWEEP
 
 import tinynet as tn
-from tinynet._modes import observe
+from tinynet.core.modes import observe
 
 # "torch" is channels-last and "torch-nchw" is not. The faster one counts as PyTorch eager.
 LIBRARIES = ["tinynet", "torch", "torch-nchw", "torch.compile", "jax", "tinygrad"]

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 import tinynet as tn
-from tinynet import _mpi, optim
 from tinynet import functional as F
 from tinynet import layers as nn
+from tinynet import optim
 from tinynet.data import DataLoader, TensorDataset
+from tinynet.io import mpi
 
-if sys.argv[1:] == ["failure", "before joining"] and _mpi._launched_as == "1":
+if sys.argv[1:] == ["failure", "before joining"] and mpi._launched_as == "1":
     raise KeyError("no such column")
 
 from tinynet import distributed as dist
@@ -36,8 +37,8 @@ def common(*shape, seed=0):
 
 def exchanges():
     """A list that gains the description of each exchange from now on."""
-    steps, agree = [], _mpi._agree
-    _mpi._agree = lambda step: (steps.append(step), agree(step))
+    steps, agree = [], mpi._agree
+    mpi._agree = lambda step: (steps.append(step), agree(step))
     return steps
 
 
@@ -180,7 +181,7 @@ def sharded_loader():
         for _ in range(2):
             batches = [batch.tolist() for batch in loader]
             assert [len(batch) for batch in batches] == sizes and len(loader) == len(sizes)
-            orders.append(sum(_mpi.gather_objects("rows", sum(batches, [])), []))
+            orders.append(sum(mpi.gather_objects("rows", sum(batches, [])), []))
             assert len(set(orders[-1])) == (12 if drop_last else count)
         assert orders[0] != orders[1] or count < 2
 
@@ -202,7 +203,7 @@ def fitting():
     straight = run(3, "straight")
     assert run(1, "resumed") != straight
     assert run(3, "resumed") == straight
-    assert _mpi.gather_objects("results", straight) == [straight] * size
+    assert mpi.gather_objects("results", straight) == [straight] * size
 
 
 def threads():

@@ -4,7 +4,25 @@ from importlib import import_module as _import_module
 from typing import Any as _Any
 
 from tinynet import autograd, cuda, data, dispatch, functional, layers, optim
-from tinynet._creation import (
+from tinynet.compat import released as _released  # noqa: F401
+from tinynet.core.devices import device, set_default_device
+from tinynet.core.dtypes import bool_, float16, float32, float64, int8, int32, int64, uint8
+from tinynet.core.modes import (
+    enable_grad,
+    inference_mode,
+    is_grad_enabled,
+    no_grad,
+    set_grad_enabled,
+)
+from tinynet.core.random import Generator, get_rng_state, manual_seed, set_rng_state
+from tinynet.core.tensor import Tensor
+from tinynet.cpu.library import get_num_threads, set_num_threads
+from tinynet.debug.anomalies import detect_anomaly
+from tinynet.debug.profiling import profile
+from tinynet.debug.summarizing import summary
+from tinynet.io.checkpoints import load, save
+from tinynet.ops.activations import erf, log_softmax, relu, sigmoid, softmax, tanh
+from tinynet.ops.creation import (
     arange,
     as_tensor,
     empty,
@@ -27,17 +45,8 @@ from tinynet._creation import (
     zeros,
     zeros_like,
 )
-from tinynet._devices import device, set_default_device
-from tinynet._dtypes import bool_, float16, float32, float64, int8, int32, int64, uint8
-from tinynet._files import load, save
-from tinynet._inspection import detect_anomaly, summary
-from tinynet._modes import enable_grad, inference_mode, is_grad_enabled, no_grad, set_grad_enabled
-from tinynet._profiler import profile
-from tinynet._random import Generator, get_rng_state, manual_seed, set_rng_state
-from tinynet._tensor import Tensor
-from tinynet.cpu.library import get_num_threads, set_num_threads
-from tinynet.ops.activations import erf, log_softmax, relu, sigmoid, softmax, tanh
-from tinynet.ops.elementwise import (
+from tinynet.ops.indexing import gather, index_select
+from tinynet.ops.pointwise import (
     abs,
     add,
     allclose,
@@ -83,7 +92,6 @@ from tinynet.ops.elementwise import (
     sub,
     where,
 )
-from tinynet.ops.indexing import gather, index_select
 from tinynet.ops.products import bmm, einsum, matmul, mm, outer
 from tinynet.ops.reductions import (
     all,

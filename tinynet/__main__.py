@@ -4,8 +4,8 @@ import argparse
 import sys
 
 import tinynet as tn
-from tinynet import _check
 from tinynet.cpu import library
+from tinynet.debug import cuda_check
 
 
 def describe() -> None:
@@ -32,8 +32,8 @@ def main(arguments: list[str] | None = None) -> None:
         check.error("--arch goes with --compile-only")
     try:
         if args.compile_only:
-            _check.compile_all(args.arch or "sm_90")
-        elif not _check.compare(tn.device(args.device)):
+            cuda_check.compile_all(args.arch or "sm_90")
+        elif not cuda_check.compare(tn.device(args.device)):
             sys.exit("Some checks FAILED.")
     except (RuntimeError, ValueError) as error:
         sys.exit(str(error))

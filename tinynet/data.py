@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices, _mpi, _random
-from tinynet._creation import as_tensor
-from tinynet._random import Generator
-from tinynet._tensor import Tensor
+from tinynet.core import devices
+from tinynet.core.random import Generator, stream
+from tinynet.core.tensor import Tensor
+from tinynet.io import mpi
+from tinynet.ops.creation import as_tensor
 from tinynet.ops.shape import stack
 
 __all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]
@@ -74,7 +75,7 @@ def random_split(
             f"random_split: lengths must be counts that add up to {total}, or fractions that add "
             f"up to 1, but got {list(lengths)}"
         )
-    order = _random.stream(generator).permutation(total)
+    order = stream(generator).permutation(total)
     cuts = np.cumsum(counts[:-1], dtype=int)
     return [Subset(dataset, rows.tolist()) for rows in np.split(order, cuts)]
 
@@ -143,10 +144,10 @@ class DataLoader:
         self.batch_size, self.shuffle, self.drop_last = int(batch_size), shuffle, drop_last
         self.collate_fn, self.generator, self.shard = collate_fn, generator, shard
         if shard:
-            _mpi.join()
+            mpi.join()
 
     def __len__(self) -> int:
-        ranks = _mpi.size() if self.shard else 1
+        ranks = mpi.size() if self.shard else 1
         whole, rest = divmod(len(self.dataset), self.batch_size * ranks)
         return whole + bool(rest and not self.drop_last)
 
@@ -154,11 +155,11 @@ class DataLoader:
         count, size = len(self.dataset), self.batch_size
         order = np.arange(count)
         if self.shuffle:
-            _random.stream(self.generator).shuffle(order)
+            stream(self.generator).shuffle(order)
         if self.shard:
             if self.shuffle:  # the ranks may have different seeds
-                order = _mpi.broadcast("DataLoader's order", order)
-            order = np.resize(order, count + -count % _mpi.size())[_mpi.rank() :: _mpi.size()]
+                order = mpi.broadcast("DataLoader's order", order)
+            order = np.resize(order, count + -count % mpi.size())[mpi.rank() :: mpi.size()]
         return (self._batch(order[i * size : (i + 1) * size]) for i in range(len(self)))
 
     def _batch(self, rows: Any) -> Any:
@@ -169,6 +170,6 @@ class DataLoader:
             # A subclass with its own __getitem__ may expect one index at a time.
             if type(dataset).__getitem__ is TensorDataset.__getitem__:
                 return list(dataset[rows])
-            if isinstance(dataset, Tensor) or _devices.is_array(dataset):
+            if isinstance(dataset, Tensor) or devices.is_array(dataset):
                 return as_tensor(dataset[rows])
         return (self.collate_fn or default_collate)([dataset[row] for row in rows.tolist()])

@@ -10,27 +10,28 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices, _mpi
-from tinynet._dtypes import Array
-from tinynet._modes import no_grad
-from tinynet._tensor import Tensor, wrap
+from tinynet.core import devices
+from tinynet.core.dtypes import Array
+from tinynet.core.modes import no_grad
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.io import mpi
 from tinynet.layers.module import Module
 
 __all__ = ["DataParallel", "all_reduce", "broadcast", "get_rank", "get_world_size"]
 
 _MESSAGE_BYTES = 2**25
 
-_mpi.join()  # before the script picks a GPU or sets its number of threads
+mpi.join()  # before the script picks a GPU or sets its number of threads
 
 
 def get_rank() -> int:
     """This process's number, from 0."""
-    return _mpi.rank()
+    return mpi.rank()
 
 
 def get_world_size() -> int:
     """The number of processes."""
-    return _mpi.size()
+    return mpi.size()
 
 
 def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
@@ -43,19 +44,19 @@ def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
         raise ValueError(f"all_reduce: op must be 'sum', 'mean', 'min' or 'max', but got {op!r}")
     if tensor.dtype.kind not in ("f" if op == "mean" else "fiu"):
         raise TypeError(f"all_reduce: cannot store a {op} in {tensor.dtype}. Use .float().")
-    values = tensor.detach() / _mpi.size() if op == "mean" else tensor
-    with _devices.using(tensor.device):
-        total = _mpi.all_reduce("all_reduce", values.array, "sum" if op == "mean" else op)
+    values = tensor.detach() / mpi.size() if op == "mean" else tensor
+    with devices.using(tensor.device):
+        total = mpi.all_reduce("all_reduce", values.array, "sum" if op == "mean" else op)
     return _overwritten(tensor, total)
 
 
 def broadcast(tensor: Tensor, src: int = 0) -> Tensor:
     """Overwrite `tensor` with that of rank `src`, and return it. No gradient passes through."""
     _check_tensor("broadcast", tensor)
-    if src not in range(_mpi.size()):
-        raise ValueError(f"broadcast: src must be a rank below {_mpi.size()}, but got {src!r}")
-    with _devices.using(tensor.device):
-        return _overwritten(tensor, _mpi.broadcast("broadcast", tensor.array, int(src)))
+    if src not in range(mpi.size()):
+        raise ValueError(f"broadcast: src must be a rank below {mpi.size()}, but got {src!r}")
+    with devices.using(tensor.device):
+        return _overwritten(tensor, mpi.broadcast("broadcast", tensor.array, int(src)))
 
 
 class DataParallel(Module):
@@ -70,12 +71,12 @@ class DataParallel(Module):
         if not isinstance(module, Module):
             raise TypeError(f"DataParallel: expected a Module, but got {type(module).__name__}")
         self.module, self._is_syncing = module, True
-        if _mpi.size() > 1:
+        if mpi.size() > 1:
             self._copy_first_rank()
             self._watch()
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        if _mpi.size() > 1:
+        if mpi.size() > 1:
             self._watch()  # some may have been added or unfrozen
         return self.module(*args, **kwargs)
 
@@ -91,15 +92,15 @@ class DataParallel(Module):
     def _copy_first_rank(self) -> None:
         state = dict([*self.module.named_parameters(), *self.module.named_buffers()])
         own = {f"{name} {x.dtype} {x.shape}" for name, x in state.items()}
-        for rank, other in enumerate(_mpi.gather_objects("DataParallel", own)):
+        for rank, other in enumerate(mpi.gather_objects("DataParallel", own)):
             if other != own:
                 raise ValueError(
                     f"DataParallel: every rank needs the same model, but ranks {get_rank()} and "
                     f"{rank} differ in {', '.join(sorted(own ^ other)[:4])}"
                 )
         for group in _messages(state.values()):
-            with _devices.using(group[0].device):
-                flat = _mpi.broadcast("DataParallel's state", _joined([x.array for x in group]))
+            with devices.using(group[0].device):
+                flat = mpi.broadcast("DataParallel's state", _joined([x.array for x in group]))
             for x, values in zip(group, _parts(flat, group), strict=True):
                 _overwritten(x, values)
 
@@ -112,12 +113,12 @@ class DataParallel(Module):
 
     def _average(self) -> None:
         for group in _messages(self._learned) if self._is_syncing else ():
-            with _devices.using(group[0].device) as xp:
+            with devices.using(group[0].device) as xp:
                 own = [xp.zeros_like(p.array) if p._grad is None else p._grad.array for p in group]
                 used = xp.asarray(np.array([p._grad is not None for p in group], group[0].dtype))
                 flat = _joined([*own, used])
-                flat *= 1 / _mpi.size()
-                flat = _mpi.all_reduce("the gradients of backward()", flat)
+                flat *= 1 / mpi.size()
+                flat = mpi.all_reduce("the gradients of backward()", flat)
             users = flat[-len(group) :].tolist()
             for parameter, values, share in zip(group, _parts(flat, group), users, strict=True):
                 parameter._grad = wrap(values) if share else None
@@ -147,7 +148,7 @@ def _messages(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
 
 
 def _joined(arrays: list[Array]) -> Array:
-    return _devices.namespace(arrays[0]).concatenate([array.reshape(-1) for array in arrays])
+    return devices.namespace(arrays[0]).concatenate([array.reshape(-1) for array in arrays])
 
 
 def _parts(flat: Array, tensors: list[Tensor]) -> Iterator[Array]:

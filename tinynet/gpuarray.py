@@ -3,8 +3,9 @@
 from typing import Any
 
 from tinynet import cuda
-from tinynet._creation import as_tensor
-from tinynet._tensor import Tensor
+from tinynet.core import gpus
+from tinynet.core.tensor import Tensor
+from tinynet.ops.creation import as_tensor
 
 __all__ = ["from_gpuarray", "to_gpuarray"]
 
@@ -35,7 +36,7 @@ def from_gpuarray(array: Any) -> Tensor:
     pycuda = _pycuda("from_gpuarray")
     if not isinstance(array, pycuda.gpuarray.GPUArray):
         raise TypeError(f"from_gpuarray: expected a GPUArray, but got {type(array).__name__}")
-    _check_context("from_gpuarray", pycuda.driver, cuda.cupy().cuda.runtime.getDevice())
+    _check_context("from_gpuarray", pycuda.driver, gpus.cupy().cuda.runtime.getDevice())
     pycuda.driver.Context.synchronize()
     return as_tensor(array)
 

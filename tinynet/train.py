@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _files, _mpi
-from tinynet._creation import as_tensor
-from tinynet._modes import set_grad_enabled
-from tinynet._random import default_generator
-from tinynet._tensor import Tensor
+from tinynet.core.modes import set_grad_enabled
+from tinynet.core.random import default_generator
+from tinynet.core.tensor import Tensor
 from tinynet.data import Subset, TensorDataset
-from tinynet.layers.batch_norm import BatchNorm
-from tinynet.layers.batch_norm_sync import SyncBatchNorm
+from tinynet.io import checkpoints, mpi
+from tinynet.layers.batch_norm.layer import BatchNorm
+from tinynet.layers.batch_norm.sync import SyncBatchNorm
 from tinynet.layers.module import Module
 from tinynet.layers.tracing import switched
+from tinynet.ops.creation import as_tensor
 from tinynet.optim.lr_scheduler import LRScheduler, OneCycleLR, ReduceLROnPlateau
 from tinynet.optim.optimizer import Optimizer
 
@@ -34,7 +34,7 @@ class History(dict[str, list[float]]):
     Those of the validation data start with ``val_``.
     """
 
-    def plot(self, path: _files.Path | None = None) -> Any:
+    def plot(self, path: checkpoints.Path | None = None) -> Any:
         """Draw the curves with Matplotlib and return the figure, after saving it to any `path`."""
         from matplotlib import pyplot
         from matplotlib.ticker import MaxNLocator
@@ -67,7 +67,7 @@ def fit(
     metrics: Mapping[str, Measure] | None = None,
     scheduler: LRScheduler | None = None,
     schedule_every: str | None = None,
-    checkpoint: _files.Path | None = None,
+    checkpoint: checkpoints.Path | None = None,
     progress: bool = True,
 ) -> History:
     """Train `model` until it has had `epochs` passes over `data`, and return their history.
@@ -100,11 +100,11 @@ def fit(
     history = History({name: [] for name in [*names, "lr"]})
     run = _Run(model, optimizer, scheduler, [data, validation], history)
     if checkpoint is not None:
-        checkpoint = _files.checked_path("fit", checkpoint)
+        checkpoint = checkpoints.checked_path("fit", checkpoint)
         run.resume(checkpoint)
     measures = {"loss": loss, **metrics}
     per_epoch = len(data) if hasattr(data, "__len__") else 0  # type: ignore[arg-type]
-    is_quiet = not progress or _mpi.rank() > 0
+    is_quiet = not progress or mpi.rank() > 0
     bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="batch", disable=is_quiet)
 
     def learn(value: Tensor | None) -> None:
@@ -196,7 +196,7 @@ def _one_pass(
     """The mean of each measure over the rows. `learn` gets each loss, or None for a skipped one."""
     place = next((parameter.device for parameter in model.parameters()), None)
     norms = [module for module in model.modules() if isinstance(module, BatchNorm)]
-    if _mpi.size() > 1:  # these have the other ranks' rows too
+    if mpi.size() > 1:  # these have the other ranks' rows too
         norms = [norm for norm in norms if not (isinstance(norm, SyncBatchNorm) and norm.training)]
     needs_two_rows = any(norm.training or norm.running_mean is None for norm in norms)
     totals, count, largest = dict.fromkeys(measures, 0.0), 0, 0
@@ -227,7 +227,7 @@ def _one_pass(
             count += rows
         if learn is not None:
             learn(value)
-    count, *sums = _mpi.all_reduce("fit's means", np.array([count, *totals.values()])).tolist()
+    count, *sums = mpi.all_reduce("fit's means", np.array([count, *totals.values()])).tolist()
     if not count:
         raise ValueError(f"fit: the {'training' if learn else 'validation'} data gave no batches")
     return {name: total / count for name, total in zip(totals, sums, strict=True)}
@@ -273,20 +273,20 @@ class _Run:
 
     def save(self, path: str) -> None:
         state = self.state()
-        _, *others = _mpi.gather_objects("fit's random states", state["random"])
+        _, *others = mpi.gather_objects("fit's random states", state["random"])
         if others:
             state["random"]["other ranks"] = others
-        if _mpi.rank() == 0:
-            _files.save(state, path)
+        if mpi.rank() == 0:
+            checkpoints.save(state, path)
         self.last_saved = f" {path} holds epoch {self.epoch}."
 
     def resume(self, path: str) -> None:
         """Take up the state in rank 0's `path`, if any. If it does not fit, nothing changes."""
         found = []
-        if _mpi.rank() == 0:
+        if mpi.rank() == 0:
             os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-            found = [_files.load(path, "cpu")] if os.path.exists(path) else []
-        if not (found := _mpi.gather_objects("fit's checkpoint", found)[0]):
+            found = [checkpoints.load(path, "cpu")] if os.path.exists(path) else []
+        if not (found := mpi.gather_objects("fit's checkpoint", found)[0]):
             return
         saved, before = found[0], copy.deepcopy(self.state())
         try:
@@ -299,7 +299,7 @@ class _Run:
                 raise ValueError("its loaders had other generators")
             # A rank that the earlier job did not have keeps its own random numbers.
             streams = [saved["random"], *saved["random"].get("other ranks", []), before["random"]]
-            self._restore(saved | {"random": streams[min(_mpi.rank(), len(streams) - 1)]})
+            self._restore(saved | {"random": streams[min(mpi.rank(), len(streams) - 1)]})
         except (KeyError, RuntimeError, TypeError, ValueError) as error:
             self._restore(before)
             raise ValueError(

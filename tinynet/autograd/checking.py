@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices, _random
-from tinynet._creation import zeros_like
-from tinynet._dtypes import Array, float64
-from tinynet._graph import Storage, clock
-from tinynet._modes import enable_grad, observe
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import grad
 from tinynet.autograd.recording import tensors_in
+from tinynet.core import devices
+from tinynet.core.dtypes import Array, float64
+from tinynet.core.graph import Storage, clock
+from tinynet.core.modes import enable_grad, observe
+from tinynet.core.random import get_rng_state, set_rng_state
+from tinynet.core.tensor import Tensor, wrap
 
 
 def gradcheck(
@@ -39,7 +39,7 @@ def gradcheck(
     if order < 1 or not eps > 0:
         raise ValueError(f"gradcheck: order and eps must be positive, but got {order} and {eps}")
     args = list(inputs) if isinstance(inputs, tuple | list) else [inputs]
-    args = [wrap(x) if _devices.is_array(x) else x for x in args]
+    args = [wrap(x) if devices.is_array(x) else x for x in args]
     checked = _tensors_to_check(fn, args)
     points = {x: np.array(x.detach().cpu().numpy(), float64, order="C") for x in checked}
     for level in range(order):
@@ -179,7 +179,7 @@ def _gradients(total: Tensor, leaves: list[Tensor], create_graph: bool = False) 
     if total.requires_grad:
         found = grad(total, leaves, create_graph=create_graph, allow_unused=True)
     pairs = zip(found, leaves, strict=True)
-    return [zeros_like(x) if g is None else g for g, x in pairs]
+    return [x.new_zeros(x.shape) if g is None else g for g, x in pairs]
 
 
 @contextmanager
@@ -190,9 +190,9 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
 
     def adopt(x: Tensor, values: Any = None) -> Tensor:
         if x._storage not in own:
-            values = x.array if values is None else _devices.transfer(values, x.device)
+            values = x.array if values is None else devices.transfer(values, x.device)
             originals.append((x, vars(x).copy()))
-            with _devices.using(x.device):
+            with devices.using(x.device):
                 x.array = values.astype(float64 if x.dtype.kind == "f" else x.dtype)
             x._storage, x._node, x._view, x._grad = Storage(), None, None, None
             vars(x).pop("_resting_node", None)
@@ -212,12 +212,12 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
         return result
 
     first_node = next(clock)
-    random_state = _random.get_rng_state()
+    random_state = get_rng_state()
     try:
         with observe(observer):
             yield adopt
     finally:
-        _random.set_rng_state(random_state)
+        set_rng_state(random_state)
         for x, attributes in originals:
             vars(x).clear()
             vars(x).update(attributes)

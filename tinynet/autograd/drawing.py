@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from tinynet._tensor import Tensor
+from tinynet.core.tensor import Tensor
 
 # Graphviz reads backslash escapes and HTML entities inside a label, and stops at a NUL.
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "&": "&amp;", "\n": r"\n", "\0": r"\\0"})

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import cuda
-from tinynet._devices import using
-from tinynet._graph import Node
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
+from tinynet.core import gpus
+from tinynet.core.devices import using
+from tinynet.core.graph import Node
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
 
 Tensors = Tensor | Sequence[Tensor]
 Seeds = Tensor | Sequence[Tensor | None] | None
@@ -147,8 +147,8 @@ def _propagate(
 
 def _step(node: Node, gradient: Tensor, parents: Sequence[Node | None]) -> Sequence[Tensor | None]:
     """One application of the chain rule: the gradient for each of `parents`."""
-    if cuda.several and cuda.is_elsewhere(gradient.array):
-        with cuda.using(gradient.device.index):
+    if gpus.has_several and gpus.is_elsewhere(gradient.array):
+        with gpus.using(gradient.device.index):
             return _step(node, gradient, parents)
     node.check_saved()
     output = []

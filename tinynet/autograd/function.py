@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tinynet._devices import using
-from tinynet._modes import mode, no_grad
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import record
+from tinynet.core.devices import using
+from tinynet.core.modes import mode, no_grad
+from tinynet.core.tensor import Tensor, wrap
 
 
 class Context:

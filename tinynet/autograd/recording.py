@@ -8,12 +8,12 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from tinynet import cuda
-from tinynet._devices import check_same_device
-from tinynet._dtypes import Array
-from tinynet._graph import Node
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
+from tinynet.core import gpus
+from tinynet.core.devices import check_same_device
+from tinynet.core.dtypes import Array
+from tinynet.core.graph import Node
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -75,8 +75,8 @@ def op(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
 
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        if cuda.several and (gpu := _other_gpu(name, args, kwargs)) is not None:
-            with cuda.using(gpu):
+        if gpus.has_several and (gpu := _other_gpu(name, args, kwargs)) is not None:
+            with gpus.using(gpu):
                 return call(*args, **kwargs)
         if mode.inside_op:
             return function(*args, **kwargs)
@@ -100,7 +100,7 @@ def _other_gpu(name: str, args: Any, kwargs: Any) -> int | None:
     arrays = [x.array for x in tensors_in([args, kwargs]) if not isinstance(x.array, np.ndarray)]
     if name not in ("getitem", "setitem", "copy_"):  # these fetch their other arguments
         check_same_device(name, *arrays)  # CuPy would read across GPUs without a word
-    return arrays[0].device.id if arrays and cuda.is_elsewhere(arrays[0]) else None
+    return arrays[0].device.id if arrays and gpus.is_elsewhere(arrays[0]) else None
 
 
 def _explain(function: Callable[..., Any], args: Any, kwargs: Any, error: Exception) -> None:

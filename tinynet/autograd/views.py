@@ -12,11 +12,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from tinynet import dispatch
-from tinynet._dtypes import Array, Shape
-from tinynet._graph import Node
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import record
+from tinynet.core.dtypes import Array, Shape
+from tinynet.core.graph import Node
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
 
 Step: TypeAlias = Callable[[Array], Array]
 Steps: TypeAlias = "tuple[Step, Steps] | None"  # a linked list, last step first

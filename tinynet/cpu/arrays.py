@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from tinynet._dtypes import Array, Shape
+from tinynet.core.dtypes import Array, Shape
 from tinynet.cpu import library
 from tinynet.cpu.layouts import Features, arranged, copied, features_of, order_of
 from tinynet.cpu.signatures import remembered

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tinynet import portable
-from tinynet._dtypes import Array, Shape, float64
+from tinynet.core.dtypes import Array, Shape, float64
 from tinynet.cpu import library
 from tinynet.cpu.layouts import Features, arranged, features_of
 from tinynet.cpu.signatures import remembered

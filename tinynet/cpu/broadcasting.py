@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from tinynet import portable
-from tinynet._dtypes import Array, Shape
+from tinynet.core.dtypes import Array, Shape
 from tinynet.cpu import library
 from tinynet.cpu.layouts import arranged, order_of
 from tinynet.cpu.signatures import remembered

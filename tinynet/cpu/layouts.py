@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
-from tinynet._dtypes import Array, Shape
+from tinynet.core.dtypes import Array, Shape
 from tinynet.cpu import library
 
 CHANNELS_LAST = (0, 2, 3, 1)

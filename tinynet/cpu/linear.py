@@ -1,7 +1,7 @@
 """Matrix products and convolution. Their kernels read operands of any strides."""
 
-from tinynet._dtypes import Array, Shape
-from tinynet._geometry import Window
+from tinynet.core.dtypes import Array, Shape
+from tinynet.core.windows import Window
 from tinynet.cpu import library
 from tinynet.cpu.layouts import CHANNELS_LAST, arranged
 

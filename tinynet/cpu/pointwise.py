@@ -1,6 +1,6 @@
 """Activations and dropout."""
 
-from tinynet._dtypes import Array
+from tinynet.core.dtypes import Array
 from tinynet.cpu import library
 from tinynet.cpu.layouts import arranged, order_of
 

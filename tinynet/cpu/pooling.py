@@ -1,7 +1,7 @@
 """Pooling. Its kernels take dense channels-last images."""
 
-from tinynet._dtypes import Array, Shape, int32
-from tinynet._geometry import Window
+from tinynet.core.dtypes import Array, Shape, int32
+from tinynet.core.windows import Window
 from tinynet.cpu import library
 from tinynet.cpu.layouts import CHANNELS_LAST, arranged
 from tinynet.cpu.linear import numbers

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tinynet._dtypes import Array, Shape
+from tinynet.core.dtypes import Array, Shape
 from tinynet.cpu import arrays, library
 from tinynet.cpu.layouts import arranged
 

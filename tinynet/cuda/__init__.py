@@ -1,31 +1,19 @@
 """NVIDIA GPUs, through CuPy, which is imported when one is first asked for."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
-from tinynet._dtypes import Array
+from tinynet.core import gpus
+from tinynet.core.dtypes import Array
+from tinynet.core.gpus import cupy, device_count, is_elsewhere, using
 
 __all__ = ["device_count", "is_available", "set_index_checks", "synchronize"]
-
-several = False  # CuPy has found more than one GPU, so ops must look where their tensors are
-_index_checks = True
-_preferred: int | None = None
 
 
 def is_available() -> bool:
     """Whether tensors can be put on ``"cuda"``. If not, trying to says why."""
     return device_count() > 0
-
-
-def device_count() -> int:
-    """The number of GPUs that tinynet can use."""
-    try:
-        return cupy().cuda.runtime.getDeviceCount()
-    except RuntimeError:
-        return 0
 
 
 def synchronize(device: Any = None) -> None:
@@ -43,99 +31,15 @@ def set_index_checks(enabled: bool) -> None:
     Each check waits for the GPU. Without them no memory is at risk, but nothing is raised: a bad
     index wraps around, and a bad label gives a meaningless loss.
     """
-    global _index_checks
-    _index_checks = bool(enabled)
-
-
-def import_cupy() -> Any:
-    """CuPy, which can compile kernels even where there is no GPU."""
-    try:
-        import cupy
-    except ImportError as error:
-        raise RuntimeError(
-            "device 'cuda' needs CuPy, which could not be imported. In tinynet's source folder, "
-            'run pip install ".[cuda13]", or ".[cuda12]" if nvidia-smi shows CUDA 12.'
-        ) from error
-    return cupy
-
-
-@cache
-def cupy() -> Any:
-    """CuPy, once it is known to have a GPU."""
-    global several
-    module = import_cupy()
-    runtime = module.cuda.runtime
-    try:
-        several = runtime.getDeviceCount() > 1
-    except runtime.CUDARuntimeError as error:
-        version = runtime.driverGetVersion()
-        if not version:
-            cause = "an NVIDIA driver, and none is installed. Install one, so that nvidia-smi runs"
-        elif error.status == 35:  # cudaErrorInsufficientDriver
-            cause = (
-                f"a newer NVIDIA driver: this one stops at CUDA {version // 1000}."
-                f'{version % 1000 // 10}. Update it, or for CUDA 12 install ".[cuda12]" instead'
-            )
-        else:
-            cause = f"a GPU, and the driver offers none ({error}). See CUDA_VISIBLE_DEVICES"
-        raise RuntimeError(f"device 'cuda' needs {cause}.") from None
-    if _preferred is not None:
-        module.cuda.Device(_preferred % runtime.getDeviceCount()).use()
-    return module
-
-
-def prefer(rank: int) -> None:
-    """Make "cuda" mean GPU `rank`, modulo their number, so that processes spread over them."""
-    global _preferred
-    _preferred = rank
-    cupy.cache_clear()
-
-
-@contextmanager
-def using(index: int | None) -> Iterator[Any]:
-    """A context that gives CuPy, and in which GPU `index` is the current one."""
-    xp = cupy()
-    if index is not None and index >= (count := device_count()):
-        raise RuntimeError(f"device 'cuda:{index}' does not exist: the last is 'cuda:{count - 1}'")
-    with xp.cuda.Device(index):
-        yield xp
-
-
-def adopted(source: Any) -> Array:
-    """A CuPy array over the memory of anything with a ``__cuda_array_interface__``."""
-    xp = cupy()
-    if isinstance(source, xp.ndarray):
-        return source
-    address = source.__cuda_array_interface__["data"][0]
-    # CuPy would copy it to the current GPU.
-    with using(xp.cuda.runtime.pointerGetAttributes(address).device if address else None):
-        return xp.asarray(source)
-
-
-def moved(array: Array, index: int | None) -> Array:
-    """A NumPy or CuPy array on GPU `index`. An upload does not wait; a move between GPUs does."""
-    with using(index) as xp:
-        if not is_elsewhere(array):
-            return xp.asarray(array)
-        # CuPy moves only dense arrays, and does not order the copy with the source's stream.
-        with array.device:
-            source = array.astype(array.dtype, order="C", copy=False)
-            xp.cuda.runtime.deviceSynchronize()
-        result = source.copy()
-        xp.cuda.runtime.deviceSynchronize()
-        return result
-
-
-def is_elsewhere(array: Array) -> bool:
-    """Whether `array` is on a GPU other than the current one, which is where CuPy computes."""
-    xp = cupy()
-    return isinstance(array, xp.ndarray) and array.data.device_id != xp.cuda.runtime.getDevice()
+    gpus.checks_indices = bool(enabled)
 
 
 def backend(array: Array, tuned: bool) -> Any:
     """The kernels for the GPU that holds `array`: if `tuned`, ours; for all others, portable."""
-    kernels = _kernels(tuned, _index_checks)
-    return _Visitor(kernels, array.device.id) if several and is_elsewhere(array) else kernels
+    kernels = _kernels(tuned, gpus.checks_indices)
+    return (
+        _Visitor(kernels, array.device.id) if gpus.has_several and is_elsewhere(array) else kernels
+    )
 
 
 @cache

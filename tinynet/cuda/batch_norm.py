@@ -4,9 +4,10 @@ import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tinynet import cuda, portable
-from tinynet._dtypes import Array, DType, Shape, float16, float32, float64, int8
-from tinynet.cuda._launch import (
+from tinynet import portable
+from tinynet.core import gpus
+from tinynet.core.dtypes import Array, DType, Shape, float16, float32, float64, int8
+from tinynet.cuda.launch import (
     THREADS,
     Kernel,
     blocks_for,
@@ -176,7 +177,7 @@ def _plan(outer: int, features: int, inner: int, width: int) -> _Plan:
 
 def _reduced(kernel: Kernel, plan: _Plan, shape: Shape, x: Array, *args: Any) -> Array:
     """Two float64 results for each feature. x is None unless they are its statistics."""
-    xp, data = cuda.cupy(), args[0]
+    xp, data = gpus.cupy(), args[0]
     out = xp.empty((2, *shape), float64)
     parts = out if plan.parts == 1 else xp.empty((2, plan.parts, *shape), float64)
     kernel((data.dtype, *plan.pack), plan.blocks, *args, plan.layout, parts)
@@ -192,7 +193,7 @@ def _target(out: Array, order: Shape | None, like: Array) -> Array:
     """Where a kernel should write: `out` itself if it has the layout of the input."""
     if out is not None and (view := out.transpose(order) if order else out).flags.c_contiguous:
         return view
-    return cuda.cupy().empty(like.shape, like.dtype)
+    return gpus.cupy().empty(like.shape, like.dtype)
 
 
 def _delivered(result: Array, order: Shape | None, out: Array) -> Array:

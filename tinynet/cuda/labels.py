@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tinynet import cuda
-from tinynet._dtypes import Array, float64, int64
-from tinynet.cuda._launch import Kernel, blocks_for, dense, team_for
+from tinynet.core import gpus
+from tinynet.core.dtypes import Array, float64, int64
+from tinynet.cuda.launch import Kernel, blocks_for, dense, team_for
 
 _PARTS = 1024  # at most this many blocks, each of which leaves a partial result
 
@@ -16,7 +16,7 @@ _first_outside = Kernel("labels.cu", "first_outside", [(int64,)])
 def cross_entropy(
     logits: Array, labels: Array, ignore_index: int, mean: bool
 ) -> tuple[Array, Array]:
-    xp, (rows, classes), dtype = cuda.cupy(), logits.shape, logits.dtype
+    xp, (rows, classes), dtype = gpus.cupy(), logits.shape, logits.dtype
     team = team_for(classes // 4)
     parts = blocks_for(rows * team, _PARTS)
     loss, gradient = xp.empty((), dtype), xp.empty(logits.shape, dtype)
@@ -29,7 +29,7 @@ def cross_entropy(
 
 def first_outside(x: Array, low: float, high: float, skip: int | None) -> Any:
     x, blocks = dense(x), blocks_for(x.size, _PARTS)
-    positions = cuda.cupy().empty(blocks, int64)
+    positions = gpus.cupy().empty(blocks, int64)
     _first_outside((int64,), blocks, x, x.size, low, high, skip is not None, skip or 0, positions)
     first = min(positions.get().tolist())
     return None if first == x.size else x.reshape(-1)[first].item()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinynet import portable
-from tinynet.cuda._launch import Kernel, dense, memory_order, struct
+from tinynet.cuda.launch import Kernel, dense, memory_order, struct
 from tinynet.portable.optimizers import Rows
 
 _ROWS, _CHUNK, _ARRAYS = 48, 2048, 5  # as in optimizers.cu

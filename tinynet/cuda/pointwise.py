@@ -1,8 +1,9 @@
 """Arithmetic, activations and dropout."""
 
-from tinynet import cuda, portable
-from tinynet._dtypes import Array
-from tinynet.cuda._launch import Kernel, blocks_for, dense, memory_order, restored
+from tinynet import portable
+from tinynet.core import gpus
+from tinynet.core.dtypes import Array
+from tinynet.cuda.launch import Kernel, blocks_for, dense, memory_order, restored
 
 _KINDS = ("relu", "leaky_relu", "sigmoid", "silu", "tanh", "erf", "gelu")  # as in pointwise.cu
 
@@ -32,12 +33,12 @@ def activation_backward(kind: str, dy: Array, saved: Array, slope: float) -> Arr
 def _applied(kind: str, x: Array, dy: Array, slope: float, overwrite: bool) -> Array:
     order = memory_order(x)
     x, dy = dense(x, order), dense(dy, order)
-    out = x if overwrite else cuda.cupy().empty(x.shape, x.dtype)
+    out = x if overwrite else gpus.cupy().empty(x.shape, x.dtype)
     _activation((x.dtype,), blocks_for(x.size), _KINDS.index(kind), x, dy, slope, x.size, out)
     return restored(out, order)
 
 
 def dropout(x: Array, threshold: int, scale: float, key: int) -> Array:
-    y, (high, low) = cuda.cupy().empty(x.shape, x.dtype), divmod(key, 2**32)
+    y, (high, low) = gpus.cupy().empty(x.shape, x.dtype), divmod(key, 2**32)
     _dropout((x.dtype,), blocks_for(x.size), dense(x), threshold, scale, low, high, x.size, y)
     return y

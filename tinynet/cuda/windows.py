@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from tinynet import cuda
-from tinynet._dtypes import Array, Shape, int32
-from tinynet._geometry import Window, output_size
-from tinynet.cuda._launch import Kernel, blocks_for, dense, restored, struct
+from tinynet.core import gpus
+from tinynet.core.dtypes import Array, Shape, int32
+from tinynet.core.windows import Window, output_size
+from tinynet.cuda.launch import Kernel, blocks_for, dense, restored, struct
 
 WORKSPACE = 2**28  # bytes of columns at a time
 _NHWC = (0, 2, 3, 1)
@@ -71,7 +71,7 @@ def _unfolded(x: Array, window: Window, groups: int) -> Iterator[tuple[slice, Ar
     images, geometry = dense(x, _NHWC), _geometry(x.shape, window)
     for pixels in _slices(x.shape, window, x.itemsize):
         count, values = pixels.stop - pixels.start, math.prod(window.size) * x.shape[1] // groups
-        columns = cuda.cupy().empty((groups, count, values), x.dtype)
+        columns = gpus.cupy().empty((groups, count, values), x.dtype)
         blocks = blocks_for(columns.size)
         _im2col((x.dtype,), blocks, images, geometry, groups, pixels.start, count, columns)
         yield pixels, columns
@@ -100,7 +100,7 @@ def _by_group(images: Array, groups: int) -> Array:
 
 def max_pool2d(x: Array, y_shape: Shape, window: Window) -> tuple[Array, Array]:
     y = _images(y_shape, x)
-    positions, geometry = cuda.cupy().empty(y.shape, int32), _geometry(x.shape, window)
+    positions, geometry = gpus.cupy().empty(y.shape, int32), _geometry(x.shape, window)
     _max_pool((x.dtype,), blocks_for(y.size), dense(x, _NHWC), geometry, y.size, y, positions)
     return restored(y, _NHWC), restored(positions, _NHWC)
 
@@ -126,7 +126,7 @@ def _pooled(kernel: Kernel, x: Array, extra: Array, geometry: Any, shape: Shape)
 
 def _images(shape: Shape, like: Array) -> Array:
     """Room for NCHW images of `shape`, as NHWC."""
-    return cuda.cupy().empty(tuple(shape[axis] for axis in _NHWC), like.dtype)
+    return gpus.cupy().empty(tuple(shape[axis] for axis in _NHWC), like.dtype)
 
 
 @lru_cache(maxsize=1024)

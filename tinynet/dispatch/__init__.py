@@ -4,7 +4,7 @@ These work on NumPy or CuPy arrays of any strides, and know nothing of gradients
 (``portable``, ``cpu`` and ``cuda``) trust their arguments, so every check is made here.
 """
 
-from tinynet._geometry import Window
+from tinynet.core.windows import Window
 from tinynet.dispatch.arrays import arithmetic, check_range, copy, index_add, sum, where, zeros
 from tinynet.dispatch.batch_norm import (
     batch_norm_backward,

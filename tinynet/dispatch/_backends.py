@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from tinynet import cpu, cuda, portable
-from tinynet._devices import check_same_device, is_array
-from tinynet._dtypes import Array, DType, float32, float64
+from tinynet.core.devices import check_same_device, is_array
+from tinynet.core.dtypes import Array, DType, float32, float64
 
 TUNED_TYPES: Container[DType] = frozenset({float32, float64})
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tinynet._devices import is_array
-from tinynet._dtypes import Array, Shape, int64
+from tinynet.core.checks import check_same_type, check_shape, checked_axes, checked_axis
+from tinynet.core.devices import is_array
+from tinynet.core.dtypes import Array, Shape, int64
 from tinynet.cpu.broadcasting import SMALL
 from tinynet.cpu.signatures import remembered
 from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_same_type, check_shape, checked_axes, checked_axis
 from tinynet.portable.arrays import OPERATORS
 
 

@@ -15,17 +15,17 @@ from functools import lru_cache
 from typing import Any
 
 from tinynet import cpu
-from tinynet._devices import device_of, using
-from tinynet._dtypes import Array, Shape, float16, float32, float64, int8, int64
-from tinynet.cpu.signatures import remembered
-from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import (
+from tinynet.core.checks import (
     check_floats,
     check_output,
     check_same_type,
     check_shape,
     checked_axes,
 )
+from tinynet.core.devices import device_of, using
+from tinynet.core.dtypes import Array, Shape, float16, float32, float64, int8, int64
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch._backends import backend
 
 Axis = int | tuple[int, ...]
 _FLOATS: frozenset[Any] = frozenset({float16, float32, float64})

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from tinynet._dtypes import Array
+from tinynet.core.checks import check_floats, check_shape
+from tinynet.core.dtypes import Array
 from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_floats, check_shape
 
 
 def layer_norm(x: Array, weight: Array, bias: Array, eps: float) -> Array:

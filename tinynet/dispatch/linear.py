@@ -7,11 +7,11 @@ channels-last in memory, whichever way they came.
 from functools import lru_cache
 from typing import Any
 
-from tinynet._dtypes import Array, Shape
-from tinynet._geometry import Window, output_size
+from tinynet.core.checks import check_floats, check_same_type, check_shape
+from tinynet.core.dtypes import Array, Shape
+from tinynet.core.windows import Window, output_size
 from tinynet.cpu.signatures import remembered
 from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_floats, check_same_type, check_shape
 
 
 def matmul(a: Array, b: Array, bias: Array = None) -> Array:

@@ -7,10 +7,10 @@ have one shape, type and device. Parameters and state are updated in place.
 from collections import defaultdict
 from typing import Any
 
-from tinynet._devices import device_of, is_array
+from tinynet.core.checks import check_floats, check_output, check_shape
+from tinynet.core.devices import device_of, is_array
 from tinynet.cpu.signatures import remembered
 from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_floats, check_output, check_shape
 from tinynet.portable.optimizers import Rows
 
 

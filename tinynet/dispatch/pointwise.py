@@ -1,8 +1,8 @@
 """Front functions for activations and dropout."""
 
-from tinynet._dtypes import Array
+from tinynet.core.checks import check_floats, check_shape
+from tinynet.core.dtypes import Array
 from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_floats, check_shape
 
 # Each activation, and whether its derivative is found from its output rather than its input.
 USES_OUTPUT = {

@@ -1,9 +1,9 @@
 """Front functions for pooling. Images are (N, C, H, W), and come back channels-last in memory."""
 
-from tinynet._dtypes import Array, Shape, int32
-from tinynet._geometry import Window, output_size
+from tinynet.core.checks import check_floats, check_shape
+from tinynet.core.dtypes import Array, Shape, int32
+from tinynet.core.windows import Window, output_size
 from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_floats, check_shape
 
 
 def max_pool2d(x: Array, window: Window) -> tuple[Array, Array]:

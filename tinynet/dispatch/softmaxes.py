@@ -3,10 +3,10 @@
 import operator
 from typing import Any
 
-from tinynet._dtypes import Array, int64
+from tinynet.core.checks import check_floats, check_shape, checked_axis
+from tinynet.core.dtypes import Array, int64
 from tinynet.cpu.signatures import remembered
 from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_floats, check_shape, checked_axis
 from tinynet.dispatch.arrays import check_range
 
 

@@ -16,18 +16,18 @@ from tinynet.layers.activations import (
     Softplus,
     Tanh,
 )
-from tinynet.layers.batch_norm import BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d
-from tinynet.layers.batch_norm_diagnosis import diagnose_batch_norm
-from tinynet.layers.batch_norm_sync import SyncBatchNorm
-from tinynet.layers.batch_norm_tools import (
+from tinynet.layers.batch_norm.diagnosis import diagnose_batch_norm
+from tinynet.layers.batch_norm.folding import fold_batch_norm
+from tinynet.layers.batch_norm.layer import BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d
+from tinynet.layers.batch_norm.sync import SyncBatchNorm
+from tinynet.layers.batch_norm.tools import (
     freeze_batch_norm,
     pause_batch_norm_updates,
     update_batch_norm,
 )
-from tinynet.layers.batch_norm_variants import BatchRenorm, GhostBatchNorm
+from tinynet.layers.batch_norm.variants import BatchRenorm, GhostBatchNorm
 from tinynet.layers.containers import ModuleDict, ModuleList, Sequential
 from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
-from tinynet.layers.folding import fold_batch_norm
 from tinynet.layers.linear import Embedding, Linear
 from tinynet.layers.losses import (
     BCELoss,

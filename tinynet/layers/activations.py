@@ -1,11 +1,11 @@
 """Activations and dropout as layers."""
 
 from tinynet import functional as F
-from tinynet._creation import full
-from tinynet._devices import DeviceLike
-from tinynet._dtypes import DType
-from tinynet._tensor import Tensor
+from tinynet.core.devices import DeviceLike
+from tinynet.core.dtypes import DType
+from tinynet.core.tensor import Tensor
 from tinynet.layers.module import Module, Parameter
+from tinynet.ops.creation import full
 
 
 class ReLU(Module):

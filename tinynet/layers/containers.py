@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
 from typing import Any, TypeVar
 
-from tinynet.layers.fusion import run_in_order
+from tinynet.layers.batch_norm.fusion import run_in_order
 from tinynet.layers.module import Module
 
 Self = TypeVar("Self", bound="ModuleList")

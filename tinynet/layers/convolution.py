@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from tinynet import functional as F
-from tinynet._devices import DeviceLike
-from tinynet._dtypes import DType
-from tinynet._tensor import Tensor
+from tinynet.core.devices import DeviceLike
+from tinynet.core.dtypes import DType
+from tinynet.core.tensor import Tensor
 from tinynet.layers.linear import Weighted
 from tinynet.ops.convolution import Size, padding_edges, sizes
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from tinynet._modes import no_grad
-from tinynet._random import Generator, stream
-from tinynet._tensor import Tensor
+from tinynet.core.modes import no_grad
+from tinynet.core.random import Generator, stream
+from tinynet.core.tensor import Tensor
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:

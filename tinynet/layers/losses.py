@@ -1,7 +1,7 @@
 """Losses as layers."""
 
 from tinynet import functional as F
-from tinynet._tensor import Tensor
+from tinynet.core.tensor import Tensor
 from tinynet.layers.module import Module
 
 

@@ -5,13 +5,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from tinynet import _devices
-from tinynet._creation import as_tensor, empty
-from tinynet._dtypes import float16, float32, float64
-from tinynet._graph import Handle
-from tinynet._modes import no_grad
-from tinynet._tensor import Tensor
 from tinynet.autograd.views import check_writable
+from tinynet.core import devices
+from tinynet.core.dtypes import float16, float32, float64
+from tinynet.core.graph import Handle
+from tinynet.core.modes import no_grad
+from tinynet.core.tensor import Tensor
+from tinynet.ops.creation import as_tensor, empty
 
 Model = TypeVar("Model", bound="Module")
 
@@ -212,7 +212,7 @@ class Module:
         return self.to("cpu")
 
     def cuda(self: Model, device: int | None = None) -> Model:
-        return self.to(_devices.device("cuda", device))
+        return self.to(devices.device("cuda", device))
 
     def _state(self) -> dict[str, Tensor]:
         return {

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from tinynet import functional as F
-from tinynet._creation import as_shape, ones, zeros
-from tinynet._devices import DeviceLike
-from tinynet._dtypes import DType, Shape
-from tinynet._tensor import Tensor
+from tinynet.core.devices import DeviceLike
+from tinynet.core.dtypes import DType, Shape
+from tinynet.core.tensor import Tensor
 from tinynet.layers import init
 from tinynet.layers.module import Module, Parameter
+from tinynet.ops.creation import as_shape, ones, zeros
 
 
 class Affine(Module):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinynet import functional as F
-from tinynet._tensor import Tensor
+from tinynet.core.tensor import Tensor
 from tinynet.layers.module import Module
 from tinynet.ops.convolution import Size
 from tinynet.ops.shape import flatten, unflatten

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinynet._creation import as_tensor
-from tinynet._dtypes import Array, DType, Shape
-from tinynet._graph import Storage
-from tinynet._modes import mode, no_grad, observe
-from tinynet._tensor import Tensor
 from tinynet.autograd.recording import OPS, tensors_in
+from tinynet.core.dtypes import Array, DType, Shape
+from tinynet.core.graph import Storage
+from tinynet.core.modes import mode, no_grad, observe
+from tinynet.core.tensor import Tensor
 from tinynet.layers.module import Module
+from tinynet.ops.creation import as_tensor
 
 
 @dataclass(eq=False)

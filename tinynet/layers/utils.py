@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from tinynet._creation import zeros
-from tinynet._modes import no_grad
-from tinynet._tensor import Tensor
+from tinynet.core.modes import no_grad
+from tinynet.core.tensor import Tensor
+from tinynet.ops.creation import zeros
 from tinynet.ops.shape import stack
 
 

@@ -1,5 +1,5 @@
 """Export to ONNX, for other runtimes."""
 
-from tinynet.onnx._exporting import export
+from tinynet.onnx.exporting import export
 
 __all__ = ["export"]

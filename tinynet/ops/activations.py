@@ -3,15 +3,16 @@
 import math
 from collections.abc import Callable
 
-from tinynet import _random, dispatch
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
+from tinynet import dispatch
 from tinynet.autograd.recording import op, record
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.dispatch._checks import check_floats
+from tinynet.core.checks import check_floats
+from tinynet.core.modes import mode
+from tinynet.core.random import stream
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.dispatch.pointwise import USES_OUTPUT
-from tinynet.ops.elementwise import clamp, floats, where
 from tinynet.ops.inplace import update
+from tinynet.ops.pointwise import clamp, floats, where
 
 Formula = Callable[[Tensor, Tensor], Tensor]
 
@@ -197,7 +198,7 @@ def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool 
         return update(input, dropout, p)
     # The mask is drawn in memory order, so a channels-last input needs no copy.
     order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
-    return _dropped(input, float(p), int(_random.stream().bit_generator.random_raw()), order)
+    return _dropped(input, float(p), int(stream().bit_generator.random_raw()), order)
 
 
 @op

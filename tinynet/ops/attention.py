@@ -2,11 +2,11 @@
 
 import math
 
-from tinynet._creation import ones
-from tinynet._dtypes import bool_
-from tinynet._tensor import Tensor
 from tinynet.autograd.recording import op
+from tinynet.core.dtypes import bool_
+from tinynet.core.tensor import Tensor
 from tinynet.ops.activations import dropout
+from tinynet.ops.creation import ones
 
 
 @op

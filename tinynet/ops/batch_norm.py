@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinynet import dispatch
-from tinynet._devices import check_same_device, namespace
-from tinynet._dtypes import Array, Shape, float64, int8
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import differentiate
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._checks import check_floats, check_shape, mixed_types
+from tinynet.core.checks import check_floats, check_shape, mixed_types
+from tinynet.core.devices import check_same_device, namespace
+from tinynet.core.dtypes import Array, Shape, float64, int8
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.dispatch.batch_norm import Axis, features
 from tinynet.ops.activations import relu_gradient
-from tinynet.ops.elementwise import where
+from tinynet.ops.pointwise import where
 
 
 class Settings(NamedTuple):

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from tinynet import dispatch
-from tinynet._dtypes import Shape
-from tinynet._geometry import Pair, Window
-from tinynet._tensor import Tensor
 from tinynet.autograd.recording import op, record
+from tinynet.core.dtypes import Shape
+from tinynet.core.tensor import Tensor
+from tinynet.core.windows import Pair, Window
 from tinynet.ops.products import bias_gradient
 from tinynet.ops.resampling import pad
 

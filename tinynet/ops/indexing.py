@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices, dispatch
-from tinynet._dtypes import Array, Shape, int64
-from tinynet._tensor import Tensor, wrap
+from tinynet import dispatch
 from tinynet.autograd.recording import op, record
 from tinynet.autograd.views import record_view
-from tinynet.dispatch._checks import checked_axis
+from tinynet.core import devices
+from tinynet.core.checks import checked_axis
+from tinynet.core.dtypes import Array, Shape, int64
+from tinynet.core.tensor import Tensor, wrap
 
 Index = tuple[Any, ...]
 
@@ -25,14 +26,14 @@ def checked_index(x: Tensor, index: Any) -> tuple[Index, bool]:
             item = slice(*(None if i is None else operator.index(i) for i in bounds))
         elif not (type(item) is int or item is None or item is Ellipsis):
             item = item.array if isinstance(item, Tensor) else item
-            if not _devices.is_array(item):
+            if not devices.is_array(item):
                 item = np.asarray(item, int64 if isinstance(item, list) and not item else None)
             if item.dtype.kind not in "biu":
                 raise IndexError(f"an index must hold integers or booleans, but got {item.dtype}")
             if item.ndim == 0 and item.dtype.kind != "b":
                 item = int(item)
             else:
-                item = item if isinstance(item, np.ndarray) else _devices.transfer(item, x.device)
+                item = item if isinstance(item, np.ndarray) else devices.transfer(item, x.device)
                 item, is_view = item.copy(), False
         items.append(item)
     if not any(item is Ellipsis for item in items):
@@ -42,12 +43,12 @@ def checked_index(x: Tensor, index: Any) -> tuple[Index, bool]:
     place = x.device
     if place.type == "cuda":
         items = _within_bounds(items, x.shape)
-    return tuple(_devices.transfer(i, place) if _devices.is_array(i) else i for i in items), False
+    return tuple(devices.transfer(i, place) if devices.is_array(i) else i for i in items), False
 
 
 def _within_bounds(items: list[Any], shape: Shape) -> list[Any]:
     """`items`, checked, with masks as integers. CuPy wraps a bad index, and takes one mask."""
-    is_mask = [_devices.is_array(item) and item.dtype.kind == "b" for item in items]
+    is_mask = [devices.is_array(item) and item.dtype.kind == "b" for item in items]
     widths = [
         item.ndim if mask else int(item is not None and item is not Ellipsis)
         for item, mask in zip(items, is_mask, strict=True)
@@ -71,9 +72,9 @@ def _within_bounds(items: list[Any], shape: Shape) -> list[Any]:
 
 def assign(array: Array, index: Index, values: Any) -> None:
     """``array[index] = values``. Where an index repeats the last value stays, on a GPU too."""
-    if not isinstance(array, np.ndarray) and _devices.is_array(values):
-        xp = _devices.namespace(array)
-        if any(map(_devices.is_array, index)):  # every writer to a place brings the last's value
+    if not isinstance(array, np.ndarray) and devices.is_array(values):
+        xp = devices.namespace(array)
+        if any(map(devices.is_array, index)):  # every writer to a place brings the last's value
             last = xp.zeros(array.shape, np.uint64)
             shape = last[index].shape
             xp.maximum.at(last, index, xp.arange(math.prod(shape), dtype=np.uint64).reshape(shape))
@@ -127,7 +128,7 @@ def gather(input: Tensor, dim: int, index: Tensor) -> Tensor:
             f"but their shapes are {index.shape} and {shape}"
         )
     if type(index.array) is not type(input.array):
-        _devices.check_same_device("gather", input.array, index.array)
+        devices.check_same_device("gather", input.array, index.array)
     grid = list(xp.ix_(*(xp.arange(size) for size in index.shape)))
     grid[axis] = checked_indices("index", index, shape[axis])
     places = tuple(grid)
@@ -149,7 +150,7 @@ def take(x: Tensor, indices: Array, axis: int) -> Tensor:
     """:func:`index_select` for int64 indices that are known to be good."""
     size = x.shape[axis]
     if type(indices) is not type(x.array):  # CuPy would fetch them without a word
-        _devices.check_same_device("index_select", x.array, indices)
+        devices.check_same_device("index_select", x.array, indices)
 
     def gradient(grad: Tensor) -> Tensor:
         total = dispatch.index_add(grad.array, indices, axis, size)

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _creation, dispatch
-from tinynet._dtypes import Shape, category
-from tinynet._modes import mode
-from tinynet._random import Generator
-from tinynet._tensor import Tensor, wrap
+from tinynet import dispatch
 from tinynet.autograd.recording import op, tensors_in
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.dispatch._checks import check_shape, checked_axis
-from tinynet.ops import elementwise
-from tinynet.ops.elementwise import Operand, values_of
+from tinynet.core.checks import check_shape, checked_axis
+from tinynet.core.dtypes import Shape, category
+from tinynet.core.modes import mode
+from tinynet.core.random import Generator
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops import creation, pointwise
 from tinynet.ops.indexing import assign, checked_index, checked_indices
+from tinynet.ops.pointwise import Operand, values_of
 
 
 @op
@@ -25,7 +25,7 @@ def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
     check_writable(input)
     (index, is_view), xp, shape = checked_index(input, index), input.xp, input.shape
     if not isinstance(value, int | float):
-        value = _creation.as_tensor(value, input.dtype, input.device)
+        value = creation.as_tensor(value, input.dtype, input.device)
         while value.shape[:1] == (1,):  # NumPy drops these, and the gradient must match
             value = value.squeeze(0)
 
@@ -103,11 +103,11 @@ def scatter_(
 def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
     """``input += alpha * other``."""
     check_writable(input)
-    a, b = elementwise.operands(input, other)
+    a, b = pointwise.operands(input, other)
     if alpha != 1:
-        a, b = elementwise.operands(a, b * alpha)
+        a, b = pointwise.operands(a, b * alpha)
     if a is not input or not isinstance(b, Tensor):
-        return update(input, elementwise.add, b)
+        return update(input, pointwise.add, b)
     _check_fits(input, b.shape)
     source = _snapshot(b)
     dispatch.arithmetic("add", input.array, b.array, in_place=True)
@@ -137,19 +137,19 @@ def _check_fits(target: Tensor, shape: Shape) -> None:
 @op
 def sub_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
     """``input -= alpha * other``."""
-    return update(input, elementwise.sub, other, alpha=alpha)
+    return update(input, pointwise.sub, other, alpha=alpha)
 
 
 @op
 def mul_(input: Tensor, other: Operand) -> Tensor:
     """``input *= other``."""
-    return update(input, elementwise.mul, other)
+    return update(input, pointwise.mul, other)
 
 
 @op
 def div_(input: Tensor, other: Operand) -> Tensor:
     """``input /= other``."""
-    return update(input, elementwise.div, other)
+    return update(input, pointwise.div, other)
 
 
 @op
@@ -163,19 +163,19 @@ def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 
 @op
 def exp_(input: Tensor) -> Tensor:
     """:func:`exp`, in place."""
-    return update(input, elementwise.exp)
+    return update(input, pointwise.exp)
 
 
 @op
 def clamp_(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     """:func:`clamp`, in place."""
-    return update(input, elementwise.clamp, min, max)
+    return update(input, pointwise.clamp, min, max)
 
 
 @op
 def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     """:func:`masked_fill`, in place."""
-    return update(input, elementwise.masked_fill, mask, value)
+    return update(input, pointwise.masked_fill, mask, value)
 
 
 @op
@@ -185,7 +185,7 @@ def normal_(
     """Fill with draws from a normal distribution."""
     if std < 0:
         raise ValueError(f"std must not be negative, but got {std}")
-    return _fill_random(input, _creation.randn_like, generator, mean, std)
+    return _fill_random(input, creation.randn_like, generator, mean, std)
 
 
 @op
@@ -195,7 +195,7 @@ def uniform_(
     """Fill with draws from the uniform distribution on [a, b)."""
     if b < a:
         raise ValueError(f"a must not exceed b, but got {a} and {b}")
-    return _fill_random(input, _creation.rand_like, generator, a, b - a)
+    return _fill_random(input, creation.rand_like, generator, a, b - a)
 
 
 def _fill_random(x: Tensor, draw: Any, generator: Any, offset: float, scale: float) -> Tensor:

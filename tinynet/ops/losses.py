@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from tinynet import dispatch
-from tinynet._dtypes import int64
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import differentiate
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._checks import check_floats, check_shape
+from tinynet.core.checks import check_floats, check_shape
+from tinynet.core.dtypes import int64
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.dispatch.arrays import promoted_arithmetic
 from tinynet.ops.activations import log_softmax, softplus
-from tinynet.ops.elementwise import where
 from tinynet.ops.indexing import checked_indices, gather, take
+from tinynet.ops.pointwise import where
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:

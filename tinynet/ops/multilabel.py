@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices, dispatch
-from tinynet._dtypes import Array, Shape, float32, float64, int64
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
+from tinynet import dispatch
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._checks import check_floats
+from tinynet.core import devices
+from tinynet.core.checks import check_floats
+from tinynet.core.dtypes import Array, Shape, float32, float64, int64
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.losses import reduced
 
 Places = tuple[Array, Array]  # the row and the column of each label
@@ -51,7 +52,7 @@ def multilabel_cross_entropy(
 
 
 def _row_losses(x: Array, places: Places, from_logits: bool) -> Array:
-    xp, x = _devices.namespace(x), x.astype(max(x.dtype, float32), copy=False)
+    xp, x = devices.namespace(x), x.astype(max(x.dtype, float32), copy=False)
     terms = xp.logaddexp(x, 0) if from_logits else -xp.log1p(-x)
     terms[places] = xp.logaddexp(-x[places], 0) if from_logits else -xp.log(x[places])
     return (terms if from_logits else xp.minimum(terms, 100)).sum(1, float64)
@@ -74,7 +75,7 @@ def _blocks(x: Tensor, positions: Array, size: int) -> Iterator[tuple[slice, Pla
     step = max(size // classes, 1)
     for start in range(0, len(x), step):
         first, last = positions.searchsorted([start * classes, (start + step) * classes])
-        inside = _devices.transfer(positions[first:last] - start * classes, x.device)
+        inside = devices.transfer(positions[first:last] - start * classes, x.device)
         yield slice(start, start + step), (inside // classes, inside % classes)
 
 

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinynet import dispatch
-from tinynet._creation import as_shape
-from tinynet._dtypes import Array, Shape, float16
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.engine import differentiate
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._checks import check_floats, check_shape
+from tinynet.core.checks import check_floats, check_shape
+from tinynet.core.dtypes import Array, Shape, float16
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.creation import as_shape
 
 
 @op

@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import _devices, dispatch
-from tinynet._dtypes import Array, DType, Shape, int64
-from tinynet._geometry import Pair, Window, output_size
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
+from tinynet import dispatch
 from tinynet.autograd import engine
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._checks import check_floats
+from tinynet.core import devices
+from tinynet.core.checks import check_floats
+from tinynet.core.dtypes import Array, DType, Shape, int64
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.windows import Pair, Window, output_size
 from tinynet.ops.convolution import Size, check_images, sizes
 from tinynet.ops.shape import stack
 
@@ -112,7 +113,7 @@ def _shares(
         starts, margin = np.arange(count) * stride - padding, padding * with_padding
         counts.append(np.minimum(starts + size, length + margin) - np.maximum(starts, -margin))
     total = np.full(places, divisor) if divisor else np.outer(*counts)
-    return _devices.transfer((1 / total).astype(dtype), place)
+    return devices.transfer((1 / total).astype(dtype), place)
 
 
 def _sum_pool(x: Tensor, scale: Array, window: Window) -> Tensor:

@@ -7,11 +7,11 @@ from collections import Counter
 import numpy as np
 
 from tinynet import dispatch
-from tinynet._creation import as_tensor
-from tinynet._modes import mode
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
-from tinynet.ops.elementwise import Operand
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.creation import as_tensor
+from tinynet.ops.pointwise import Operand
 
 
 def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -> Tensor:

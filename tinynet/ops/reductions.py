@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tinynet import dispatch
-from tinynet._creation import as_shape
-from tinynet._dtypes import Dims, DType, Shape, float32, float64, int64
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._checks import check_floats, checked_axes, checked_axis
-from tinynet.ops.elementwise import floats, maximum, minimum, where
+from tinynet.core.checks import check_floats, checked_axes, checked_axis
+from tinynet.core.dtypes import Dims, DType, Shape, float32, float64, int64
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.creation import as_shape
 from tinynet.ops.indexing import gather
+from tinynet.ops.pointwise import floats, maximum, minimum, where
 
 
 class Selection(NamedTuple):

@@ -5,10 +5,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from tinynet._dtypes import float32, int64
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
-from tinynet.dispatch._checks import check_floats
+from tinynet.core.checks import check_floats
+from tinynet.core.dtypes import float32, int64
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.indexing import take
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from tinynet import dispatch
-from tinynet._creation import rand_like, tensor
-from tinynet._dtypes import int64
-from tinynet._random import Generator, stream
-from tinynet._tensor import Tensor
 from tinynet.autograd.recording import op
-from tinynet.dispatch._checks import check_floats
+from tinynet.core.checks import check_floats
+from tinynet.core.dtypes import int64
+from tinynet.core.random import Generator, stream
+from tinynet.core.tensor import Tensor
+from tinynet.ops.creation import rand_like, tensor
 
 
 @op

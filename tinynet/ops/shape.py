@@ -8,14 +8,14 @@ from itertools import accumulate
 from typing import Any
 
 from tinynet import dispatch
-from tinynet._creation import as_shape
-from tinynet._dtypes import Array, Shape
-from tinynet._graph import Storage
-from tinynet._tensor import Tensor, wrap
 from tinynet.autograd.recording import op, record
 from tinynet.autograd.views import record_view
-from tinynet.dispatch._checks import checked_axes, checked_axis
-from tinynet.ops.elementwise import operands
+from tinynet.core.checks import checked_axes, checked_axis
+from tinynet.core.dtypes import Array, Shape
+from tinynet.core.graph import Storage
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.creation import as_shape
+from tinynet.ops.pointwise import operands
 
 
 @op

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from tinynet import dispatch
-from tinynet._dtypes import Array
-from tinynet._tensor import Tensor
+from tinynet.core.dtypes import Array
+from tinynet.core.tensor import Tensor
 from tinynet.optim.optimizer import Group, Optimizer
 
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from tinynet._creation import tensor
-from tinynet._modes import enable_grad
-from tinynet._tensor import Tensor
+from tinynet.core.modes import enable_grad
+from tinynet.core.tensor import Tensor
+from tinynet.ops.creation import tensor
 
 Group = dict[str, Any]
 

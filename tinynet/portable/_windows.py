@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, DType, Shape
-from tinynet._geometry import Window, output_size
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, DType, Shape
+from tinynet.core.windows import Window, output_size
 
 
 def framed(

@@ -3,8 +3,8 @@
 import operator
 from typing import Any
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, Shape, float64, int64
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, Shape, float64, int64
 
 OPERATORS = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": operator.truediv}
 _IN_PLACE = {

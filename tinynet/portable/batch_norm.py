@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, Shape, float32, float64, int8
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, Shape, float32, float64, int8
 
 _quietly = np.errstate(all="ignore")  # a batch with inf in it gives NaN, and needs no warning
 

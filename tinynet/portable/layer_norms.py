@@ -1,7 +1,7 @@
 """LayerNorm, computed in float64 and rounded once."""
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, float64
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, float64
 
 
 def layer_norm(x: Array, weight: Array, bias: Array, eps: float) -> Array:

@@ -1,8 +1,8 @@
 """Matrix products, and convolution as one product for each tap of the filter."""
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, Shape
-from tinynet._geometry import Window
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, Shape
+from tinynet.core.windows import Window
 from tinynet.portable._windows import channels_first, channels_last, framed, padded, taps
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array
 
 Rows = Sequence[Sequence[Array]]
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, float64
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, float64
 
 
 def activation(kind: str, x: Array, slope: float, in_place: bool) -> Array:

@@ -2,9 +2,9 @@
 
 import math
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, Shape, float64, int32
-from tinynet._geometry import Window
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, Shape, float64, int32
+from tinynet.core.windows import Window
 from tinynet.portable._windows import channels_first, channels_last, framed, padded, taps
 
 

@@ -1,7 +1,7 @@
 """Softmax and cross-entropy."""
 
-from tinynet._devices import namespace
-from tinynet._dtypes import Array, float64
+from tinynet.core.devices import namespace
+from tinynet.core.dtypes import Array, float64
 
 
 def softmax(x: Array, axis: int, log: bool) -> Array:

@@ -28,7 +28,7 @@ struct Images {
   }
 };
 
-// One axis of a tinynet._geometry.Window.
+// One axis of a tinynet.core.windows.Window.
 struct Span {
   Index size, stride, padding, dilation;
 

@@ -1,0 +1,375 @@
+"""Exported files run in ONNX Runtime, at batch sizes that the exporter never saw."""
+
+import copy
+import re
+
+import numpy as np
+import pytest
+
+import tinynet as tn
+from tinynet import functional as F
+from tinynet import layers as nn
+from tinynet.autograd.recording import OPS, tensors_in
+
+onnx = pytest.importorskip("onnx")
+onnxruntime = pytest.importorskip("onnxruntime")
+
+IMAGE, ROW, SEQUENCE = (4, 7, 6), (6,), (4, 6)
+
+
+class Calls(nn.Module):
+    def __init__(self, function, *layers):
+        super().__init__()
+        self.function, self.layers = function, nn.ModuleList(layers)
+
+    def forward(self, *inputs):
+        return self.function(*inputs, *self.layers)
+
+
+def check(model, make_inputs, path, batches=(5, 1, 11)):
+    tn.onnx.export(model, make_inputs(4), path)
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    for batch in batches:
+        inputs = make_inputs(batch)
+        names = [port.name for port in session.get_inputs()]
+        found = session.run(None, {k: x.cpu().numpy() for k, x in zip(names, inputs, strict=True)})
+        with tn.no_grad():
+            expected = tensors_in(model.eval()(*inputs))
+        for got, wanted in zip(found, expected, strict=True):
+            wanted = wanted.detach().cpu().numpy()
+            np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5, strict=True)
+
+
+def normal(*shapes):
+    return lambda batch: tuple(tn.randn(batch, *shape) for shape in shapes)
+
+
+def trained(model):
+    """With parameters and statistics away from the 0s and 1s that would hide a mistake."""
+    for x in model.state_dict().values():
+        if x.is_floating_point():
+            x.mul_(0.5 + tn.rand(x.shape)).add_(0.1 * tn.rand(x.shape))
+    return model
+
+
+LAYERS = [
+    ("Linear(6, 3)", ROW), ("Linear(6, 3, bias=False)", SEQUENCE), ("Linear(6, 2)", IMAGE),
+    ("Identity()", ROW), ("Flatten()", IMAGE), ("Flatten(0, 1)", IMAGE), ("Dropout(0.5)", ROW),
+    ("Sequential(nn.Conv2d(4, 3, 3), nn.BatchNorm2d(3), nn.ReLU())", IMAGE),
+    ("Conv1d(4, 6, 3, 2, 1, groups=2)", SEQUENCE), ("Conv1d(4, 2, 4, padding='same')", SEQUENCE),
+    ("Conv2d(4, 6, (3, 2), (2, 1), (1, 2), (1, 2), 2, bias=False)", IMAGE),
+    ("Conv2d(4, 2, (2, 3), padding='same')", IMAGE),
+    *((f"Conv2d(4, 2, 3, padding=(1, 2), padding_mode={mode!r})", IMAGE)
+      for mode in ("reflect", "replicate", "circular")),
+    ("ConvTranspose2d(4, 6, (3, 2), 2, (1, 0), (1, 0), 2, dilation=(1, 2))", IMAGE),
+    ("MaxPool1d(2)", SEQUENCE), ("MaxPool1d(3, 2, 1, ceil_mode=True)", ROW),
+    ("MaxPool1d(2, return_indices=True)", SEQUENCE), ("MaxPool2d(2, return_indices=True)", IMAGE),
+    ("MaxPool2d(3, 2, 1)", IMAGE), ("MaxPool2d(2, 2, 1, ceil_mode=True)", IMAGE),
+    ("MaxPool2d(2, 3, 0, 3, ceil_mode=True)", IMAGE), ("MaxPool2d((3, 2))", SEQUENCE),
+    ("AvgPool2d(2)", IMAGE), ("AvgPool2d(3, 2, 1, ceil_mode=True)", IMAGE),
+    ("AvgPool2d(3, 2, 1, count_include_pad=False)", IMAGE),
+    ("AvgPool2d(2, divisor_override=3)", IMAGE),
+    ("AdaptiveAvgPool2d(1)", IMAGE), ("AdaptiveAvgPool2d((3, 4))", IMAGE),
+    ("AdaptiveAvgPool2d((None, 2))", SEQUENCE),
+    ("Upsample(scale_factor=2)", IMAGE), ("Upsample((10, 5))", IMAGE),
+    ("Upsample(scale_factor=2, mode='bilinear')", IMAGE),
+    ("Upsample(scale_factor=(1.5, 0.7), mode='bilinear')", IMAGE),
+    ("Upsample(scale_factor=2.1, mode='bilinear')", IMAGE),
+    ("Upsample((14, 18), mode='bilinear', align_corners=True)", IMAGE),
+    ("Upsample((9, 4), mode='bilinear', align_corners=True)", IMAGE),
+    ("Upsample(12, mode='linear')", SEQUENCE),
+    ("Upsample(scale_factor=2, mode='trilinear')", (2, 2, 3, 2)),
+    ("BatchNorm1d(6)", ROW), ("BatchNorm1d(4, affine=False)", SEQUENCE),
+    ("BatchNorm2d(4, eps=0.1, activation='relu')", IMAGE), ("BatchNorm3d(2)", (2, 2, 3, 2)),
+    ("BatchNorm(6, axis=-1, scale=False)", IMAGE), ("BatchNorm((4, 6))", SEQUENCE),
+    ("BatchNorm2d(4, track_running_stats=False)", IMAGE),
+    ("LayerNorm(6)", SEQUENCE), ("LayerNorm((7, 6), elementwise_affine=False)", IMAGE),
+    ("GroupNorm(2, 4)", IMAGE), ("GroupNorm(2, 6, affine=False)", ROW),
+    ("GhostBatchNorm(6, 2)", ROW), ("BatchRenorm(4)", IMAGE), ("Dropout2d()", IMAGE),
+    ("SyncBatchNorm(4)", IMAGE), ("Unflatten(1, (2, -1))", ROW),
+    ("ReLU()", ROW), ("ReLU(inplace=True)", ROW), ("LeakyReLU(0.2, inplace=True)", ROW),
+    ("PReLU()", ROW), ("PReLU(2)", IMAGE), ("ELU(0.5)", ROW), ("GELU()", ROW),
+    ("GELU('tanh')", ROW), ("SiLU()", ROW), ("Softplus(2, 1)", ROW), ("Sigmoid()", ROW),
+    ("Tanh()", ROW), ("Softmax(1)", IMAGE), ("LogSoftmax(-1)", SEQUENCE),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("layer", "shape"), LAYERS, ids=str)
+def test_layer(layer, shape, tmp_path):
+    check(trained(eval(f"nn.{layer}")), normal(shape), tmp_path / "m.onnx")
+
+
+LOSSES = [
+    ("MSELoss()", "x, y"), ("L1Loss(reduction='sum')", "x, y"),
+    ("SmoothL1Loss(reduction='none', beta=0.5)", "x, y"),
+    ("BCELoss(tn.rand(6))", "x.sigmoid(), y.sigmoid()"),
+    ("BCEWithLogitsLoss(pos_weight=tn.rand(6))", "x, y.sigmoid()"),
+    ("NLLLoss(tn.rand(6))", "x, y.argmax(1)"),
+    ("CrossEntropyLoss(ignore_index=2, reduction='none')", "x, y.argmax(1)"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("layer", "arguments"), LOSSES)
+def test_loss(layer, arguments, tmp_path):
+    model = Calls(eval(f"lambda x, y, loss: loss({arguments})"), eval(f"nn.{layer}"))
+    check(model, normal(ROW, ROW), tmp_path / "m.onnx")
+
+
+def test_embedding(tmp_path):
+    model = Calls(
+        lambda ids, table: (table(ids.abs()), F.embedding(ids, table.weight, skip_index=-1)),
+        nn.Embedding(5, 3, padding_idx=0),
+    )
+    check(model, lambda n: (tn.randint(-1, 5, (n, 4), dtype=tn.int32),), tmp_path / "m.onnx")
+
+
+def test_batch_norm_with_mask_and_residual(tmp_path):
+    model = Calls(lambda x, y, norm: norm(x, y[:, 0] > 0, y), trained(nn.BatchNorm(4)))
+    check(model, normal(SEQUENCE, SEQUENCE), tmp_path / "m.onnx")
+
+
+def test_batch_statistics_of_rows(tmp_path):
+    check(nn.BatchNorm1d(6, track_running_stats=False), normal(ROW), tmp_path / "m.onnx", [5, 11])
+
+
+def test_every_layer_has_a_case():
+    tested = {layer.partition("(")[0] for layer, _ in LAYERS + LOSSES} | {"Embedding"}
+    kinds = [getattr(nn, name) for name in nn.__all__]
+    layers = [k for k in kinds if isinstance(k, type) and hasattr(k, "forward")]
+    assert {kind.__name__ for kind in layers} - tested == set()
+
+
+# Of x and y, both (N, 4, 6).
+EXPRESSIONS = [
+    "x + y, x - 2, 3 - x, x * y, x / 4, 1 / x, -x, x.add(y, alpha=2), x**2, 2**x, x * np.sqrt(2)",
+    "x * np.arange(6, dtype='f4'), x + [1, 2, 3, 4, 5, 6], x.long() * 0.5, x.long() / 2",
+    "x.abs().sqrt(), x.abs().rsqrt(), x.exp(), x.abs().log(), x.sin(), x.cos(), x.erf(), x.sign()",
+    "(x.abs() * 1e-6).log1p() * 1e6, (x * 1e-6).expm1() * 1e6, x.long().relu()",
+    "x.maximum(y), x.minimum(0.5), x.clamp(-1, 1), x.clamp(max=y), tn.where(x > y, x, 0)",
+    "x < y, x <= 0, x >= y, x.long() == 0, x.long() != y.long(), x.long() > 0.5",
+    "(x > 0) & (y > 0), (x > 0) | (y > 0), (x > 0) ^ (y > 0), ~(x > 0), x.long() & 3, ~x.long()",
+    "(x > 0) * (y > 0), (x > 0) + (y > 0), (x > 0).maximum(y > 0), (x > 0).min(y > 0)",
+    "(x > 1).amax(1), (x > -1).amin(), (x > 1).max(2), x.sum().cumsum(0), x.sum().transpose(0, 0)",
+    "x.log().isnan(), (1 / x.relu()).isfinite(), x.masked_fill(y > 0, -np.inf)",
+    "tn.where(x > 0, y > 0, y < -1), x.double(), x.int(), x.detach().clone().contiguous()",
+    "x.view(x.size(0), -1), x.reshape(len(x) * 4, 6), x.view(-1, 3), x.flatten(), x.view_as(y)",
+    "x.unsqueeze(1), x[:, :1].squeeze(1), x.permute(2, 0, -2), x.transpose(0, -1), x.T",
+    "(x[:, 0] @ y[:, 0].T).view(len(x), 1, len(x))",
+    "x[:, :1].expand(-1, 3, -1), x.repeat(2, 1, 1, 3), x.flip(0, 2), x.triu(1), x.tril()",
+    "tn.cat([x, y], 1), tn.cat([x, y]).chunk(2), tn.stack([x, y], -1), x.split([1, 3], 1)",
+    "x.split(4, -1), x.chunk(3, 2), tn.cat([x, y.long()], -1)",
+    "x[0], x[-1], x[1:], x[len(x) - 1], x[:, -1], x[..., ::-2], x[:, None, 1:3, 0], x[:, 9:]",
+    "x[:, [2, 0]], x[..., tn.tensor([[1], [5]])], x[:, -9::-1], x[:, 2:-9:-1], x[:, 1, 2]",
+    "x[tn.arange(len(x)), y[:, :, 0].argmax(1)], x[0, [1, 2]]",
+    "x.gather(2, y.argmax(2, True)), x.index_select(1, tn.tensor([3, 3]))",
+    "F.one_hot(x.argmax(1), 4)",
+    "x.sum(), x.sum((0, 2), True), x.mean(0), x.mean(-1), (x > 0).sum(1), x.cumsum(1)",
+    "x.var(1), x.std((0, 2)), x.var(False), x.var(2, correction=2, keepdim=True)",
+    "x.norm(), x.norm(1, 1), x.norm(3, 2), x.norm(np.inf, (1, 2)), x.logsumexp(2)",
+    "x.amax(1), x.amin(), x.max(), x.max(1), x.min(2, True), x.max(y), x.argmax(), x.argmin(0)",
+    "x.topk(2), x.topk(1, 1, False), (x > 1).any(1), (x > -1).all(2), F.softmax(x), x.softmax(0)",
+    "x @ y.transpose(1, 2), x @ tn.ones(6), tn.einsum('bij,bkj->bik', x, y)",
+    "tn.einsum('...j,...J', x, y), F.add_shared_bias(x, tn.tensor([1.0, 2.0]), 0.5)",
+    "F.pad(x, (1, 2, -1, 1), value=3), F.pad(x, (2, -1), 'reflect')",
+    "F.interpolate(x[:, None], scale_factor=2, mode='bilinear', coordinates='asymmetric')",
+    "x.sum(0) / len(x), x + tn.zeros_like(x), tn.ones(len(x), 2), tn.eye(2).expand(len(x), 2, 2)",
+    "x.sort(1), x.argsort(0, True), x.round(), x.square(), F.normalize(x), x.roll((1, -2), (1, 2))",
+    "tn.logical_and(x > 0, y.long()), tn.logical_or(x.long(), y > 0), tn.logical_not(x.long())",
+    "x.unbind(1), x.bmm(y.transpose(1, 2)), x[0].mm(y[0].T), tn.outer(x[:, 0, 0], y[0, 0])",
+    "F.scaled_dot_product_attention(x, y, y, is_causal=True), (x * 1).exp_()",
+    "F.scaled_dot_product_attention(x, y, x, y[..., :4] > 0.5, scale=1)",
+    "F.scaled_dot_product_attention(x[:, :2], y, y, x[:, :2, :4])",
+    "{'first': x, 'again': x, 'fixed': tn.eye(2)}",
+    "(x * 1).add_(y).sub_(1).mul_(y).div_(2).addcmul_(x, y, value=3).clamp_(-1, 1).relu_()",
+    "(x * 1).masked_fill_(y > 0, 2), (x * 1).copy_(y[:, :1]), (x * 1).fill_(3)",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("expression", EXPRESSIONS)
+def test_ops(expression, tmp_path):
+    model = Calls(eval(f"lambda x, y: [{expression}]"))
+    check(model, normal(SEQUENCE, SEQUENCE), tmp_path / "m.onnx")
+
+
+def residual(x, layer):
+    out = layer(x)
+    before = out * 2
+    out += x
+    out **= 2
+    return before, F.relu(out, inplace=True)
+
+
+def accumulates(x, layer):
+    total = tn.zeros(len(x), 6)
+    for step in range(3):
+        total += layer(x) * step
+    return total
+
+
+def assembles(x, layer):
+    out = tn.zeros(x.size(0), 9)
+    out[:, 1:7] = layer(x)
+    out[..., -1] = 5
+    out[:, :2] = out[:, :2] + x[:, 4:]
+    return out
+
+
+def writes_its_input(x, layer):
+    x -= 1
+    return layer(x.view(-1, 2, 3).relu_().flatten(1))
+
+
+def reuses_a_scratch_tensor(x, layer):
+    scratch = tn.ones(6)
+    first = x * scratch
+    scratch[2:] *= 3
+    return first + x * scratch
+
+
+def has_a_dead_branch(x, layer):
+    _ = x % 2
+    return layer(x) * layer.weight.detach().sum().item() + layer.weight.T[0] % 2
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        residual,
+        accumulates,
+        assembles,
+        writes_its_input,
+        reuses_a_scratch_tensor,
+        has_a_dead_branch,
+    ],
+)
+def test_hand_written_forward(forward, tmp_path, main_device):
+    check(Calls(forward, nn.Linear(6, 6)), normal(ROW), tmp_path / "m.onnx")
+
+
+def writes_through_a_view(x):
+    y = x * 2
+    y[:, :2].mul_(0)
+    return y
+
+
+def reads_an_old_view(x):
+    y = x * 2
+    view = y[:, :2]
+    y += 1
+    return view
+
+
+def fills_a_view_of_a_constant(x):
+    y = tn.zeros(len(x), 12)
+    y[:, :6].copy_(x)
+    return y
+
+
+def swaps_data(x):
+    y = x * 2
+    y.data = x * 3
+    return y
+
+
+class Doubles(tn.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x * 2
+
+
+LEAK, FOLLOW = r"takes values out of a tensor \(.*test_onnx.py:\d+", r"a \* batch \+ b"
+REFUSED = [
+    (lambda x: x / x.max().item(), LEAK),
+    (lambda x: x if x.sum() > 0 else -x, LEAK),
+    (lambda x: x + tn.tensor(x.numpy()), LEAK),
+    (lambda x: x + np.asarray(x), LEAK),
+    (lambda x: x + tn.tensor(x), LEAK),
+    (lambda x: x + tn.Tensor(x), LEAK),
+    (lambda x: x + x.tolist()[0][0], LEAK),
+    (lambda x: x + float(x.array[0, 0]), LEAK),
+    (lambda x: x + copy.deepcopy(x), LEAK),
+    (lambda x: x + tn.full((6,), x[0, 0]), LEAK),
+    (lambda x: x * tn.allclose(x, x), LEAK),
+    (lambda x: x[:, : x[0].argmax()], LEAK),
+    (lambda x: x[:, :1].expand(-1, x[0].argmax() + 1), LEAK),
+    (lambda x: x % 2, r"cannot export remainder, at .*test_onnx.py:\d+"),
+    (lambda x: x[x > -9], "getitem.*mask"),
+    (lambda x: x[:100], "getitem.*fixed row"),
+    (lambda x: x[::2], FOLLOW),
+    (lambda x: x * (1 / len(x)), FOLLOW),
+    (lambda x: x.split(100)[0], "split.*batch axis"),
+    (lambda x: x.view(4, 6), "must be free.*2 rows"),
+    (lambda x: x[:, :1].squeeze(), "squeeze"),
+    (lambda x: x if len(x) > 1 else -x, "other ops on 1 rows"),
+    (lambda x: tn.stack(list(x)), "other ops"),
+    (lambda x: x + tn.randn_like(x), "add.*random"),
+    (lambda x: F.dropout(x), "dropout.*training=self.training"),
+    (lambda x: F.one_hot(x.argmax(1) * 0), "one_hot"),
+    (lambda x: F.cross_entropy(x, x.argmax(1), label_smoothing=0.1), "label_smoothing"),
+    (Doubles.apply, "the Function Doubles"),
+    (writes_through_a_view, "after mul_ wrote"),
+    (reads_an_old_view, "after add_ wrote"),
+    (fills_a_view_of_a_constant, "after copy_ wrote"),
+    (swaps_data, LEAK),
+]
+
+
+@pytest.mark.parametrize(("forward", "message"), REFUSED)
+def test_what_cannot_be_exported_raises(forward, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        tn.onnx.export(Calls(forward), tn.randn(4, 6), tmp_path / "m.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_graph_that_onnx_would_reject_is_not_written(tmp_path):
+    model = Calls(lambda x: (x + 1).sum().softmax(0) * 2)
+    with pytest.raises(ValueError, match=r"cannot export softmax, at .*test_onnx.py:\d+: .*rank"):
+        tn.onnx.export(model, tn.ones(2, 3), tmp_path / "m.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_state_that_forward_updates_is_refused(tmp_path):
+    calls = tn.zeros(())
+    with pytest.raises(ValueError, match="state that forward updates"):
+        tn.onnx.export(Calls(lambda x: x * calls.add_(1)), tn.ones(1, 2), tmp_path / "m.onnx")
+
+
+def test_bad_examples(tmp_path):
+    path = tmp_path / "m.onnx"
+    with pytest.raises(TypeError, match="example must be an input"):
+        tn.onnx.export(nn.ReLU(), (1, 3), path)
+    with pytest.raises(ValueError, match=re.escape("[(2, 3), (3,)]")):
+        tn.onnx.export(Calls(tn.add), (tn.ones(2, 3), tn.ones(3)), path)
+    with pytest.raises(TypeError, match="must return tensors"):
+        tn.onnx.export(Calls(lambda x: None), tn.ones(2, 3), path)
+
+
+def test_export_leaves_model_and_example_alone(tmp_path):
+    kept = []
+    model = Calls(lambda x, norm: kept.append(x) or norm(x.add_(1)), nn.BatchNorm(2))
+    example = tn.zeros(1, 2)
+    tn.onnx.export(model, example, tmp_path / "m.onnx")
+    assert model.training and model.layers[0].training
+    assert model.layers[0].num_batches_tracked.item() == 0
+    assert example.tolist() == [[0, 0]]
+    assert {type(x) for x in kept} == {tn.Tensor}
+
+
+def test_names_in_the_file(tmp_path):
+    tn.onnx.export(nn.Linear(2, 3), np.zeros((1, 2), "f4"), tmp_path / "m.onnx")
+    graph = onnx.load(tmp_path / "m.onnx").graph
+    ports = {
+        port.name: [axis.dim_param or axis.dim_value for axis in port.type.tensor_type.shape.dim]
+        for port in (*graph.input, *graph.output)
+    }
+    assert ports == {"input": ["batch", 2], "output": ["batch", 3]}
+    assert [x.name for x in graph.initializer] == ["model.weight", "model.bias"]
+
+
+def test_every_translation_belongs_to_an_op():
+    from tinynet.onnx.translations import TRANSLATIONS
+
+    assert set(TRANSLATIONS) <= set(OPS)

@@ -1,0 +1,1 @@
+"""Tensor and what it is made of: types, devices, layouts, the graph, modes and random numbers."""

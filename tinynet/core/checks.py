@@ -1,0 +1,61 @@
+"""Checks of types, shapes and axes, which front functions and ops share."""
+
+from typing import Any
+
+import numpy as np
+
+from tinynet.core.dtypes import Array, DType, Shape
+
+
+def check_floats(name: str, first: Array, *others: Array) -> None:
+    """The arrays, which may be None but for the first, have one float type."""
+    check_same_type(name, first, *others)
+    if first.dtype.kind != "f":
+        raise TypeError(f"{name}: expected floats, but got {first.dtype}. Convert with .float().")
+
+
+def check_same_type(name: str, first: Array, *others: Array) -> None:
+    for other in others:
+        if other is not None and other.dtype != first.dtype:
+            raise TypeError(mixed_types(name, first.dtype, other.dtype))
+
+
+def mixed_types(name: str, data: DType, weights: DType) -> str:
+    return (
+        f"{name}: the tensors must have one type, but got {data} and {weights}. Convert the input "
+        f"with .to(tn.{weights}), or .float() for a float32 model; NumPy makes float64 by default."
+    )
+
+
+def check_shape(name: str, what: str, array: Array, shape: Shape) -> None:
+    if array is not None and array.shape != shape:
+        raise ValueError(f"{name}: {what} must have shape {shape}, but has {array.shape}")
+
+
+def check_output(name: str, what: str, array: Array, like: Array) -> None:
+    """`array`, unless it is None, can be overwritten with values like those of `like`."""
+    if array is None:
+        return
+    check_shape(name, what, array, like.shape)
+    if array.dtype != like.dtype:
+        raise TypeError(f"{name}: {what} must be {like.dtype}, but is {array.dtype}")
+    if not getattr(array.flags, "writeable", True):
+        raise ValueError(f"{name}: {what} must be writable, but is read-only")
+
+
+def checked_axis(axis: int, ndim: int) -> int:
+    """`axis`, counted from the front."""
+    if not isinstance(axis, int | np.integer):
+        raise TypeError(f"an axis must be an integer, but got {axis!r}")
+    if not -ndim <= axis < ndim:
+        raise IndexError(f"axis {axis} is out of range for a tensor with {ndim} axes")
+    return int(axis) % ndim
+
+
+def checked_axes(axes: Any, ndim: int) -> tuple[int, ...]:
+    """One axis or several, counted from the front and in order."""
+    listed = axes if isinstance(axes, tuple | list) else (axes,)
+    result = tuple(sorted({checked_axis(axis, ndim) for axis in listed}))
+    if len(result) != len(listed):
+        raise ValueError(f"an axis may be named only once, but got {axes}")
+    return result

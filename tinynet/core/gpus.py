@@ -1,0 +1,106 @@
+"""Loading CuPy, when a GPU is first asked for, and choosing the GPU that it computes on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from tinynet.core.dtypes import Array
+
+has_several = False  # CuPy has found more than one GPU, so ops must look where their tensors are
+checks_indices = True  # as cuda.set_index_checks left it
+_preferred: int | None = None
+_INSUFFICIENT_DRIVER = 35  # cudaErrorInsufficientDriver
+
+
+def device_count() -> int:
+    """The number of GPUs that tinynet can use."""
+    try:
+        return cupy().cuda.runtime.getDeviceCount()
+    except RuntimeError:
+        return 0
+
+
+def import_cupy() -> Any:
+    """CuPy, which can compile kernels even where there is no GPU."""
+    try:
+        import cupy
+    except ImportError as error:
+        raise RuntimeError(
+            "device 'cuda' needs CuPy, which could not be imported. In tinynet's source folder, "
+            'run pip install ".[cuda13]", or ".[cuda12]" if nvidia-smi shows CUDA 12.'
+        ) from error
+    return cupy
+
+
+@cache
+def cupy() -> Any:
+    """CuPy, once it is known to have a GPU."""
+    global has_several
+    module = import_cupy()
+    runtime = module.cuda.runtime
+    try:
+        has_several = runtime.getDeviceCount() > 1
+    except runtime.CUDARuntimeError as error:
+        version = runtime.driverGetVersion()
+        if not version:
+            cause = "an NVIDIA driver, and none is installed. Install one, so that nvidia-smi runs"
+        elif error.status == _INSUFFICIENT_DRIVER:
+            cause = (
+                f"a newer NVIDIA driver: this one stops at CUDA {version // 1000}."
+                f'{version % 1000 // 10}. Update it, or for CUDA 12 install ".[cuda12]" instead'
+            )
+        else:
+            cause = f"a GPU, and the driver offers none ({error}). See CUDA_VISIBLE_DEVICES"
+        raise RuntimeError(f"device 'cuda' needs {cause}.") from None
+    if _preferred is not None:
+        module.cuda.Device(_preferred % runtime.getDeviceCount()).use()
+    return module
+
+
+def prefer(rank: int) -> None:
+    """Make "cuda" mean GPU `rank`, modulo their number, so that processes spread over them."""
+    global _preferred
+    _preferred = rank
+    cupy.cache_clear()
+
+
+@contextmanager
+def using(index: int | None) -> Iterator[Any]:
+    """A context that gives CuPy, and in which GPU `index` is the current one."""
+    xp = cupy()
+    if index is not None and index >= (count := device_count()):
+        raise RuntimeError(f"device 'cuda:{index}' does not exist: the last is 'cuda:{count - 1}'")
+    with xp.cuda.Device(index):
+        yield xp
+
+
+def adopted(source: Any) -> Array:
+    """A CuPy array over the memory of anything with a ``__cuda_array_interface__``."""
+    xp = cupy()
+    if isinstance(source, xp.ndarray):
+        return source
+    address = source.__cuda_array_interface__["data"][0]
+    # CuPy would copy it to the current GPU.
+    with using(xp.cuda.runtime.pointerGetAttributes(address).device if address else None):
+        return xp.asarray(source)
+
+
+def moved(array: Array, index: int | None) -> Array:
+    """A NumPy or CuPy array on GPU `index`. An upload does not wait; a move between GPUs does."""
+    with using(index) as xp:
+        if not is_elsewhere(array):
+            return xp.asarray(array)
+        # CuPy moves only dense arrays, and does not order the copy with the source's stream.
+        with array.device:
+            source = array.astype(array.dtype, order="C", copy=False)
+            xp.cuda.runtime.deviceSynchronize()
+        result = source.copy()
+        xp.cuda.runtime.deviceSynchronize()
+        return result
+
+
+def is_elsewhere(array: Array) -> bool:
+    """Whether `array` is on a GPU other than the current one, which is where CuPy computes."""
+    xp = cupy()
+    return isinstance(array, xp.ndarray) and array.data.device_id != xp.cuda.runtime.getDevice()

@@ -1,0 +1,82 @@
+"""The graph: one Node for each tensor that needs a gradient, pointing at those it came from."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from tinynet.core.dtypes import Array
+
+if TYPE_CHECKING:
+    from weakref import ref
+
+    from tinynet.core.tensor import Tensor
+
+clock = itertools.count()  # numbers the nodes
+
+
+class Storage:
+    """What all tensors over one piece of memory share."""
+
+    version = 0  # counts writes, so that backward can tell when a saved value has changed
+    is_view_copy = False  # view() had to copy, so a write here would never reach the original
+
+
+class Node:
+    """One op in the graph. It holds its parents but not its own tensor, so there is no cycle."""
+
+    gradients: Sequence[Callable[..., Tensor] | None] = ()  # a rule for each parent, or...
+    joint: Callable[..., Sequence[Tensor | None]] | None = None  # ...one for them all
+    saved: Sequence[tuple[Storage, int]] | None = ()  # memory that they read; None once freed
+    output: tuple[Array, Storage] | None = None  # the op's result, if they read that
+    reusable = False  # views and casts save nothing, and may serve many graphs
+    hooks: dict[Handle, Callable[[Tensor], Tensor | None]] | None = None
+    keeper: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
+    after_backward: tuple[Callable[[], None], ...] = ()  # run once all gradients are stored
+
+    def __init__(self, name: str, array: Array, parents: Sequence[Node | None] = ()) -> None:
+        self.name = name
+        self.order = next(clock)  # a node is always younger than its parents
+        self.shape, self.dtype = array.shape, array.dtype
+        self.parents = parents  # one for each input; None where no gradient is needed
+
+    def describe(self, array: Array) -> None:
+        """Expect gradients that match `array` from now on."""
+        self.shape, self.dtype = array.shape, array.dtype
+
+    def check_saved(self) -> None:
+        if self.saved is None:
+            raise RuntimeError(
+                f"backward: the values that {self.name} saved were freed by an earlier backward. "
+                "Pass retain_graph=True to that call, or detach() what you carry between steps."
+            )
+        for storage, version in self.saved:
+            if storage.version != version:
+                raise RuntimeError(
+                    f"backward: a tensor that {self.name} saved for its gradient has since been "
+                    "overwritten in place. Write to a clone() of it, or write after backward."
+                )
+
+    def free(self) -> None:
+        self.gradients, self.joint, self.output, self.saved = (), None, None, None
+
+    def __repr__(self) -> str:
+        return f"<{self.name}>"
+
+
+class Handle:
+    """A registered hook. Call :meth:`remove`, or leave its ``with`` block, to unregister it."""
+
+    def __init__(self, hooks: dict[Handle, Any], hook: Callable[..., Any]) -> None:
+        self._hooks = hooks
+        hooks[self] = hook
+
+    def remove(self) -> None:
+        self._hooks.pop(self, None)
+
+    def __enter__(self) -> Handle:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.remove()

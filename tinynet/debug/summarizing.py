@@ -1,0 +1,50 @@
+"""A model's layers, shapes and parameter counts, as a table."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from tinynet.autograd.recording import tensors_in
+from tinynet.core.modes import no_grad
+from tinynet.layers.module import Module
+from tinynet.layers.tracing import example_inputs, switched
+
+
+class _Table(str):
+    def __repr__(self) -> str:
+        return str(self)  # so that a prompt or a notebook shows it without print
+
+
+def summary(model: Module, example: Any) -> str:
+    """A table of the layers as `example` meets them, with output shapes and parameter counts.
+
+    `example` is a tensor or a tuple of arguments. It runs once, in eval mode. A parameter is
+    counted in the first row that has it, and layers that were not called come last.
+    """
+    inputs = example_inputs("summary", model, example)
+    names = {
+        module: name or "(model)"
+        for name, module in model.named_modules()
+        if not any(True for _ in module.children()) or list(module.parameters(recurse=False))
+    }
+    calls: list[tuple[Module, str]] = []
+
+    def note(module: Module, args: Any, output: Any) -> None:
+        calls.append((module, ", ".join(str(x.shape) for x in tensors_in(output))))
+
+    with ExitStack() as hooks, switched(model, training=False), no_grad():
+        for module in names:
+            hooks.enter_context(module.register_forward_hook(note))
+        model(*(x.clone() for x in inputs))
+    called = {module for module, _ in calls}
+    calls += [(module, "not called") for module in names if module not in called]
+    rows, counted = [("Layer", "Type", "Output", "Parameters")], set()
+    for module, shapes in calls:
+        own = {x for x in module.parameters(recurse=False) if x not in counted}
+        counted |= own
+        count = sum(x.numel() for x in own)
+        rows.append((names[module], type(module).__name__, shapes, f"{count:,}"))
+    a, b, c, d = (max(map(len, column)) for column in zip(*rows, strict=True))
+    lines = [f"{row[0]:{a}}  {row[1]:{b}}  {row[2]:{c}}  {row[3]:>{d}}" for row in rows]
+    total = sum(x.numel() for x in counted)
+    trainable = sum(x.numel() for x in counted if x.requires_grad)
+    return _Table("\n".join([*lines, f"{total:,} parameters, {trainable:,} of them trainable"]))

@@ -1,0 +1,1 @@
+"""What leaves the process: checkpoints, and messages to other ranks."""

@@ -1,0 +1,234 @@
+"""The BatchNorm layer."""
+
+from typing import Any, TypeVar
+
+from tinynet import dispatch
+from tinynet import functional as F
+from tinynet.core.devices import DeviceLike, device_of, using
+from tinynet.core.dtypes import Array, DType, int64
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.dispatch.batch_norm import Axis, features
+from tinynet.layers.normalization import Affine
+from tinynet.ops.batch_norm import batch_statistics, checked_mask
+from tinynet.ops.creation import as_shape, ones, zeros
+
+Self = TypeVar("Self", bound="BatchNorm")
+
+# Each framework's defaults. In all but dlib, `momentum` is the weight of the old value.
+_CONVENTIONS: dict[str, dict[str, Any]] = {
+    "keras": {"momentum": 0.99, "eps": 1e-3, "unbiased": False},
+    "flax": {"momentum": 0.99, "eps": 1e-5, "unbiased": False},
+    "onnx": {"momentum": 0.9, "eps": 1e-5, "unbiased": False},
+    "paddle": {"momentum": 0.9, "eps": 1e-5, "unbiased": False},
+    "chainer": {"momentum": 0.9, "eps": 2e-5, "unbiased": True},
+    "dlib": {"momentum": None, "eps": 1e-4, "unbiased": True, "window": 100},
+}
+
+
+class BatchNorm(Affine):
+    r"""Gives each feature a mean of 0 and a variance of 1, then a learned scale and shift.
+
+    .. math:: y = \gamma \, \frac{x - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta
+
+    Training uses the batch's mean and biased variance, and moves the running statistics a
+    fraction f towards them. Eval mode uses the running statistics.
+
+    Args:
+        num_features: An int is per channel, for any rank from 2. A tuple is per activation: the
+            shape of the axes that have statistics of their own.
+        eps: Added to the variance. It may be 0.
+        momentum: The fraction f. With None, f = 1 / (t + 1) after t batches: a plain average.
+        affine: Whether there is a weight and a bias at all.
+        track_running_stats: Without it, eval mode uses the batch's statistics too.
+        scale: Whether there is a weight.
+        bias: Whether there is a bias.
+        axis: Where the features are: 1 for NCHW, -1 for channels-last, or several axes.
+        window: As in dlib, f = 1 / (min(t, window) + 1), whatever `momentum` is.
+        unbiased: Whether the running variance has the factor m / (m - 1), for m values.
+        activation: "relu" to apply one in the same pass.
+    """
+
+    running_mean: Tensor | None
+    running_var: Tensor | None
+    num_batches_tracked: Tensor | None
+    _ranks: tuple[int, ...] = ()  # any
+    _frozen = False  # by freeze_batch_norm
+    _measured = False  # by update_batch_norm, which leaves nothing of the starting statistics
+
+    def __init__(
+        self,
+        num_features: int | tuple[int, ...],
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        device: DeviceLike = None,
+        dtype: DType | None = None,
+        *,
+        scale: bool = True,
+        bias: bool = True,
+        axis: Axis = 1,
+        window: int | None = None,
+        unbiased: bool = True,
+        activation: str | None = None,
+    ) -> None:
+        name, shape = type(self).__name__, as_shape((num_features,))
+        if not (eps >= 0 and (momentum is None or 0 <= momentum <= 1) and (window or 0) >= 0):
+            raise ValueError(
+                f"{name}: eps and window must not be negative and momentum must be from 0 to 1, "
+                f"but got eps={eps}, momentum={momentum}, window={window}"
+            )
+        if activation not in (None, "relu"):
+            raise ValueError(f"{name}: activation must be None or 'relu', but got {activation!r}")
+        if isinstance(axis, int) and len(shape) > 1:  # a run of axes, starting or ending there
+            first = axis if axis >= 0 else axis + 1 - len(shape)
+            axis = tuple(range(first, first + len(shape)))
+        axis = axis if isinstance(axis, int) else tuple(axis)
+        if len(shape) != (1 if isinstance(axis, int) else len(axis)):
+            raise ValueError(
+                f"{name}: num_features {num_features} must have a size for each of axis={axis}"
+            )
+        super().__init__(shape, affine and scale, affine and bias, device, dtype)
+        self.num_features, self.eps, self.momentum = num_features, eps, momentum
+        self.affine, self.track_running_stats = affine, track_running_stats
+        self.axis, self.window, self.unbiased, self.activation = axis, window, unbiased, activation
+        self._shape = shape
+        starts = {
+            "running_mean": zeros(shape, device=device, dtype=dtype),
+            "running_var": ones(shape, device=device, dtype=dtype),
+            "num_batches_tracked": zeros((), device=device, dtype=int64),
+        }
+        for buffer, start in starts.items():
+            self.register_buffer(buffer, start if track_running_stats else None)
+
+    @classmethod
+    def from_convention(
+        cls: type[Self], convention: str, num_features: int | tuple[int, ...], **options: Any
+    ) -> Self:
+        """A layer with the momentum, eps and running variance of another framework.
+
+        `convention` is "keras", "flax", "onnx", "paddle", "chainer" or "dlib". `options` are the
+        constructor's, but `momentum` means what it does there. `axis` is still 1 by default.
+        """
+        if convention not in _CONVENTIONS:
+            raise ValueError(
+                f"from_convention: expected one of {list(_CONVENTIONS)}, but got {convention!r}"
+            )
+        settings = _CONVENTIONS[convention] | options
+        if (momentum := settings["momentum"]) is not None:
+            if not 0 <= momentum <= 1:
+                raise ValueError(f"from_convention: momentum must be from 0 to 1, not {momentum}")
+            settings["momentum"] = momentum if convention == "dlib" else round(1 - momentum, 15)
+            settings["window"] = options.get("window")
+        return cls(num_features, **settings)
+
+    def train(self: Self, mode: bool = True) -> Self:
+        """As for any Module, except that a frozen layer stays in eval mode."""
+        return super().train(mode and not self._frozen)
+
+    def reset_running_stats(self) -> None:
+        """Forget every batch seen so far."""
+        self._measured = False
+        starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
+        for buffer, start in starts:
+            if buffer is not None:
+                buffer.fill_(start)
+
+    def reset_parameters(self) -> None:
+        """Go back to the starting values, running statistics included."""
+        super().reset_parameters()
+        self.reset_running_stats()
+
+    def forward(
+        self, input: Tensor, mask: Tensor | None = None, residual: Tensor | None = None
+    ) -> Tensor:
+        """`mask` and `residual` are those of :func:`~tinynet.functional.batch_norm`."""
+        return self.normalize(input, mask, residual, self.activation)
+
+    def normalize(
+        self, input: Tensor, mask: Any = None, residual: Any = None, activation: Any = None
+    ) -> Tensor:
+        """:meth:`forward` with another `activation`, which lets Sequential fuse in a ReLU.
+
+        A subclass that overrides this rather than `forward` keeps that fusion.
+        """
+        self._check(input)
+        training = self.training or self.running_mean is None
+        uses_buffers = self.track_running_stats or not training
+        return F.batch_norm(
+            input,
+            self.running_mean if uses_buffers else None,
+            self.running_var if uses_buffers else None,
+            self.weight,
+            self.bias,
+            training,
+            self.momentum,
+            self.eps,
+            axis=self.axis,
+            mask=mask,
+            activation=activation,
+            residual=residual,
+            unbiased=self.unbiased,
+            window=self.window,
+            num_batches_tracked=self.num_batches_tracked,
+        )
+
+    def _statistics(self, input: Tensor, mask: Any) -> tuple[Array, Array, Array]:
+        """The mean, the biased variance and the count of this batch."""
+        self._check(input)
+        axes = features(input.shape, self.axis)[0]
+        with using(input.device):
+            valid = None if mask is None else checked_mask(mask, input.shape, axes)
+            return batch_statistics(input.array, axes, valid)
+
+    def _track(self, mean: Array, var: Array, counts: Array) -> None:
+        """Move the running statistics towards these, as a training step does."""
+        buffers: list[Any] = [self.running_mean, self.running_var, self.num_batches_tracked]
+        if not (self.track_running_stats and buffers[0] is not None):
+            return
+        with using(device_of(mean)):
+            new = [buffer.array.copy() for buffer in buffers]
+            var = var * (counts / (counts - 1)) if self.unbiased else var
+        dispatch.batch_norm_update(
+            new[0], new[1], mean, var, self.momentum, counter=new[2], window=self.window
+        )
+        for buffer, values in zip(buffers, new, strict=True):
+            buffer.copy_(wrap(values))  # as an op, so that gradcheck can undo it
+
+    def _check(self, input: Tensor) -> None:
+        if not isinstance(input, Tensor):
+            return  # the op says so
+        shape = input.array.shape
+        has_rank = len(shape) in self._ranks if self._ranks else len(shape) > len(self._shape)
+        try:
+            if has_rank and features(shape, self.axis)[1] == self._shape:
+                return
+        except IndexError:
+            pass
+        name = f"{type(self).__name__}({self.num_features})"
+        if not has_rank:
+            ranks = " or ".join(map(str, self._ranks)) or f"at least {len(self._shape) + 1}"
+            raise ValueError(f"{name} expects {ranks} axes, but the input has shape {shape}")
+        is_last = shape[-len(self._shape) :] == self._shape
+        raise ValueError(
+            f"{name} expects {self.num_features} channels on axis {self.axis}, but the input has "
+            f"shape {shape}." + "\nIf your data is channels-last, pass axis=-1." * is_last
+        )
+
+
+class BatchNorm1d(BatchNorm):
+    """:class:`BatchNorm` that insists on (N, C) or (N, C, L)."""
+
+    _ranks = (2, 3)
+
+
+class BatchNorm2d(BatchNorm):
+    """:class:`BatchNorm` that insists on (N, C, H, W)."""
+
+    _ranks = (4,)
+
+
+class BatchNorm3d(BatchNorm):
+    """:class:`BatchNorm` that insists on (N, C, D, H, W)."""
+
+    _ranks = (5,)

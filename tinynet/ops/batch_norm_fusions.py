@@ -1,0 +1,119 @@
+"""A training BatchNorm, its ReLU and a neighbouring layer as one op, as Sequential runs them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinynet import dispatch
+from tinynet.autograd.engine import differentiate
+from tinynet.autograd.recording import op, record
+from tinynet.core.dtypes import Array, float32, float64
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.windows import Window
+from tinynet.ops.batch_norm import Running, array_of, batch_norm, check_arguments, too_few_values
+from tinynet.ops.pooling import max_pool2d, pooling_window
+from tinynet.ops.products import linear
+
+_NONE = Running()
+
+
+def _unfused(x: Tensor, weight: Any, bias: Any, eps: float, running: Running = _NONE) -> Tensor:
+    options = {"training": True, "eps": eps, "activation": "relu", **running._asdict()}
+    return batch_norm(x, weight=weight, bias=bias, **options)
+
+
+@op
+def linear_batch_norm(
+    input: Tensor,
+    matrix: Tensor,
+    offset: Tensor | None,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float = 1e-5,
+    running: Running = _NONE,
+) -> Tensor:
+    """:func:`linear` of two or more rows, then BatchNorm and ReLU.
+
+    One node in place of two spares a small net much of its Python.
+    """
+    scale, rows = array_of(weight), len(input.array)
+    if rows < 2:
+        raise ValueError(too_few_values(f"the input has shape {input.shape}"))
+    hidden = dispatch.matmul(input.array, matrix.array.T, array_of(offset))
+    y, mean, var = dispatch.batch_norm_train(hidden, scale, array_of(bias), eps, relu=True)
+
+    def formula(x: Tensor, matrix: Tensor, offset: Any, weight: Any, bias: Any) -> Tensor:
+        return _unfused(linear(x, matrix, offset), weight, bias, eps)
+
+    def gradients(grad: Tensor, needed: Sequence[bool], output: Tensor) -> Any:
+        if mode.grad_enabled:
+            return differentiate(formula, (input, matrix, offset, weight, bias), grad, needed)
+        dhidden, dweight, dbias = dispatch.batch_norm_backward(
+            grad.array, hidden, mean, var, scale, eps, relu_output=output.array
+        )
+        dx = wrap(dispatch.matmul(dhidden, matrix.array)) if needed[0] else None
+        dmatrix = wrap(dispatch.matmul(dhidden.T, input.array))
+        # BatchNorm subtracts the mean, and the offset with it.
+        doffset = wrap(grad.xp.zeros(mean.shape, hidden.dtype)) if needed[2] else None
+        return dx, dmatrix, doffset, wrap(dweight), wrap(dbias)
+
+    inputs = (input, matrix, offset, weight, bias)
+    result = record("linear_batch_norm", y, inputs, joint=gradients, save_output=True)
+    running.move(mean, var, rows)
+    return result
+
+
+@op
+def pooled_batch_norm(
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    pool: tuple[Any, ...],
+    eps: float = 1e-5,
+    running: Running = _NONE,
+) -> Tensor:
+    """BatchNorm and ReLU, then :func:`max_pool2d` with the five arguments in `pool`.
+
+    With a positive weight, BatchNorm and ReLU keep the order of a channel's values. So the pooling
+    can come first, and the large normalised image is never written, read or saved.
+    """
+    x, scale, shift, pooling = input.array, array_of(weight), array_of(bias), pooling_window(*pool)
+    if not _can_pool_first(x, scale, pooling):
+        return max_pool2d(_unfused(input, weight, bias, eps, running), *pool)
+    check_arguments(x, x.shape[1:2], 1, True, None, *running[:2], weight, bias)
+    (mean, var), count = dispatch.batch_norm_stats(x), x.size // x.shape[1]
+    peaks, positions = dispatch.max_pool2d(x, pooling)
+
+    def normalized() -> Array:
+        return dispatch.batch_norm_forward(peaks, mean, var, scale, shift, eps, relu=True)
+
+    def formula(x: Tensor, weight: Any, bias: Any) -> Tensor:
+        return max_pool2d(_unfused(x, weight, bias, eps), *pool)
+
+    def gradients(grad: Tensor, needed: Sequence[bool]) -> Any:
+        if mode.grad_enabled:
+            return differentiate(formula, (input, weight, bias), grad, needed)
+        # The result is computed again, since the user may overwrite it, as max pooling allows.
+        dy = dispatch.activation_backward("relu", grad.array, normalized())
+        sums = dispatch.batch_norm_sums(dy, peaks, mean, var, eps)  # dy is 0 off the peaks
+        dx = dispatch.max_pool2d_backward(dy, positions, x.shape, pooling)
+        dispatch.batch_norm_input_grad(dx, x, mean, var, scale, eps, sums, count, out=dx)
+        dbias, dweight = sums if scale is None else sums.astype(scale.dtype)
+        return wrap(dx), wrap(dweight), wrap(dbias)
+
+    result = record("pooled_batch_norm", normalized(), (input, weight, bias), joint=gradients)
+    running.move(mean, var, count)
+    return result
+
+
+def _can_pool_first(x: Array, weight: Array, pooling: Window) -> bool:
+    return (
+        isinstance(x, np.ndarray)  # a GPU would have to be asked for the weights' signs
+        and x.dtype in (float32, float64)  # float16 would round unequal values into ties
+        and x.ndim == 4
+        and x.size > x.shape[1]
+        and pooling.dilation == (1, 1)  # or a window could be all padding
+        and (weight is None or bool((weight > 0).all()))
+    )
