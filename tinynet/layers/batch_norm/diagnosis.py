@@ -74,7 +74,19 @@ def diagnose_batch_norm(
     """How each BatchNorm's running statistics fit the data, with likely causes and their cures.
 
     Give it batches as in training; they and `forward` are as for :func:`update_batch_norm`.
-    Nothing in the model changes. Print the result.
+    Nothing in the model changes. The result prints as a table with advice. It is also a dict from
+    each layer's name to a named tuple of:
+
+    - ``mean_drift``: the running mean's distance from the data's, in standard deviations.
+    - ``variance_drift``: the factor between the running variance and the data's; 1 is none.
+    - ``values``: the number of values for each channel in a typical batch.
+    - ``dead_channels``: how many have a variance of at most eps. The drifts leave them out.
+    - ``initial_weight``: the share of the starting 0 and 1 in the running statistics.
+    - ``findings``: a short name for each likely fault.
+
+    >>> untrained = nn.Sequential(nn.BatchNorm(3))
+    >>> nn.diagnose_batch_norm(untrained, [5 + tn.randn(256, 3)])["0"].findings
+    ('too few updates',)
     """
     name, state = "diagnose_batch_norm", get_rng_state()
     layers, batches = batch_norms(name, model), repeatable(batches)

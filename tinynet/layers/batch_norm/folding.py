@@ -43,8 +43,21 @@ class Folded(Identity):
 def fold_batch_norm(model: Model, example_input: Any) -> Model:
     """A copy of `model` in eval mode, with each BatchNorm merged into the layer that feeds it.
 
+    That layer is a Linear, Conv1d, Conv2d or ConvTranspose2d, and becomes::
+
+        scale = norm.weight / sqrt(norm.running_var + norm.eps)
+        weight = scale * weight
+        bias = scale * (bias - norm.running_mean) + norm.bias
+
     The pairs are found by running `example_input`, a tensor or a tuple of arguments, through the
     copy. A pair is left alone if anything else uses either layer, or the value between them.
+
+    >>> model, x = nn.Sequential(nn.Linear(2, 4), nn.BatchNorm1d(4)), tn.randn(8, 2)
+    >>> folded = nn.fold_batch_norm(model, x[:1])
+    >>> list(folded.state_dict())
+    ['0.weight', '0.bias']
+    >>> tn.allclose(folded(x), model.eval()(x), atol=1e-5)
+    True
     """
     inputs = example_inputs("fold_batch_norm", model, example_input)
     folded = copy.deepcopy(model).eval()

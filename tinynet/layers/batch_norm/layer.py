@@ -26,12 +26,14 @@ _CONVENTIONS: dict[str, dict[str, Any]] = {
 
 
 class BatchNorm(Affine):
-    r"""Gives each feature a mean of 0 and a variance of 1, then a learned scale and shift.
+    """Gives each feature a mean of 0 and a variance of 1, then a learned scale and shift.
 
-    .. math:: y = \gamma \, \frac{x - \mu}{\sqrt{\sigma^2 + \epsilon}} + \beta
+    ``y = (x - mean) / sqrt(var + eps) * weight + bias``
 
-    Training uses the batch's mean and biased variance, and moves the running statistics a
-    fraction f towards them. Eval mode uses the running statistics.
+    The input is (N, C, ...) unless `axis` says otherwise. Each feature's statistics are taken over
+    all the other axes. Training uses the batch's mean and biased variance, and moves the running
+    statistics a fraction f towards them: ``running = (1 - f) * running + f * batch``. Eval mode
+    uses the running statistics.
 
     Args:
         num_features: An int is per channel, for any rank from 2. A tuple is per activation: the
@@ -46,6 +48,12 @@ class BatchNorm(Affine):
         window: As in dlib, f = 1 / (min(t, window) + 1), whatever `momentum` is.
         unbiased: Whether the running variance has the factor m / (m - 1), for m values.
         activation: "relu" to apply one in the same pass.
+
+    >>> layer = nn.BatchNorm(1)
+    >>> layer(tn.tensor([[1.0], [2.0], [3.0], [4.0]])).detach().T
+    tensor([[-1.3416, -0.4472,  0.4472,  1.3416]])
+    >>> layer.running_mean, layer.running_var
+    (tensor([0.25]), tensor([1.0667]))
     """
 
     running_mean: Tensor | None
@@ -108,7 +116,12 @@ class BatchNorm(Affine):
         """A layer with the momentum, eps and running variance of another framework.
 
         `convention` is "keras", "flax", "onnx", "paddle", "chainer" or "dlib". `options` are the
-        constructor's, but `momentum` means what it does there. `axis` is still 1 by default.
+        constructor's, but `momentum` means what it does there: in all but dlib, the weight of the
+        old value. `axis` is still 1 by default.
+
+        >>> layer = nn.BatchNorm.from_convention("keras", 8, momentum=0.9)
+        >>> layer.momentum, layer.eps, layer.unbiased
+        (0.1, 0.001, False)
         """
         if convention not in _CONVENTIONS:
             raise ValueError(
@@ -123,11 +136,22 @@ class BatchNorm(Affine):
         return cls(num_features, **settings)
 
     def train(self: Self, mode: bool = True) -> Self:
-        """As for any Module, except that a frozen layer stays in eval mode."""
+        """As for any Module, except that a frozen layer stays in eval mode.
+
+        >>> nn.freeze_batch_norm(nn.BatchNorm(3)).train().training
+        False
+        """
         return super().train(mode and not self._frozen)
 
     def reset_running_stats(self) -> None:
-        """Forget every batch seen so far."""
+        """Forget every batch seen so far: the running mean is 0 again, and the variance 1.
+
+        >>> layer = nn.BatchNorm(1)
+        >>> y = layer(tn.tensor([[1.0], [5.0]]))
+        >>> layer.reset_running_stats()
+        >>> layer.running_mean, layer.running_var, layer.num_batches_tracked
+        (tensor([0.]), tensor([1.]), tensor(0))
+        """
         self._measured = False
         starts = (self.running_mean, 0), (self.running_var, 1), (self.num_batches_tracked, 0)
         for buffer, start in starts:
@@ -135,14 +159,30 @@ class BatchNorm(Affine):
                 buffer.fill_(start)
 
     def reset_parameters(self) -> None:
-        """Go back to the starting values, running statistics included."""
+        """Set the weight back to 1 and the bias to 0, and reset the running statistics.
+
+        >>> layer = nn.BatchNorm(1)
+        >>> y = layer(tn.tensor([[1.0], [5.0]]))
+        >>> layer.reset_parameters()
+        >>> layer.weight.item(), layer.running_mean.item()
+        (1.0, 0.0)
+        """
         super().reset_parameters()
         self.reset_running_stats()
 
     def forward(
         self, input: Tensor, mask: Tensor | None = None, residual: Tensor | None = None
     ) -> Tensor:
-        """`mask` and `residual` are those of :func:`~tinynet.functional.batch_norm`."""
+        """Normalise `input`, add any `residual` of the same shape, then apply any activation.
+
+        `mask` has the input's shape without `axis`, and is true where the data is valid. The rest
+        is padding: it comes out as 0 and affects nothing. The mask may also keep those axes, at
+        size 1 or in full.
+
+        >>> x, mask = tn.tensor([[1.0], [3.0], [99.0]]), tn.tensor([True, True, False])
+        >>> nn.BatchNorm(1, eps=0).forward(x, mask).tolist()
+        [[-1.0], [1.0], [0.0]]
+        """
         return self.normalize(input, mask, residual, self.activation)
 
     def normalize(
@@ -151,6 +191,9 @@ class BatchNorm(Affine):
         """:meth:`forward` with another `activation`, which lets Sequential fuse in a ReLU.
 
         A subclass that overrides this rather than `forward` keeps that fusion.
+
+        >>> nn.BatchNorm(1, eps=0).normalize(tn.tensor([[1.0], [3.0]]), activation="relu").tolist()
+        [[0.0], [1.0]]
         """
         self._check(input)
         training = self.training or self.running_mean is None
@@ -217,18 +260,45 @@ class BatchNorm(Affine):
 
 
 class BatchNorm1d(BatchNorm):
-    """:class:`BatchNorm` that insists on (N, C) or (N, C, L)."""
+    """Normalises each channel of (N, C) or (N, C, L), over N and L.
+
+    ``y = (x - mean) / sqrt(var + eps) * weight + bias``, with the batch's statistics in training
+    and the running ones in eval mode. `num_features` is C, and `momentum` is the weight of each
+    new batch in the running statistics. It is :class:`BatchNorm`, which describes every argument,
+    with a check of the rank.
+
+    >>> nn.BatchNorm1d(3)(tn.randn(8, 3, 20)).shape
+    (8, 3, 20)
+    """
 
     _ranks = (2, 3)
 
 
 class BatchNorm2d(BatchNorm):
-    """:class:`BatchNorm` that insists on (N, C, H, W)."""
+    """Normalises each channel of (N, C, H, W), over N, H and W.
+
+    ``y = (x - mean) / sqrt(var + eps) * weight + bias``, with the batch's statistics in training
+    and the running ones in eval mode. `num_features` is C, and `momentum` is the weight of each
+    new batch in the running statistics. It is :class:`BatchNorm`, which describes every argument,
+    with a check of the rank.
+
+    >>> nn.BatchNorm2d(3)(tn.randn(8, 3, 5, 5)).shape
+    (8, 3, 5, 5)
+    """
 
     _ranks = (4,)
 
 
 class BatchNorm3d(BatchNorm):
-    """:class:`BatchNorm` that insists on (N, C, D, H, W)."""
+    """Normalises each channel of (N, C, D, H, W), over N, D, H and W.
+
+    ``y = (x - mean) / sqrt(var + eps) * weight + bias``, with the batch's statistics in training
+    and the running ones in eval mode. `num_features` is C, and `momentum` is the weight of each
+    new batch in the running statistics. It is :class:`BatchNorm`, which describes every argument,
+    with a check of the rank.
+
+    >>> nn.BatchNorm3d(3)(tn.randn(8, 3, 2, 5, 5)).shape
+    (8, 3, 2, 5, 5)
+    """
 
     _ranks = (5,)

@@ -18,6 +18,9 @@ class SyncBatchNorm(BatchNorm):
 
     The batches may differ in size, or be empty. Every rank must call it, and go backward through
     it, the same number of times. Eval mode exchanges nothing.
+
+    >>> nn.SyncBatchNorm(1, eps=0)(tn.tensor([[1.0], [3.0]])).tolist()  # on one rank
+    [[-1.0], [1.0]]
     """
 
     @classmethod
@@ -25,6 +28,10 @@ class SyncBatchNorm(BatchNorm):
         """Turn each BatchNorm, 1d, 2d and 3d in `module` into this class, in place.
 
         Parameters, settings and hooks stay as they are. So do other subclasses of BatchNorm.
+
+        >>> model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8))
+        >>> type(nn.SyncBatchNorm.convert_sync_batchnorm(model)[1]).__name__
+        'SyncBatchNorm'
         """
         for layer in batch_norms("convert_sync_batchnorm", module).values():
             if type(layer) in (BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d):

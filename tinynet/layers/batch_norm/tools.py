@@ -20,9 +20,13 @@ Forward = Callable[[Any], Any]
 
 
 def freeze_batch_norm(model: Model, mode: bool = True, *, parameters: bool = True) -> Model:
-    """Keep every BatchNorm in `model` in eval mode, even after ``model.train()``.
+    """Keep every BatchNorm in `model` in eval mode, even after ``model.train()``. Returns `model`.
 
     With `parameters`, their weights and biases stop learning too. ``mode=False`` undoes it.
+
+    >>> model = nn.freeze_batch_norm(nn.Sequential(nn.Linear(4, 8), nn.BatchNorm(8))).train()
+    >>> model[1].training, model[1].weight.requires_grad
+    (False, False)
     """
     for layer in batch_norms("freeze_batch_norm", model).values():
         layer._frozen = bool(mode)
@@ -35,7 +39,15 @@ def freeze_batch_norm(model: Model, mode: bool = True, *, parameters: bool = Tru
 
 @contextmanager
 def pause_batch_norm_updates(model: Module) -> Iterator[None]:
-    """A context in which training uses each batch's statistics, but leaves the running ones be."""
+    """A context in which training uses each batch's statistics, but leaves the running ones be.
+
+    >>> layer = nn.BatchNorm(1, eps=0)
+    >>> with nn.pause_batch_norm_updates(layer):
+    ...     layer(tn.tensor([[100.0], [300.0]])).tolist()
+    [[-1.0], [1.0]]
+    >>> layer.running_mean
+    tensor([0.])
+    """
     layers = batch_norms("pause_batch_norm_updates", model).values()
     with _changed(layers, "track_running_stats", False):
         yield
@@ -52,6 +64,11 @@ def update_batch_norm(
 
     A batch is the model's input, or a tuple or list that starts with it. For anything else, give
     ``forward(batch)``, which runs the model. Frozen layers keep their statistics.
+
+    >>> layer, x = nn.BatchNorm(1), tn.tensor([[1.0], [2.0], [3.0], [4.0]])
+    >>> nn.update_batch_norm(layer, [x[:3], x[3:]])
+    >>> layer.running_mean, layer.running_var
+    (tensor([2.5]), tensor([1.6667]))
     """
     name = "update_batch_norm"
     layers = {

@@ -19,6 +19,10 @@ class GhostBatchNorm(BatchNorm):
     That keeps the regularising noise of small batches in a large one. Rows left over join the
     last run. The running statistics move once for each batch, towards those of all its rows.
     `options` are BatchNorm's.
+
+    >>> x = tn.tensor([[1.0], [2.0], [30.0], [40.0]])
+    >>> nn.GhostBatchNorm(1, ghost_size=2, eps=0)(x).detach().T
+    tensor([[-1.,  1., -1.,  1.]])
     """
 
     def __init__(
@@ -75,15 +79,21 @@ class GhostBatchNorm(BatchNorm):
 
 
 class BatchRenorm(BatchNorm):
-    r""":class:`BatchNorm` whose training output is corrected towards the running statistics.
+    """:class:`BatchNorm` whose training output is corrected towards the running statistics.
 
-    .. math:: y = \gamma \, (\hat x \rho + d) + \beta, \quad
-        \rho = \frac{\sigma_{batch}}{\sigma_{run}}, \quad
-        d = \frac{\mu_{batch} - \mu_{run}}{\sigma_{run}}
+    That makes training and eval agree on small or unshuffled batches. With each std as
+    ``sqrt(var + eps)``::
 
-    ρ is clipped to [1 / `r_max`, `r_max`] and d to ± `d_max`, and no gradient passes through
-    either. Both limits may be changed between steps; 1 and 0 give plain BatchNorm. `options` are
-    BatchNorm's.
+        r = clamp(batch_std / running_std, 1 / r_max, r_max)
+        d = clamp((batch_mean - running_mean) / running_std, -d_max, d_max)
+        y = ((x - batch_mean) / batch_std * r + d) * weight + bias
+
+    No gradient passes through r or d. Both limits may be changed between steps; 1 and 0 give plain
+    BatchNorm. `options` are BatchNorm's.
+
+    >>> x = tn.tensor([[1.0], [2.0], [3.0], [4.0]])
+    >>> nn.BatchRenorm(1, eps=0)(x).detach().T  # as in eval mode, while within the limits
+    tensor([[1., 2., 3., 4.]])
     """
 
     def __init__(
