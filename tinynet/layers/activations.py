@@ -9,7 +9,11 @@ from tinynet.ops.creation import full
 
 
 class ReLU(Module):
-    """:func:`~tinynet.functional.relu` as a layer."""
+    """``max(x, 0)`` for each element. With `inplace` it overwrites its input.
+
+    >>> nn.ReLU()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([0., 0., 2.])
+    """
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
@@ -20,7 +24,13 @@ class ReLU(Module):
 
 
 class LeakyReLU(Module):
-    """:func:`~tinynet.functional.leaky_relu` as a layer."""
+    """``x`` where it is positive, and ``negative_slope * x`` elsewhere.
+
+    With `inplace` it overwrites its input.
+
+    >>> nn.LeakyReLU(0.1)(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.1,  0. ,  2. ])
+    """
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
         super().__init__()
@@ -31,7 +41,14 @@ class LeakyReLU(Module):
 
 
 class PReLU(Module):
-    """:func:`~tinynet.functional.prelu` with `num_parameters` learned slopes."""
+    """``x`` where it is positive, and ``weight * x`` elsewhere, with learned slopes `weight`.
+
+    There are `num_parameters` slopes, which start at `init`. For an input (N, C, ...) that number
+    must divide C: each slope serves a run of neighbouring channels.
+
+    >>> nn.PReLU()(tn.tensor([-1.0, 0.0, 2.0])).detach()
+    tensor([-0.25,  0.  ,  2.  ])
+    """
 
     def __init__(
         self,
@@ -49,7 +66,13 @@ class PReLU(Module):
 
 
 class ELU(Module):
-    """:func:`~tinynet.functional.elu` as a layer."""
+    """``x`` where it is positive, and ``alpha * (exp(x) - 1)`` elsewhere.
+
+    With `inplace` it overwrites its input.
+
+    >>> nn.ELU()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.6321,  0.    ,  2.    ])
+    """
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
         super().__init__()
@@ -60,7 +83,13 @@ class ELU(Module):
 
 
 class GELU(Module):
-    """:func:`~tinynet.functional.gelu` as a layer."""
+    """``x * (1 + erf(x / sqrt(2))) / 2``: x times the normal distribution function of it.
+
+    With ``approximate="tanh"``, the erf becomes ``tanh(sqrt(2 / pi) * (x + 0.044715 * x**3))``.
+
+    >>> nn.GELU()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.1587,  0.    ,  1.9545])
+    """
 
     def __init__(self, approximate: str = "none") -> None:
         super().__init__()
@@ -71,7 +100,11 @@ class GELU(Module):
 
 
 class SiLU(Module):
-    """:func:`~tinynet.functional.silu` as a layer."""
+    """``x * sigmoid(x)`` for each element. With `inplace` it overwrites its input.
+
+    >>> nn.SiLU()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.2689,  0.    ,  1.7616])
+    """
 
     def __init__(self, inplace: bool = False) -> None:
         super().__init__()
@@ -82,7 +115,11 @@ class SiLU(Module):
 
 
 class Softplus(Module):
-    """:func:`~tinynet.functional.softplus` as a layer."""
+    """``log(1 + exp(beta * x)) / beta``, a smooth ReLU. It is x where ``beta * x > threshold``.
+
+    >>> nn.Softplus()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([0.3133, 0.6931, 2.1269])
+    """
 
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
         super().__init__()
@@ -93,21 +130,35 @@ class Softplus(Module):
 
 
 class Sigmoid(Module):
-    """:func:`~tinynet.functional.sigmoid` as a layer."""
+    """``1 / (1 + exp(-x))`` for each element, from 0 to 1.
+
+    >>> nn.Sigmoid()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([0.2689, 0.5   , 0.8808])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.sigmoid(input)
 
 
 class Tanh(Module):
-    """:func:`~tinynet.functional.tanh` as a layer."""
+    """The hyperbolic tangent of each element, from -1 to 1.
+
+    >>> nn.Tanh()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.7616,  0.    ,  0.964 ])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.tanh(input)
 
 
 class Softmax(Module):
-    """:func:`~tinynet.functional.softmax` as a layer."""
+    """``exp(x) / sum(exp(x))`` along `dim`, which turns scores into probabilities.
+
+    Without `dim` it takes axis 0 of an input with one or three axes, and otherwise axis 1.
+
+    >>> nn.Softmax(dim=0)(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([0.042 , 0.1142, 0.8438])
+    """
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
@@ -118,7 +169,13 @@ class Softmax(Module):
 
 
 class LogSoftmax(Module):
-    """:func:`~tinynet.functional.log_softmax` as a layer."""
+    """``x - log(sum(exp(x)))`` along `dim`: the log of :class:`Softmax`, without its underflow.
+
+    Without `dim` it takes axis 0 of an input with one or three axes, and otherwise axis 1.
+
+    >>> nn.LogSoftmax(dim=0)(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-3.1698, -2.1698, -0.1698])
+    """
 
     def __init__(self, dim: int | None = None) -> None:
         super().__init__()
@@ -129,7 +186,16 @@ class LogSoftmax(Module):
 
 
 class Dropout(Module):
-    """:func:`~tinynet.functional.dropout` in training; in eval mode it does nothing."""
+    """In training, zeroes each element with probability `p` and divides the rest by ``1 - p``.
+
+    In eval mode it does nothing. With `inplace` it overwrites its input.
+
+    >>> layer = nn.Dropout(0.5)
+    >>> sorted(set(layer(tn.ones(100)).tolist()))
+    [0.0, 2.0]
+    >>> layer.eval()(tn.ones(3))
+    tensor([1., 1., 1.])
+    """
 
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
         super().__init__()
@@ -142,7 +208,13 @@ class Dropout(Module):
 
 
 class Dropout2d(Dropout):
-    """:class:`Dropout` of whole channels."""
+    """In training, zeroes each whole channel of (N, C, H, W) with probability `p`.
+
+    Like :class:`Dropout`, it divides the rest by ``1 - p``, and does nothing in eval mode.
+
+    >>> nn.Dropout2d(0.5)(tn.ones(1, 4, 2, 2)).var((2, 3))  # each channel stays uniform
+    tensor([[0., 0., 0., 0.]])
+    """
 
     def forward(self, input: Tensor) -> Tensor:
         return F.dropout2d(input, self.p, self.training, self.inplace)

@@ -11,7 +11,12 @@ Self = TypeVar("Self", bound="ModuleList")
 
 
 class ModuleList(Module):
-    """A list whose modules count as children, which those in a plain list do not."""
+    """A list whose modules count as children, which those in a plain list do not.
+
+    >>> heads = nn.ModuleList(nn.Linear(3, n) for n in (1, 2))
+    >>> [head(tn.ones(3)).shape for head in heads]
+    [(1,), (2,)]
+    """
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
@@ -47,11 +52,19 @@ class ModuleList(Module):
         return listed
 
     def append(self: Self, module: Module) -> Self:
-        """Add a module at the end."""
+        """Add a module at the end, and return this container.
+
+        >>> list(nn.Sequential(nn.Tanh()).append(nn.Sigmoid()))
+        [Tanh(), Sigmoid()]
+        """
         return self.extend([module])
 
     def extend(self: Self, modules: Iterable[Module]) -> Self:
-        """Add several modules at the end."""
+        """Add several modules at the end, and return this container.
+
+        >>> list(nn.ModuleList().extend([nn.Tanh(), nn.Sigmoid()]))
+        [Tanh(), Sigmoid()]
+        """
         number = len(self)
         for module in self._checked(modules):
             while str(number) in vars(self):  # a slice of a Sequential keeps its names
@@ -62,7 +75,11 @@ class ModuleList(Module):
     __iadd__ = extend
 
     def insert(self: Self, index: int, module: Module) -> Self:
-        """Add a module before position `index`, and name them all by their new positions."""
+        """Add a module before position `index`, and name them all by their new positions.
+
+        >>> list(nn.ModuleList([nn.Tanh()]).insert(0, nn.Sigmoid()).named_children())
+        [('0', Sigmoid()), ('1', Tanh())]
+        """
         modules = list(self)
         modules[index:index] = self._checked([module])
         for name, _ in self._members(Module):
@@ -71,7 +88,13 @@ class ModuleList(Module):
 
 
 class ModuleDict(Module, MutableMapping[str, Module]):
-    """A dict whose modules count as children, which those in a plain dict do not."""
+    """A dict whose modules count as children, which those in a plain dict do not.
+
+    `modules` is a dict, or pairs of a name and a module. A name has no dots.
+
+    >>> list(nn.ModuleDict({"head": nn.Linear(3, 1)}).state_dict())
+    ['head.weight', 'head.bias']
+    """
 
     __eq__, __hash__ = Module.__eq__, Module.__hash__  # by identity, like any other Module
 
@@ -102,6 +125,12 @@ class Sequential(ModuleList):
 
     A BatchNorm and the ReLU after it run as one op, unless a hook or a subclass could tell. In
     training, a Linear before them or a MaxPool2d after them joins in.
+
+    It is a :class:`ModuleList`, so it can be indexed, sliced and appended to.
+
+    >>> model = nn.Sequential(nn.Linear(3, 4), nn.ReLU(), nn.Linear(4, 2))
+    >>> model(tn.ones(5, 3)).shape, model[:2](tn.ones(5, 3)).shape
+    ((5, 2), (5, 4))
     """
 
     def __init__(self, *modules: Any) -> None:

@@ -62,19 +62,80 @@ class _Conv(Weighted):
 
 
 class Conv1d(_Conv):
-    """:func:`~tinynet.functional.conv1d` with learned filters, over (N, C, L)."""
+    """Slides learned filters over sequences, from (N, in_channels, L) to (N, out_channels, L_out).
+
+    With kernel size K, stride s, padding p and dilation d::
+
+        y[o, i] = bias[o] + sum(weight[o, c, k] * x[c, s*i + d*k - p] for c, k)
+        L_out = (L + 2*p - d*(K - 1) - 1) // s + 1
+
+    N may be left out. `weight` is (out_channels, in_channels / groups, K). It and the bias start
+    uniform in ``±1 / sqrt(n)``, where n is the number of weights in one filter.
+
+    Args:
+        padding: How much to add at each end, "valid" for none, or "same" to keep L at stride 1.
+        dilation: The distance between a filter's taps.
+        groups: Splits the channels into this many sets, each with filters of its own.
+        padding_mode: What the padding holds: "zeros", "reflect", "replicate" or "circular".
+
+    >>> nn.Conv1d(3, 5, kernel_size=3, dilation=2)(tn.ones(8, 3, 20)).shape
+    (8, 5, 16)
+    """
 
     _axes, _convolve = 1, staticmethod(F.conv1d)
 
 
 class Conv2d(_Conv):
-    """:func:`~tinynet.functional.conv2d` with learned filters, over (N, C, H, W)."""
+    """Slides learned filters over images (N, in_channels, H, W), with one for each output channel.
+
+    The result is (N, out_channels, H_out, W_out), and N may be left out. With kernel size K,
+    stride s, padding p and dilation d, each an int or a pair (height, width)::
+
+        y[o, i, j] = bias[o] + sum(weight[o, c, k, l] * x[c, s*i + d*k - p, s*j + d*l - p]
+                                   for c, k, l)
+        H_out = (H + 2*p - d*(K - 1) - 1) // s + 1
+
+    `weight` is (out_channels, in_channels / groups, K, K). It and the bias start uniform in
+    ``±1 / sqrt(n)``, where n is the number of weights in one filter.
+
+    Args:
+        padding: How much to add at each edge, "valid" for none, or "same" to keep H and W at
+            stride 1.
+        dilation: The distance between a filter's taps.
+        groups: Splits the channels into this many sets, each with filters of its own. With
+            ``groups=in_channels`` the convolution is depthwise.
+        padding_mode: What the padding holds: "zeros", "reflect", "replicate" or "circular".
+
+    >>> nn.Conv2d(3, 5, kernel_size=3, stride=2, padding=1)(tn.ones(8, 3, 16, 16)).shape
+    (8, 5, 8, 8)
+    """
 
     _axes, _convolve = 2, staticmethod(F.conv2d)
 
 
 class ConvTranspose2d(_Conv):
-    """:func:`~tinynet.functional.conv_transpose2d` with learned filters: it enlarges images."""
+    """The transpose of :class:`Conv2d`, which enlarges images (N, in_channels, H, W).
+
+    The result is (N, out_channels, H_out, W_out), and N may be left out. It starts as the bias,
+    and each input pixel adds a scaled filter to it. With kernel size K, stride s, padding p and
+    dilation d, each an int or a pair (height, width)::
+
+        y[o, s*i + d*k - p, s*j + d*l - p] += weight[c, o, k, l] * x[c, i, j]
+        H_out = (H - 1)*s - 2*p + d*(K - 1) + output_padding + 1
+
+    `weight` is (in_channels, out_channels / groups, K, K). It and the bias start uniform in
+    ``±1 / sqrt(n)``, where n is the size of ``weight[0]``.
+
+    Args:
+        padding: How much to cut from each edge of the output.
+        output_padding: Extra rows at the bottom and columns at the right, to choose among the
+            sizes that a strided Conv2d maps to H and W. It is below the stride or the dilation.
+        groups: Splits the channels into this many sets, each with filters of its own.
+        padding_mode: Only "zeros".
+
+    >>> nn.ConvTranspose2d(3, 5, kernel_size=4, stride=2, padding=1)(tn.ones(8, 3, 16, 16)).shape
+    (8, 5, 32, 32)
+    """
 
     _axes, _transposed = 2, True
 

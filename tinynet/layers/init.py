@@ -10,7 +10,15 @@ from tinynet.core.tensor import Tensor
 
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
-    """The factor that keeps a signal's variance through this activation."""
+    """The factor on a weight's spread that keeps a signal's variance through this activation.
+
+    It is ``sqrt(2)`` for "relu", ``5 / 3`` for "tanh", and 1 for "sigmoid", "linear", "conv1d",
+    "conv2d" and "conv_transpose2d". For "leaky_relu" it is ``sqrt(2 / (1 + param**2))``, where
+    `param` is the slope, 0.01 by default.
+
+    >>> round(nn.init.calculate_gain("relu"), 4)
+    1.4142
+    """
     slope = 0.01 if param is None else param
     gains = {"tanh": 5 / 3, "relu": math.sqrt(2), "leaky_relu": math.sqrt(2 / (1 + slope**2))}
     gains |= dict.fromkeys(["linear", "conv1d", "conv2d", "conv_transpose2d", "sigmoid"], 1.0)
@@ -27,25 +35,42 @@ def _fans(tensor: Tensor) -> dict[str, int]:
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
-    """Fill with `val`."""
+    """Fill `tensor` with `val`, and return it.
+
+    >>> nn.init.constant_(tn.empty(2), 0.5)
+    tensor([0.5, 0.5])
+    """
     with no_grad():
         return tensor.fill_(val)
 
 
 def zeros_(tensor: Tensor) -> Tensor:
-    """Fill with 0."""
+    """Fill `tensor` with 0, and return it.
+
+    >>> nn.init.zeros_(tn.empty(2))
+    tensor([0., 0.])
+    """
     return constant_(tensor, 0)
 
 
 def ones_(tensor: Tensor) -> Tensor:
-    """Fill with 1."""
+    """Fill `tensor` with 1, and return it.
+
+    >>> nn.init.ones_(tn.empty(2))
+    tensor([1., 1.])
+    """
     return constant_(tensor, 1)
 
 
 def uniform_(
     tensor: Tensor, a: float = 0.0, b: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Draw uniformly from [a, b)."""
+    """Fill `tensor` uniformly from [a, b), and return it.
+
+    >>> w = nn.init.uniform_(tn.empty(300, 200), -3, 3)
+    >>> round(w.min().item(), 2), round(w.max().item(), 2)
+    (-3.0, 3.0)
+    """
     with no_grad():
         return tensor.uniform_(a, b, generator=generator)
 
@@ -53,7 +78,11 @@ def uniform_(
 def normal_(
     tensor: Tensor, mean: float = 0.0, std: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Draw from a normal distribution."""
+    """Fill `tensor` from a normal distribution, and return it.
+
+    >>> round(nn.init.normal_(tn.empty(300, 200), std=0.02).std().item(), 2)
+    0.02
+    """
     with no_grad():
         return tensor.normal_(mean, std, generator=generator)
 
@@ -66,7 +95,13 @@ def trunc_normal_(
     b: float = 2.0,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Draw from the part of a normal distribution that lies between the values `a` and `b`."""
+    """Fill `tensor` from the part of a normal distribution between `a` and `b`, and return it.
+
+    The bounds are values, not numbers of standard deviations.
+
+    >>> round(nn.init.trunc_normal_(tn.empty(300, 200), a=-1, b=1).max().item(), 2)
+    1.0
+    """
     from statistics import NormalDist  # slow to import
 
     if not (std > 0 and a < b):
@@ -81,13 +116,25 @@ def trunc_normal_(
 def xavier_uniform_(
     tensor: Tensor, gain: float = 1.0, generator: Generator | None = None
 ) -> Tensor:
-    """Uniform, with variance ``2 * gain**2 / (fan_in + fan_out)``."""
+    """Fill `tensor` uniformly within ``±gain * sqrt(6 / (fan_in + fan_out))``, and return it.
+
+    For a weight (out, in, ...), fan_in and fan_out are `in` and `out` times the kernel's size.
+
+    >>> round(nn.init.xavier_uniform_(tn.empty(300, 200)).max().item(), 2)  # sqrt(6 / 500)
+    0.11
+    """
     bound = gain * math.sqrt(6 / sum(_fans(tensor).values()))
     return uniform_(tensor, -bound, bound, generator)
 
 
 def xavier_normal_(tensor: Tensor, gain: float = 1.0, generator: Generator | None = None) -> Tensor:
-    """Normal, with variance ``2 * gain**2 / (fan_in + fan_out)``."""
+    """Fill `tensor` normally, with ``std = gain * sqrt(2 / (fan_in + fan_out))``, and return it.
+
+    For a weight (out, in, ...), fan_in and fan_out are `in` and `out` times the kernel's size.
+
+    >>> round(nn.init.xavier_normal_(tn.empty(300, 200)).std().item(), 2)  # sqrt(2 / 500)
+    0.06
+    """
     return normal_(tensor, 0, gain * math.sqrt(2 / sum(_fans(tensor).values())), generator)
 
 
@@ -104,7 +151,15 @@ def kaiming_uniform_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Uniform, with variance ``gain**2 / fan``. `a` is the leaky ReLU's slope."""
+    """Fill `tensor` uniformly within ``±gain * sqrt(3 / fan)``, and return it.
+
+    The gain is ``calculate_gain(nonlinearity, a)``, where `a` is a leaky ReLU's slope. For a
+    weight (out, in, ...), the fan is `in` times the kernel's size, which keeps the variance of
+    activations. With ``mode="fan_out"`` it is `out` times that size, which keeps that of gradients.
+
+    >>> round(nn.init.kaiming_uniform_(tn.empty(300, 200)).max().item(), 2)  # sqrt(6 / 200)
+    0.17
+    """
     bound = math.sqrt(3) * _kaiming_std(tensor, a, mode, nonlinearity)
     return uniform_(tensor, -bound, bound, generator)
 
@@ -116,5 +171,13 @@ def kaiming_normal_(
     nonlinearity: str = "leaky_relu",
     generator: Generator | None = None,
 ) -> Tensor:
-    """Normal, with variance ``gain**2 / fan``. `a` is the leaky ReLU's slope."""
+    """Fill `tensor` normally, with ``std = gain / sqrt(fan)``, and return it.
+
+    The gain is ``calculate_gain(nonlinearity, a)``, where `a` is a leaky ReLU's slope. For a
+    weight (out, in, ...), the fan is `in` times the kernel's size, which keeps the variance of
+    activations. With ``mode="fan_out"`` it is `out` times that size, which keeps that of gradients.
+
+    >>> round(nn.init.kaiming_normal_(tn.empty(300, 200)).std().item(), 2)  # sqrt(2 / 200)
+    0.1
+    """
     return normal_(tensor, 0, _kaiming_std(tensor, a, mode, nonlinearity), generator)

@@ -24,7 +24,14 @@ class Weighted(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw the starting values again."""
+        """Draw the starting values again.
+
+        >>> layer = nn.Linear(4, 2)
+        >>> _ = nn.init.ones_(layer.weight)
+        >>> layer.reset_parameters()
+        >>> layer.weight.abs().max().item() <= 0.5  # 1 / sqrt(4)
+        True
+        """
         fan_in = math.prod(self.weight.shape[1:])
         bound = fan_in**-0.5 if fan_in else 0
         init.uniform_(self.weight, -bound, bound)
@@ -33,7 +40,14 @@ class Weighted(Module):
 
 
 class Linear(Weighted):
-    """``input @ weight.T + bias``, from `in_features` to `out_features` on the last axis."""
+    """``input @ weight.T + bias``, from (..., in_features) to (..., out_features).
+
+    `weight` is (out_features, in_features), and `bias` is (out_features,) or, with ``bias=False``,
+    None. Both start uniform in ``±1 / sqrt(in_features)``.
+
+    >>> nn.Linear(3, 5)(tn.ones(8, 3)).shape
+    (8, 5)
+    """
 
     def __init__(
         self,
@@ -51,7 +65,17 @@ class Linear(Weighted):
 
 
 class Embedding(Module):
-    """A table with a learned vector for each id. Row `padding_idx` starts at 0 and stays there."""
+    """``weight[input]``: a learned vector for each id, from (...) to (..., embedding_dim).
+
+    The ids are integers from 0 to ``num_embeddings - 1``. `weight` has a row for each, and starts
+    standard normal. Row `padding_idx` starts at 0 and gets no gradient, so it stays there.
+
+    >>> table = nn.Embedding(10, 3, padding_idx=0)
+    >>> table(tn.tensor([[4, 9], [7, 0]])).shape
+    (2, 2, 3)
+    >>> table(tn.tensor([0])).tolist()
+    [[0.0, 0.0, 0.0]]
+    """
 
     def __init__(
         self,
@@ -71,7 +95,13 @@ class Embedding(Module):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        """Draw the vectors again, from the standard normal distribution."""
+        """Draw the vectors again, from the standard normal distribution.
+
+        >>> table = nn.Embedding(10, 2, padding_idx=0)
+        >>> table.reset_parameters()
+        >>> table.weight[0].tolist()
+        [0.0, 0.0]
+        """
         init.normal_(self.weight)
         if self.padding_idx is not None:
             self.weight.data[self.padding_idx] = 0

@@ -20,7 +20,22 @@ class _WeightedLoss(_Loss):
 
 
 class CrossEntropyLoss(_WeightedLoss):
-    """:func:`~tinynet.functional.cross_entropy` as a layer."""
+    """``-log(softmax(input)[target])``: the loss for choosing one of C classes.
+
+    Call it with logits (C,), (N, C) or (N, C, ...), which have not been through a softmax, and
+    integer labels (), (N,) or (N, ...). The target may instead hold probabilities t, in the shape
+    of the logits. The loss is then ``-sum(weight * t * log(softmax(input)))`` over the classes.
+
+    Args:
+        weight: A factor for each class, of shape (C,).
+        reduction: "mean", "sum", or "none" for a loss for each sample. With labels, the mean
+            divides by the total weight of those that are not ignored.
+        ignore_index: A label whose samples give no loss and no gradient.
+        label_smoothing: The share of each target, from 0 to 1, to spread evenly over all classes.
+
+    >>> nn.CrossEntropyLoss()(tn.zeros(2, 10), tn.tensor([3, 7]))  # log(10)
+    tensor(2.3026)
+    """
 
     def __init__(
         self,
@@ -45,7 +60,20 @@ class CrossEntropyLoss(_WeightedLoss):
 
 
 class NLLLoss(_WeightedLoss):
-    """:func:`~tinynet.functional.nll_loss` as a layer."""
+    """``-input[target]``: the negative log-likelihood of the right one of C classes.
+
+    Call it with log-probabilities (C,), (N, C) or (N, C, ...), as :class:`LogSoftmax` gives, and
+    integer labels (), (N,) or (N, ...).
+
+    Args:
+        weight: A factor for each class, of shape (C,).
+        reduction: "mean", "sum", or "none" for a loss for each sample. The mean divides by the
+            total weight of the labels that are not ignored.
+        ignore_index: A label whose samples give no loss and no gradient.
+
+    >>> nn.NLLLoss()(tn.tensor([[-0.5, -2.0]]), tn.tensor([1]))
+    tensor(2.)
+    """
 
     def __init__(
         self, weight: Tensor | None = None, *, reduction: str = "mean", ignore_index: int = -100
@@ -60,21 +88,42 @@ class NLLLoss(_WeightedLoss):
 
 
 class MSELoss(_Loss):
-    """:func:`~tinynet.functional.mse_loss` as a layer."""
+    """The squared error, ``(input - target) ** 2``.
+
+    The two have one shape, or one broadcasts to the other's. `reduction` is "mean", "sum", or
+    "none" for a loss for each element.
+
+    >>> nn.MSELoss(reduction="sum")(tn.tensor([-1.0, 0.0, 2.0]), tn.zeros(3))
+    tensor(5.)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.mse_loss(input, target, reduction=self.reduction)
 
 
 class L1Loss(_Loss):
-    """:func:`~tinynet.functional.l1_loss` as a layer."""
+    """The absolute error, ``abs(input - target)``.
+
+    The two have one shape, or one broadcasts to the other's. `reduction` is "mean", "sum", or
+    "none" for a loss for each element.
+
+    >>> nn.L1Loss()(tn.tensor([-1.0, 0.0, 2.0]), tn.zeros(3))
+    tensor(1.)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.l1_loss(input, target, reduction=self.reduction)
 
 
 class SmoothL1Loss(_Loss):
-    """:func:`~tinynet.functional.smooth_l1_loss` as a layer."""
+    """For ``e = abs(input - target)``: ``e**2 / (2 * beta)`` below `beta`, then ``e - beta / 2``.
+
+    The two have one shape, or one broadcasts to the other's. `reduction` is "mean", "sum", or
+    "none" for a loss for each element.
+
+    >>> nn.SmoothL1Loss(reduction="none")(tn.tensor([-1.0, 0.0, 2.0]), tn.zeros(3))
+    tensor([0.5, 0. , 1.5])
+    """
 
     def __init__(self, *, reduction: str = "mean", beta: float = 1.0) -> None:
         super().__init__(reduction=reduction)
@@ -85,14 +134,38 @@ class SmoothL1Loss(_Loss):
 
 
 class BCELoss(_WeightedLoss):
-    """:func:`~tinynet.functional.binary_cross_entropy` as a layer."""
+    """Binary cross-entropy, ``-t * log(p) - (1 - t) * log(1 - p)``, with each log at least -100.
+
+    Call it with probabilities p and targets t of one shape, both from 0 to 1. If p comes from a
+    sigmoid, :class:`BCEWithLogitsLoss` is more exact.
+
+    Args:
+        weight: A factor for each element's loss, which broadcasts to the input's shape.
+        reduction: "mean", "sum", or "none" for a loss for each element.
+
+    >>> nn.BCELoss()(tn.tensor([0.5]), tn.ones(1))  # log(2)
+    tensor(0.6931)
+    """
 
     def forward(self, input: Tensor, target: Tensor) -> Tensor:
         return F.binary_cross_entropy(input, target, self.weight, reduction=self.reduction)
 
 
 class BCEWithLogitsLoss(_WeightedLoss):
-    """:func:`~tinynet.functional.binary_cross_entropy_with_logits` as a layer."""
+    """Binary cross-entropy of ``sigmoid(x)``, which stays exact where the sigmoid would round.
+
+    Call it with logits x and targets t from 0 to 1, of one shape::
+
+        -pos_weight * t * log(sigmoid(x)) - (1 - t) * log(1 - sigmoid(x))
+
+    Args:
+        weight: A factor for each element's loss, which broadcasts to the input's shape.
+        reduction: "mean", "sum", or "none" for a loss for each element.
+        pos_weight: A factor for the positive targets, such as one for each class on the last axis.
+
+    >>> nn.BCEWithLogitsLoss(reduction="none")(tn.tensor([0.0, -200.0]), tn.ones(2))
+    tensor([  0.6931, 200.    ])
+    """
 
     pos_weight: Tensor | None
 

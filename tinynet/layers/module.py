@@ -17,7 +17,13 @@ Model = TypeVar("Model", bound="Module")
 
 
 class Parameter(Tensor):
-    """A Tensor that a Module learns. It shares the memory of `data`."""
+    """A Tensor that a Module learns. It shares the memory of `data`.
+
+    Assign one to an attribute of a Module, and it is in ``parameters()`` and ``state_dict()``.
+
+    >>> nn.Parameter(tn.ones(2)).requires_grad
+    True
+    """
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         source = empty(0) if data is None else as_tensor(data)
@@ -39,7 +45,18 @@ class IncompatibleKeys(NamedTuple):
 class Module:
     """A layer, or a model made of layers. Subclass it and write ``forward``.
 
-    Parameters, buffers and child modules are ordinary attributes, found by their type.
+    Parameters, buffers and child modules are ordinary attributes, found by their type, so call
+    ``super().__init__()`` before assigning any. Calling the module runs ``forward`` and its hooks.
+    Methods that change the whole module, such as ``to`` and ``eval``, work in place and return it.
+
+    >>> class Scale(nn.Module):
+    ...     def __init__(self):
+    ...         super().__init__()
+    ...         self.factor = nn.Parameter(tn.tensor(2.0))
+    ...     def forward(self, x):
+    ...         return self.factor * x
+    >>> Scale()(tn.tensor([-1.0, 0.0, 2.0])).tolist()
+    [-2.0, 0.0, 4.0]
     """
 
     def __init__(self) -> None:
@@ -63,11 +80,27 @@ class Module:
         return output
 
     def register_forward_pre_hook(self, hook: Callable[..., Any]) -> Handle:
-        """Call ``hook(module, args)`` before each forward. What it returns replaces `args`."""
+        """Call ``hook(module, args)`` before each forward. Any result but None replaces `args`.
+
+        Returns a handle. Call its ``remove()``, or leave its ``with`` block, to drop the hook.
+
+        >>> layer = nn.Linear(3, 2)
+        >>> with layer.register_forward_pre_hook(lambda module, args: print(args[0].shape)):
+        ...     y = layer(tn.ones(5, 3))
+        (5, 3)
+        """
         return Handle(self._pre_hooks, hook)
 
     def register_forward_hook(self, hook: Callable[..., Any]) -> Handle:
-        """Call ``hook(module, args, output)`` after each forward. It may return a new output."""
+        """Call ``hook(module, args, output)`` after each forward. It may return a new output.
+
+        Returns a handle. Call its ``remove()``, or leave its ``with`` block, to drop the hook.
+
+        >>> layer = nn.Linear(3, 2)
+        >>> with layer.register_forward_hook(lambda module, args, output: print(output.shape)):
+        ...     y = layer(tn.ones(5, 3))
+        (5, 2)
+        """
         return Handle(self._hooks, hook)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -101,16 +134,35 @@ class Module:
         setattr(self, name, value)
 
     def register_buffer(self, name: str, tensor: Tensor | None, persistent: bool = True) -> None:
-        """Add a tensor that moves with the module, is not learned, and is saved if `persistent`."""
+        """Add a tensor that moves with the module, is not learned, and is saved if `persistent`.
+
+        >>> module = nn.Module()
+        >>> module.register_buffer("count", tn.zeros(1))
+        >>> module.register_buffer("cache", tn.zeros(8), persistent=False)
+        >>> list(module.state_dict())
+        ['count']
+        """
         self._register(name, tensor.detach() if isinstance(tensor, Parameter) else tensor, Tensor)
         self._buffers[name] = persistent
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
-        """Add a parameter under a computed name."""
+        """Add a parameter under a computed name, which has no dots.
+
+        >>> module = nn.Module()
+        >>> module.register_parameter("gain", nn.Parameter(tn.ones(1)))
+        >>> module.gain.tolist()
+        [1.0]
+        """
         self._register(name, param, Parameter)
 
     def add_module(self, name: str, module: "Module | None") -> None:
-        """Add a child under a computed name."""
+        """Add a child under a computed name, which has no dots.
+
+        >>> module = nn.Module()
+        >>> module.add_module("head", nn.Linear(1, 1))
+        >>> list(module.state_dict())
+        ['head.weight', 'head.bias']
+        """
         self._register(name, module, Module)
 
     def _members(self, kind: type) -> list[tuple[str, Any]]:
@@ -127,11 +179,21 @@ class Module:
             yield from child._walk(_joined(path, name))
 
     def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, "Module"]]:
-        """This module and all beneath it, each once, with their dotted names."""
+        """This module and all beneath it, each once, with their dotted names after `prefix`.
+
+        >>> model = nn.Sequential(nn.ReLU(), nn.Sequential(nn.Tanh()))
+        >>> [name for name, _ in model.named_modules()]
+        ['', '0', '1', '1.0']
+        """
         return _each_once(self._walk(prefix))
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
-        """The modules directly beneath this one, with their names."""
+        """The modules directly beneath this one, with their names.
+
+        >>> model = nn.Sequential(nn.ReLU(), nn.Sequential(nn.Tanh()))
+        >>> [name for name, _ in model.named_children()]
+        ['0', '1']
+        """
         return _each_once(iter(self._members(Module)))
 
     def _named(self, kind: type, prefix: str, recurse: bool) -> Iterator[tuple[str, Any]]:
@@ -141,38 +203,79 @@ class Module:
     def named_parameters(
         self, prefix: str = "", recurse: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
-        """Each parameter once, with its dotted name."""
+        """Each of :meth:`parameters`, with its dotted name after `prefix`.
+
+        >>> model = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2))
+        >>> [name for name, _ in model.named_parameters()]
+        ['0.weight', '0.bias', '1.weight', '1.bias']
+        """
         return self._named(Parameter, prefix, recurse)
 
     def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
-        """Each buffer once, with its dotted name."""
+        """Each of :meth:`buffers`, with its dotted name after `prefix`.
+
+        >>> [name for name, _ in nn.BatchNorm1d(2).named_buffers("norm")]
+        ['norm.running_mean', 'norm.running_var', 'norm.num_batches_tracked']
+        """
         return self._named(Tensor, prefix, recurse)
 
     def modules(self) -> Iterator["Module"]:
-        """This module and all beneath it."""
+        """This module and all beneath it, each once, parents first.
+
+        >>> [type(m).__name__ for m in nn.Sequential(nn.Linear(3, 2), nn.ReLU()).modules()]
+        ['Sequential', 'Linear', 'ReLU']
+        """
         return (module for _, module in self.named_modules())
 
     def children(self) -> Iterator["Module"]:
-        """The modules directly beneath this one."""
+        """The modules directly beneath this one.
+
+        >>> list(nn.Sequential(nn.Tanh(), nn.Sigmoid()).children())
+        [Tanh(), Sigmoid()]
+        """
         return (child for _, child in self.named_children())
 
     def parameters(self, recurse: bool = True) -> Iterator[Parameter]:
-        """The tensors to learn."""
+        """The tensors to learn, each once. Without `recurse`, those of children are left out.
+
+        >>> [p.shape for p in nn.Linear(3, 2).parameters()]
+        [(2, 3), (2,)]
+        """
         return (parameter for _, parameter in self.named_parameters(recurse=recurse))
 
     def buffers(self, recurse: bool = True) -> Iterator[Tensor]:
-        """The tensors that are kept but not learned, such as running statistics."""
+        """The tensors that are kept but not learned, such as running statistics, each once.
+
+        Without `recurse`, those of children are left out.
+
+        >>> [b.shape for b in nn.BatchNorm1d(2).buffers()]
+        [(2,), (2,), ()]
+        """
         return (buffer for _, buffer in self.named_buffers(recurse=recurse))
 
     def apply(self: Model, fn: Callable[["Module"], Any]) -> Model:
-        """Call `fn` on every module, children first."""
+        """Call `fn` on every module, children first.
+
+        >>> model = nn.Sequential(nn.Linear(3, 2), nn.ReLU())
+        >>> model = model.apply(lambda module: print(type(module).__name__))
+        Linear
+        ReLU
+        Sequential
+        """
         for child in self.children():
             child.apply(fn)
         fn(self)
         return self
 
     def train(self: Model, mode: bool = True) -> Model:
-        """Switch dropout and BatchNorm to their training behaviour, or away from it."""
+        """Switch dropout and BatchNorm to their training behaviour, or away from it.
+
+        It sets ``training`` on this module and all beneath it. A new module starts in training.
+
+        >>> model = nn.Sequential(nn.Dropout())
+        >>> model.train(False)[0].training, model.train()[0].training
+        (False, True)
+        """
         if not isinstance(mode, bool):
             raise TypeError(f"train: mode must be True or False, but got {type(mode).__name__}")
         self.training = mode
@@ -181,23 +284,47 @@ class Module:
         return self
 
     def eval(self: Model) -> Model:
-        """``train(False)``."""
+        """``train(False)``: dropout does nothing, and BatchNorm uses its running statistics.
+
+        Gradients are still recorded; ``tn.no_grad()`` stops that.
+
+        >>> nn.Dropout(0.9).eval()(tn.ones(3))
+        tensor([1., 1., 1.])
+        """
         return self.train(False)
 
     def requires_grad_(self: Model, requires_grad: bool = True) -> Model:
-        """Freeze or unfreeze every parameter."""
+        """Unfreeze every parameter, or with False freeze it.
+
+        >>> nn.Linear(3, 2).requires_grad_(False).weight.requires_grad
+        False
+        """
         for parameter in self.parameters():
             parameter.requires_grad_(requires_grad)
         return self
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget every parameter's gradient."""
+        """Set every parameter's gradient to None, or without `set_to_none` fill it with zeros.
+
+        >>> layer = nn.Linear(3, 2)
+        >>> layer(tn.ones(3)).sum().backward()
+        >>> layer.zero_grad()
+        >>> print(layer.weight.grad)
+        None
+        """
         for parameter in self.parameters():
             grad = parameter.grad
             parameter.grad = None if set_to_none or grad is None else grad.detach().zero_()
 
     def to(self: Model, *args: Any, **kwargs: Any) -> Model:
-        """Move parameters and buffers in place, as ``Tensor.to``. Only floats change type."""
+        """Move parameters, gradients and buffers to a device, a float type or both, in place.
+
+        The arguments are those of ``Tensor.to``. Only floats change type.
+
+        >>> layer = nn.BatchNorm(2).to("cpu", tn.float64)
+        >>> layer.weight.dtype, layer.num_batches_tracked.dtype
+        (dtype('float64'), dtype('int64'))
+        """
         probe = empty(0, device="cpu").to(*args, **kwargs)
         if probe.dtype.kind != "f":
             raise TypeError(f"to: a Module converts only to a float type, but got {probe.dtype}")
@@ -209,9 +336,20 @@ class Module:
         return self
 
     def cpu(self: Model) -> Model:
+        """Move parameters and buffers to the CPU.
+
+        >>> print(nn.Linear(3, 2).cpu().weight.device)
+        cpu
+        """
         return self.to("cpu")
 
     def cuda(self: Model, device: int | None = None) -> Model:
+        """Move parameters and buffers to the GPU numbered `device`, or else to ``"cuda"``.
+
+        >>> model = nn.Linear(3, 2)
+        >>> if tn.cuda.is_available():
+        ...     model = model.cuda()
+        """
         return self.to(devices.device("cuda", device))
 
     def _state(self) -> dict[str, Tensor]:
@@ -223,15 +361,25 @@ class Module:
         }
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Parameters and persistent buffers by name. They share the module's memory."""
+        """Parameters and persistent buffers by dotted name. They share the module's memory.
+
+        >>> list(nn.Sequential(nn.BatchNorm1d(2)).state_dict())
+        ['0.weight', '0.bias', '0.running_mean', '0.running_var', '0.num_batches_tracked']
+        """
         return OrderedDict((name, tensor.detach()) for name, tensor in self._state().items())
 
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True
     ) -> IncompatibleKeys:
-        """Copy values in by name. Every fault is reported at once, and then nothing has changed.
+        """Copy values in by name. One ValueError lists every fault, and then nothing has changed.
 
         Without `strict`, missing and unexpected keys are returned rather than raised.
+
+        >>> layer = nn.Linear(3, 2)
+        >>> layer.load_state_dict({"bias": tn.ones(2)}, strict=False)
+        IncompatibleKeys(missing_keys=['weight'], unexpected_keys=[])
+        >>> layer.bias.tolist()
+        [1.0, 1.0]
         """
         if not isinstance(state_dict, Mapping):
             found = type(state_dict).__name__
@@ -265,7 +413,11 @@ class Module:
         return IncompatibleKeys(missing, unexpected)
 
     def extra_repr(self) -> str:
-        """The settings to print: by default, the constructor's arguments kept as attributes."""
+        """The settings to print: by default, the constructor's arguments kept as attributes.
+
+        >>> nn.Dropout(0.2).extra_repr()
+        'p=0.2, inplace=False'
+        """
         names = inspect.signature(type(self).__init__).parameters
         settings = {name: vars(self).get(name) for name in names}
         plain = int | float | str | tuple
@@ -281,12 +433,27 @@ class Module:
     # These come last, since their names hide the built-in types from here on.
 
     def half(self: Model) -> Model:
+        """Convert the float parameters and buffers to float16.
+
+        >>> nn.Linear(3, 2).half().weight.dtype
+        dtype('float16')
+        """
         return self.to(float16)
 
     def float(self: Model) -> Model:
+        """Convert the float parameters and buffers to float32.
+
+        >>> nn.Linear(3, 2, dtype=tn.float64).float().weight.dtype
+        dtype('float32')
+        """
         return self.to(float32)
 
     def double(self: Model) -> Model:
+        """Convert the float parameters and buffers to float64.
+
+        >>> nn.Linear(3, 2).double().weight.dtype
+        dtype('float64')
+        """
         return self.to(float64)
 
 

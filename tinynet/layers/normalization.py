@@ -22,14 +22,29 @@ class Affine(Module):
         self.bias = Parameter(zeros(shape, device=device, dtype=dtype)) if bias else None
 
     def reset_parameters(self) -> None:
-        """Go back to the starting values."""
+        """Set the weight back to 1 and the bias to 0.
+
+        >>> layer = nn.LayerNorm(2)
+        >>> _ = nn.init.zeros_(layer.weight)
+        >>> layer.reset_parameters()
+        >>> layer.weight.tolist()
+        [1.0, 1.0]
+        """
         for parameter, value in ((self.weight, 1), (self.bias, 0)):
             if parameter is not None:
                 init.constant_(parameter, value)
 
 
 class LayerNorm(Affine):
-    """:func:`~tinynet.functional.layer_norm`, with a learned scale and shift for each element."""
+    """``(x - mean) / sqrt(var + eps) * weight + bias``, over the last axes of each sample.
+
+    The input's shape ends in `normalized_shape`. The mean and the biased variance are taken over
+    those axes, in training and eval alike. `weight` and `bias` have that shape, and start at 1
+    and 0. ``elementwise_affine=False`` leaves out both, and ``bias=False`` the bias.
+
+    >>> nn.LayerNorm(3)(tn.tensor([-1.0, 0.0, 2.0])).detach()
+    tensor([-1.069 , -0.2673,  1.3363])
+    """
 
     def __init__(
         self,
@@ -49,7 +64,16 @@ class LayerNorm(Affine):
 
 
 class GroupNorm(Affine):
-    """:func:`~tinynet.functional.group_norm`, with a learned scale and shift for each channel."""
+    """``(x - mean) / sqrt(var + eps) * weight + bias``, over groups of each sample's channels.
+
+    The input is (N, num_channels, ...), and `num_groups` divides `num_channels`. The mean and the
+    biased variance are taken over a group's channels and all later axes, in training and eval
+    alike. `weight` and `bias` have a value for each channel, and start at 1 and 0.
+    ``affine=False`` leaves them out.
+
+    >>> nn.GroupNorm(2, 4, eps=0)(tn.tensor([[0.0, 4.0, 10.0, 30.0]])).detach()
+    tensor([[-1.,  1., -1.,  1.]])
+    """
 
     def __init__(
         self,

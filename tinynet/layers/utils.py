@@ -15,7 +15,20 @@ def clip_grad_norm_(
     error_if_nonfinite: bool = False,
     foreach: bool | None = None,
 ) -> Tensor:
-    """Scale the gradients so that their joint norm is at most `max_norm`. Returns the old norm."""
+    """Scale the gradients so that their joint norm is at most `max_norm`. Returns the old norm.
+
+    Each is multiplied in place by ``min(1, max_norm / (norm + 1e-6))``.
+
+    Args:
+        norm_type: The p of the p-norm, which takes all gradients as one vector. It may be inf.
+        error_if_nonfinite: Raise a RuntimeError if the norm is inf or NaN.
+        foreach: Accepted as in PyTorch, and ignored.
+
+    >>> p = nn.Parameter(tn.zeros(2))
+    >>> p.grad = tn.tensor([3.0, 4.0])
+    >>> nn.utils.clip_grad_norm_([p], 1.0), p.grad
+    (tensor(5.), tensor([0.6, 0.8]))
+    """
     if max_norm < 0:
         raise ValueError(f"clip_grad_norm_: max_norm must not be negative, but got {max_norm}")
     grads = _gradients(parameters)
@@ -35,7 +48,16 @@ def clip_grad_norm_(
 def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
-    """Clamp each element of the gradients to within `clip_value` of 0."""
+    """Clamp each element of the gradients, in place, to within `clip_value` of 0.
+
+    `foreach` is accepted as in PyTorch, and ignored.
+
+    >>> p = nn.Parameter(tn.zeros(2))
+    >>> p.grad = tn.tensor([0.5, -4.0])
+    >>> nn.utils.clip_grad_value_([p], 1.0)
+    >>> p.grad
+    tensor([ 0.5, -1. ])
+    """
     if clip_value < 0:
         raise ValueError(f"clip_grad_value_: clip_value must not be negative, but got {clip_value}")
     with no_grad():
