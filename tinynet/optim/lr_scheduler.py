@@ -14,7 +14,20 @@ __all__ = [
 
 
 class LRScheduler:
-    """The base of the schedules. A subclass defines :meth:`get_lr`."""
+    """The base of the schedules, which set each group's rate. A subclass defines :meth:`get_lr`.
+
+    ``last_epoch`` counts the calls of :meth:`step`, and ``base_lrs`` holds the starting rates. To
+    resume, use :meth:`load_state_dict`, or pass a resumed optimizer and the number of the last
+    step taken as `last_epoch`.
+
+    >>> class Halve(optim.lr_scheduler.LRScheduler):
+    ...     def get_lr(self):
+    ...         return [lr * 0.5**self.last_epoch for lr in self.base_lrs]
+    >>> scheduler = Halve(optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0))
+    >>> scheduler.step()
+    >>> scheduler.get_last_lr()
+    [0.5]
+    """
 
     _is_starting = False  # true during the first step, when a resumed rate is already right
 
@@ -29,26 +42,58 @@ class LRScheduler:
         del self._is_starting
 
     def get_lr(self) -> list[float]:
-        """The rate of each group for step `last_epoch`."""
+        """The rate of each group for step ``last_epoch``, which :meth:`step` then sets.
+
+        It may build on the present rates, so to read those use :meth:`get_last_lr`.
+
+        >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+        >>> optim.lr_scheduler.LambdaLR(optimizer, lambda t: (t + 1) / 4).get_lr()
+        [0.25]
+        """
         raise NotImplementedError(f"{type(self).__name__} must define get_lr()")
 
     def get_last_lr(self) -> list[float]:
-        """The rate that each group has now."""
+        """The rate that each group has now.
+
+        >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=0.1)
+        >>> optim.lr_scheduler.StepLR(optimizer, step_size=10).get_last_lr()
+        [0.1]
+        """
         return [group["lr"] for group in self.optimizer.param_groups]
 
     def step(self) -> None:
-        """Move one step along the schedule."""
+        """Move one step along the schedule. Call it after ``optimizer.step()``.
+
+        >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+        >>> scheduler = optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.5)
+        >>> scheduler.step()
+        >>> optimizer.param_groups[0]["lr"]
+        0.5
+        """
         self.last_epoch += 1
         for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=False):
             group["lr"] = rate
 
     def state_dict(self) -> dict[str, Any]:
-        """Everything but the optimizer, which is saved on its own, and functions."""
+        """A copy of the settings and position. It leaves out the optimizer, and any functions.
+
+        >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+        >>> optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.5).state_dict()
+        {'gamma': 0.5, 'last_epoch': 0, 'base_lrs': [1.0]}
+        """
         unsaved = ("optimizer", "lr_lambdas")
         return {k: copy.deepcopy(v) for k, v in vars(self).items() if k not in unsaved}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Copy in what :meth:`state_dict` gave."""
+        """Copy in what :meth:`state_dict` gave. The present rates are in the optimizer's state.
+
+        >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+        >>> old, new = (optim.lr_scheduler.StepLR(optimizer, step_size=10) for _ in range(2))
+        >>> old.step()
+        >>> new.load_state_dict(old.state_dict())
+        >>> new.last_epoch
+        1
+        """
         keys = list(self.state_dict())
         if missing := [key for key in keys if key not in state_dict]:
             raise ValueError(f"{type(self).__name__}.load_state_dict: the state lacks {missing}")
@@ -71,7 +116,17 @@ def _for_each_group(what: str, value: Any, groups: Sequence[Any]) -> list[Any]:
 
 
 class StepLR(LRScheduler):
-    """Multiplies the rate by `gamma` every `step_size` steps."""
+    """Multiplies the rate by `gamma` every `step_size` steps: ``lr * gamma ** (t // step_size)``.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.StepLR(optimizer, step_size=2)
+    >>> rates = []
+    >>> for epoch in range(5):
+    ...     rates += scheduler.get_last_lr()
+    ...     scheduler.step()
+    >>> np.round(rates, 3).tolist()
+    [1.0, 1.0, 0.1, 0.1, 0.01]
+    """
 
     def __init__(
         self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, last_epoch: int = -1
@@ -87,7 +142,17 @@ class StepLR(LRScheduler):
 
 
 class MultiStepLR(LRScheduler):
-    """Multiplies the rate by `gamma` at each of the steps in `milestones`."""
+    """Multiplies the rate by `gamma` at each of the steps in `milestones`.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.MultiStepLR(optimizer, milestones=[1, 4])
+    >>> rates = []
+    >>> for epoch in range(5):
+    ...     rates += scheduler.get_last_lr()
+    ...     scheduler.step()
+    >>> np.round(rates, 3).tolist()
+    [1.0, 0.1, 0.1, 0.1, 0.01]
+    """
 
     def __init__(
         self,
@@ -105,7 +170,17 @@ class MultiStepLR(LRScheduler):
 
 
 class ExponentialLR(LRScheduler):
-    """Multiplies the rate by `gamma` at every step."""
+    """Multiplies the rate by `gamma` at every step, so that after t it is ``lr * gamma**t``.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.9)
+    >>> rates = []
+    >>> for epoch in range(5):
+    ...     rates += scheduler.get_last_lr()
+    ...     scheduler.step()
+    >>> np.round(rates, 3).tolist()
+    [1.0, 0.9, 0.81, 0.729, 0.656]
+    """
 
     def __init__(self, optimizer: Optimizer, gamma: float, last_epoch: int = -1) -> None:
         self.gamma = gamma
@@ -116,7 +191,17 @@ class ExponentialLR(LRScheduler):
 
 
 class LambdaLR(LRScheduler):
-    """The first rate times ``lr_lambda(step)``. Give one function, or one for each group."""
+    """The starting rate times ``lr_lambda(t)`` at step t. Give one function, or one per group.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.LambdaLR(optimizer, lambda t: min(1, (t + 1) / 4))
+    >>> rates = []
+    >>> for epoch in range(5):
+    ...     rates += scheduler.get_last_lr()
+    ...     scheduler.step()
+    >>> rates
+    [0.25, 0.5, 0.75, 1.0, 1.0]
+    """
 
     def __init__(self, optimizer: Optimizer, lr_lambda: Any, last_epoch: int = -1) -> None:
         groups = _groups(self, optimizer)
@@ -129,7 +214,20 @@ class LambdaLR(LRScheduler):
 
 
 class CosineAnnealingLR(LRScheduler):
-    """Lowers the rate to `eta_min` along half a cosine wave, over `T_max` steps."""
+    """Lowers the rate to `eta_min` along half a cosine wave, over `T_max` steps.
+
+    At step t it is ``eta_min + (lr - eta_min) * (1 + cos(pi * t / T_max)) / 2``, so after `T_max`
+    it rises again.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=4)
+    >>> rates = []
+    >>> for epoch in range(5):
+    ...     rates += scheduler.get_last_lr()
+    ...     scheduler.step()
+    >>> np.round(rates, 3).tolist()
+    [1.0, 0.854, 0.5, 0.146, 0.0]
+    """
 
     def __init__(
         self, optimizer: Optimizer, T_max: int, eta_min: float = 0.0, last_epoch: int = -1
@@ -157,7 +255,25 @@ def _cosine(start: float, end: float, progress: float) -> float:
 class OneCycleLR(LRScheduler):
     """Raises the rate to `max_lr`, then lowers it to almost 0. Step it after every batch.
 
-    With `cycle_momentum` the momentum, or Adam's first beta, moves the opposite way.
+    Args:
+        max_lr: The peak. It and the two momenta may each be a list, with a value for each group.
+        total_steps: The length of the cycle. Give this, or `epochs` and `steps_per_epoch`.
+        pct_start: The fraction of the steps in which the rate rises.
+        anneal_strategy: The shape of each phase: "cos" or "linear".
+        cycle_momentum: Move the momentum, or Adam's first beta, the opposite way: from
+            `max_momentum` to `base_momentum` at the peak, and back.
+        div_factor: The rate starts at ``max_lr / div_factor``, whatever the optimizer's was.
+        final_div_factor: It ends at the starting rate over this.
+        three_phase: Fall back to the starting rate as fast as it rose, and only then to the end.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters())
+    >>> scheduler = optim.lr_scheduler.OneCycleLR(optimizer, 1.0, total_steps=5, pct_start=0.4)
+    >>> rates = []
+    >>> for batch in range(5):
+    ...     rates += scheduler.get_last_lr()
+    ...     scheduler.step()
+    >>> np.round(rates, 3).tolist()
+    [0.04, 1.0, 0.75, 0.25, 0.0]
     """
 
     def __init__(
@@ -224,7 +340,25 @@ class OneCycleLR(LRScheduler):
 
 
 class ReduceLROnPlateau(LRScheduler):
-    """Multiplies the rate by `factor` once a metric has not improved for over `patience` steps."""
+    """Multiplies the rate by `factor` once a metric has not improved for over `patience` steps.
+
+    Args:
+        mode: "min" if a lower metric is better, or "max" if a higher one is.
+        threshold: How far a value must beat the best so far to count as an improvement.
+        threshold_mode: "rel" if that is a fraction of the best, or "abs" if it is an amount.
+        cooldown: The number of steps after a cut that do not count against `patience`.
+        min_lr: The lowest rate, or one for each group.
+        eps: A cut no larger than this is skipped.
+
+    >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
+    >>> scheduler = optim.lr_scheduler.ReduceLROnPlateau(optimizer, patience=1)
+    >>> rates = []
+    >>> for loss in [0.9, 0.7, 0.7, 0.7, 0.6]:
+    ...     scheduler.step(loss)
+    ...     rates += scheduler.get_last_lr()
+    >>> rates
+    [1.0, 1.0, 1.0, 0.1, 0.1]
+    """
 
     def __init__(
         self,
@@ -253,7 +387,14 @@ class ReduceLROnPlateau(LRScheduler):
         self.last_epoch = self.num_bad_epochs = self.cooldown_counter = 0
 
     def step(self, metrics: Any) -> None:  # type: ignore[override]
-        """Take in the latest value of the metric, such as the validation loss."""
+        """Take in the latest value of the metric, such as the validation loss.
+
+        >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters())
+        >>> scheduler = optim.lr_scheduler.ReduceLROnPlateau(optimizer)
+        >>> scheduler.step(0.7)
+        >>> scheduler.best
+        0.7
+        """
         value, sign = float(metrics), 1 if self.mode == "min" else -1
         if self.threshold_mode == "rel":
             bar = self.best * (1 - sign * self.threshold)

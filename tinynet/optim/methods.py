@@ -46,7 +46,26 @@ class _Method(Optimizer):
 
 
 class SGD(_Method):
-    """Gradient descent: ``v = momentum * v + g``, then ``p -= lr * v``."""
+    """Gradient descent, with optional momentum. For each parameter p with gradient g::
+
+        g = g + weight_decay * p
+        v = momentum * v + (1 - dampening) * g
+        p = p - lr * v
+
+    The first step sets ``v = g``, as does every step without momentum. With `nesterov` the step is
+    along ``g + momentum * v``, which needs momentum and no dampening. `params` lists tensors, or
+    groups as for :class:`Optimizer`. PyTorch's `foreach` and `fused` are ignored.
+
+    >>> p = nn.Parameter(tn.ones(()))
+    >>> optimizer = optim.SGD([p], lr=0.1, momentum=0.9)
+    >>> for _ in range(2):
+    ...     optimizer.zero_grad()
+    ...     (2 * p).backward()
+    ...     optimizer.step()
+    ...     print(round(p.item(), 3))
+    0.8
+    0.42
+    """
 
     def __init__(
         self,
@@ -74,7 +93,25 @@ class SGD(_Method):
 
 
 class Adam(_Method):
-    """``p -= lr * m / (sqrt(v) + eps)``, where m and v are running means of g and g * g."""
+    """Steps along a running mean of the gradient, divided by its running root mean square.
+
+    For each parameter p with gradient g, at its step t = 1, 2, ..., with m and v starting at 0::
+
+        g = g + weight_decay * p
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        p = p - lr * (m / (1 - beta1**t)) / (sqrt(v / (1 - beta2**t)) + eps)
+
+    `betas` is ``(beta1, beta2)``. `params` lists tensors, or groups as for :class:`Optimizer`.
+    PyTorch's `foreach` and `fused` are ignored.
+
+    >>> p = nn.Parameter(tn.ones(()))
+    >>> optimizer = optim.Adam([p], lr=0.1)
+    >>> (1000 * p).backward()
+    >>> optimizer.step()  # by about lr, however steep the slope
+    >>> round(p.item(), 3)
+    0.9
+    """
 
     _decoupled = False
 
@@ -103,7 +140,25 @@ class Adam(_Method):
 
 
 class AdamW(Adam):
-    """:class:`Adam`, except that weight decay shrinks p directly rather than joining g."""
+    """:class:`Adam`, except that weight decay shrinks the parameter rather than joining g.
+
+    For each parameter p with gradient g, at its step t = 1, 2, ..., with m and v starting at 0::
+
+        p = (1 - lr * weight_decay) * p
+        m = beta1 * m + (1 - beta1) * g
+        v = beta2 * v + (1 - beta2) * g**2
+        p = p - lr * (m / (1 - beta1**t)) / (sqrt(v / (1 - beta2**t)) + eps)
+
+    `betas` is ``(beta1, beta2)``. `params` lists tensors, or groups as for :class:`Optimizer`.
+    PyTorch's `foreach` and `fused` are ignored.
+
+    >>> p = nn.Parameter(tn.ones(()))
+    >>> optimizer = optim.AdamW([p], lr=0.1, weight_decay=0.5)
+    >>> (2 * p).backward()
+    >>> optimizer.step()  # shrinks p to 0.95, then moves it by lr
+    >>> round(p.item(), 3)
+    0.85
+    """
 
     _decoupled = True
 
@@ -122,7 +177,25 @@ class AdamW(Adam):
 
 
 class RMSprop(_Method):
-    """``p -= lr * g / (sqrt(v) + eps)``, where v is a running mean of g * g."""
+    """Steps along the gradient, divided by its running root mean square.
+
+    For each parameter p with gradient g, with v and b starting at 0::
+
+        g = g + weight_decay * p
+        v = alpha * v + (1 - alpha) * g**2
+        b = momentum * b + g / (sqrt(v) + eps)
+        p = p - lr * b
+
+    `centered` subtracts the squared running mean of g from v under the root. `params` lists
+    tensors, or groups as for :class:`Optimizer`. PyTorch's `foreach` is ignored.
+
+    >>> p = nn.Parameter(tn.ones(()))
+    >>> optimizer = optim.RMSprop([p], lr=0.1, alpha=0.75)
+    >>> (2 * p).backward()
+    >>> optimizer.step()
+    >>> round(p.item(), 3)
+    0.8
+    """
 
     def __init__(
         self,

@@ -13,9 +13,24 @@ Group = dict[str, Any]
 
 
 class Optimizer:
-    """Updates `params`: tensors, or dicts that hold ``"params"`` and settings of their own.
+    """The base of the optimizers. A subclass overrides :meth:`step`, or just :meth:`update`.
 
-    A subclass overrides :meth:`step`, as in PyTorch, or just :meth:`update`.
+    `params` lists tensors, or groups: dicts that hold ``"params"`` and settings of their own.
+    `defaults` has the settings that a group does not give. The groups are kept in
+    ``param_groups``, where settings may be changed between steps, and ``state[parameter]`` is a
+    dict for whatever the method remembers.
+
+    >>> class SignDescent(optim.Optimizer):
+    ...     def __init__(self, params, lr):
+    ...         super().__init__(params, {"lr": lr})
+    ...     def update(self, group, parameters):
+    ...         for p in parameters:
+    ...             p.data.sub_(p.grad.sign(), alpha=group["lr"])
+    >>> p = nn.Parameter(tn.ones(()))
+    >>> (2 * p).backward()
+    >>> SignDescent([p], lr=0.25).step()
+    >>> p.item()
+    0.75
     """
 
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
@@ -34,7 +49,13 @@ class Optimizer:
             self.add_param_group(group)
 
     def add_param_group(self, param_group: Group) -> None:
-        """Optimize more parameters, with settings that override the defaults."""
+        """Optimize more parameters, with settings that override the defaults.
+
+        >>> optimizer = optim.SGD(nn.Linear(4, 4).parameters(), lr=0.1)
+        >>> optimizer.add_param_group({"params": nn.Linear(4, 2).parameters(), "lr": 0.01})
+        >>> [group["lr"] for group in optimizer.param_groups]
+        [0.1, 0.01]
+        """
         name, given = type(self).__name__, param_group["params"]
         if isinstance(given, set):
             raise TypeError(f"{name}: parameters need a fixed order, but got a set")
@@ -55,16 +76,40 @@ class Optimizer:
         return [parameter for group in self.param_groups for parameter in group["params"]]
 
     def check(self, group: Group) -> None:
-        """Raise if a group's settings are not allowed."""
+        """Raise if a group's settings are not allowed. It runs when a group is added or loaded.
+
+        >>> optimizer = optim.SGD(nn.Linear(4, 2).parameters())
+        >>> optimizer.check(optimizer.defaults | {"lr": -1})
+        Traceback (most recent call last):
+        ValueError: SGD: lr must not be negative, but got -1
+        """
 
     def zero_grad(self, set_to_none: bool = True) -> None:
-        """Forget every parameter's gradient."""
+        """Set every parameter's gradient to None, or without `set_to_none` fill it with zeros.
+
+        ``backward()`` adds to the gradients, so call this before each.
+
+        >>> p = nn.Parameter(tn.ones(()))
+        >>> (2 * p).backward()
+        >>> optim.SGD([p]).zero_grad()
+        >>> print(p.grad)
+        None
+        """
         for parameter in self._parameters():
             grad = parameter._grad
             parameter._grad = None if set_to_none or grad is None else grad.detach().zero_()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
-        """Update each parameter that has a gradient, after calling `closure` if there is one."""
+        """Update each parameter that has a gradient.
+
+        Any `closure` is called first, with gradients enabled, and its result is returned.
+
+        >>> p = nn.Parameter(tn.ones(()))
+        >>> (2 * p).backward()
+        >>> optim.SGD([p], lr=0.25).step()
+        >>> p.item()
+        0.5
+        """
         loss = enable_grad(closure)() if closure else None
         for group in self.param_groups:
             parameters = [p for p in group["params"] if p._grad is not None]
@@ -75,11 +120,24 @@ class Optimizer:
         return loss
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        """Step `parameters`: those of `group` that have a gradient."""
+        """Move `parameters`: those of `group` that have a gradient. :meth:`step` calls it.
+
+        >>> p = nn.Parameter(tn.ones(()))
+        >>> (2 * p).backward()
+        >>> optimizer = optim.SGD([p], lr=0.25)
+        >>> optimizer.update(optimizer.param_groups[0], [p])
+        >>> p.item()
+        0.5
+        """
         raise NotImplementedError(f"{type(self).__name__} must define step() or update()")
 
     def state_dict(self) -> dict[str, Any]:
-        """The settings and state, with parameters replaced by their numbers."""
+        """The settings and state, with parameters replaced by their numbers. Tensors are shared.
+
+        >>> saved = optim.Adam(nn.Linear(4, 2).parameters()).state_dict()
+        >>> list(saved), saved["param_groups"][0]["params"]
+        (['state', 'param_groups'], [0, 1])
+        """
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
         return {
             "state": {n: dict(self.state[p]) for p, n in numbers.items() if self.state.get(p)},
@@ -90,7 +148,17 @@ class Optimizer:
         }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Copy in what :meth:`state_dict` gave. If it does not fit, nothing changes."""
+        """Copy in what :meth:`state_dict` gave. If it does not fit, nothing changes.
+
+        Parameters are matched by position, and the saved settings replace this optimizer's.
+
+        >>> model = nn.Linear(4, 2)
+        >>> saved = optim.Adam(model.parameters(), lr=0.5).state_dict()
+        >>> optimizer = optim.Adam(model.parameters())
+        >>> optimizer.load_state_dict(saved)
+        >>> optimizer.param_groups[0]["lr"]
+        0.5
+        """
         name = f"{type(self).__name__}.load_state_dict"
         if not {"state", "param_groups"} <= set(state_dict):
             raise ValueError(f"{name}: expected state and param_groups, but got {list(state_dict)}")
