@@ -17,14 +17,28 @@ __all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate"
 
 
 class Dataset:
-    """A base for data sets, though anything with ``__len__`` and ``__getitem__`` will do."""
+    """A base for data sets, though anything with ``__len__`` and ``__getitem__`` will do.
+
+    >>> class Squares(tn.data.Dataset):
+    ...     def __len__(self):
+    ...         return 4
+    ...     def __getitem__(self, i):
+    ...         return i * i
+    >>> list(tn.data.DataLoader(Squares(), batch_size=2))
+    [tensor([0, 1]), tensor([4, 9])]
+    """
 
     def __getitem__(self, index: Any) -> Any:
         raise NotImplementedError(f"{type(self).__name__} must define __getitem__")
 
 
 class TensorDataset(Dataset):
-    """Tensors, arrays, lists or pandas objects of one length. Sample i is row i of each."""
+    """Tensors, arrays, lists or pandas objects of one length. Sample i is row i of each.
+
+    >>> dataset = tn.data.TensorDataset(np.zeros((5, 2), np.float32), [0, 1, 2, 3, 4])
+    >>> len(dataset), dataset[3]
+    (5, (tensor([0., 0.]), tensor(3)))
+    """
 
     def __init__(self, *tensors: Any) -> None:
         self.tensors = tuple(x if isinstance(x, Tensor) else as_tensor(x) for x in tensors)
@@ -41,7 +55,11 @@ class TensorDataset(Dataset):
 
 
 class Subset(Dataset):
-    """The samples of `dataset` at `indices`, without a copy."""
+    """The samples of `dataset` at `indices`, without a copy.
+
+    >>> list(tn.data.Subset(["a", "b", "c"], [2, 0]))
+    ['c', 'a']
+    """
 
     def __init__(self, dataset: Any, indices: Sequence[int]) -> None:
         self.dataset = _by_rows("Subset", dataset)
@@ -62,7 +80,15 @@ class Subset(Dataset):
 def random_split(
     dataset: Any, lengths: Sequence[float], generator: Generator | None = None
 ) -> list[Subset]:
-    """Deal the samples at random into parts with these `lengths`: counts, or fractions of 1."""
+    """Deal the samples at random into parts with these `lengths`: counts, or fractions of 1.
+
+    Each part is a :class:`Subset`. Fractions are rounded down, and the first parts each take one
+    of the samples left over.
+
+    >>> training, held_out = tn.data.random_split(range(100), [0.8, 0.2])
+    >>> len(training), len(held_out)
+    (80, 20)
+    """
     dataset = _by_rows("random_split", dataset)
     total, counts = len(dataset), list(lengths)
     are_whole = all(isinstance(count, int | np.integer) for count in counts)
@@ -90,7 +116,14 @@ def _by_rows(caller: str, dataset: Any) -> Any:
 
 
 def default_collate(samples: list[Any]) -> Any:
-    """Stack samples into a batch, keeping their structure of tuples, lists and dicts."""
+    """Stack samples into a batch, keeping their structure of tuples, lists and dicts.
+
+    Tensors, arrays and numbers gain a first axis. Strings stay in a list, and a plain tuple
+    becomes a list.
+
+    >>> tn.data.default_collate([{"id": 1, "name": "a"}, {"id": 2, "name": "b"}])
+    {'id': tensor([1, 2]), 'name': ['a', 'b']}
+    """
     first = samples[0]
     if isinstance(first, str | bytes):
         return samples
@@ -114,11 +147,19 @@ class DataLoader:
     """Batches from any sized, indexable `dataset`, made in this process.
 
     A TensorDataset, Tensor or array gives each batch by one indexing call. Other data sets are
-    read sample by sample, and `collate_fn` joins the samples. `num_workers`, `pin_memory`,
-    `prefetch_factor` and `persistent_workers` are accepted and have no effect.
+    read sample by sample. `num_workers`, `pin_memory`, `prefetch_factor` and `persistent_workers`
+    are accepted and have no effect.
 
-    With `shard`, each rank of an MPI job gets its own part of the samples, in batches of the same
-    sizes. To even them out, up to one sample for each rank is repeated, unless `drop_last`.
+    Args:
+        shuffle: Draw a new order for each pass, from `generator` if there is one.
+        collate_fn: Joins a list of samples into a batch, in place of :func:`default_collate`.
+        drop_last: Leave out a last batch that is short.
+        shard: Give each rank of an MPI job its own part of the samples, in batches of the same
+            sizes. To even them out, up to one sample for each rank is repeated, unless `drop_last`.
+
+    >>> dataset = tn.data.TensorDataset(tn.zeros(5, 2), tn.arange(5))
+    >>> [labels.tolist() for inputs, labels in tn.data.DataLoader(dataset, batch_size=2)]
+    [[0, 1], [2, 3], [4]]
     """
 
     def __init__(

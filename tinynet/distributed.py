@@ -25,12 +25,20 @@ mpi.join()  # before the script picks a GPU or sets its number of threads
 
 
 def get_rank() -> int:
-    """This process's number, from 0."""
+    """This process's number, from 0.
+
+    >>> tn.distributed.get_rank()  # without mpiexec
+    0
+    """
     return mpi.rank()
 
 
 def get_world_size() -> int:
-    """The number of processes."""
+    """The number of processes.
+
+    >>> tn.distributed.get_world_size()  # without mpiexec
+    1
+    """
     return mpi.size()
 
 
@@ -38,6 +46,9 @@ def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
     """Overwrite `tensor` with the "sum", "mean", "min" or "max" over all ranks, and return it.
 
     No gradient passes through this.
+
+    >>> tn.distributed.all_reduce(tn.tensor([1.0, 2.0]), "mean")  # on one rank
+    tensor([1., 2.])
     """
     _check_tensor("all_reduce", tensor)
     if op not in ("sum", "mean", "min", "max"):
@@ -51,7 +62,11 @@ def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
 
 
 def broadcast(tensor: Tensor, src: int = 0) -> Tensor:
-    """Overwrite `tensor` with that of rank `src`, and return it. No gradient passes through."""
+    """Overwrite `tensor` with that of rank `src`, and return it. No gradient passes through.
+
+    >>> tn.distributed.broadcast(tn.tensor([1, 2]), src=0)
+    tensor([1, 2])
+    """
     _check_tensor("broadcast", tensor)
     if src not in range(mpi.size()):
         raise ValueError(f"broadcast: src must be a rank below {mpi.size()}, but got {src!r}")
@@ -64,6 +79,14 @@ class DataParallel(Module):
 
     When ``backward()`` returns, each gradient is the mean over the ranks. A rank that did not use
     a parameter adds zero, and a parameter that no rank used keeps None.
+
+    The wrapper's keys start with ``module.``, so save the ``state_dict`` of its ``module`` to load
+    it without one.
+
+    >>> model = tn.distributed.DataParallel(nn.Linear(4, 1))
+    >>> model(tn.ones(3, 4)).sum().backward()
+    >>> model.module.bias.grad
+    tensor([3.])
     """
 
     def __init__(self, module: Module) -> None:
@@ -82,7 +105,15 @@ class DataParallel(Module):
 
     @contextmanager
     def no_sync(self) -> Iterator[None]:
-        """A context in which ``backward()`` exchanges nothing. The next one outside catches up."""
+        """A context in which ``backward()`` exchanges nothing. The next one outside catches up.
+
+        >>> model = tn.distributed.DataParallel(nn.Linear(4, 1))
+        >>> with model.no_sync():
+        ...     model(tn.ones(1, 4)).sum().backward()
+        >>> model(tn.ones(1, 4)).sum().backward()
+        >>> model.module.bias.grad
+        tensor([2.])
+        """
         before, self._is_syncing = self._is_syncing, False
         try:
             yield

@@ -15,6 +15,11 @@ def to_gpuarray(tensor: Tensor) -> Any:
 
     This waits for the GPU, so the values are ready on any stream. Autograd does not see what
     PyCUDA writes, and a PyCUDA kernel does not see strides: give it a ``contiguous()`` tensor.
+
+    >>> from tinynet.gpuarray import to_gpuarray
+    >>> import pycuda.autoprimaryctx  # doctest: +SKIP
+    >>> to_gpuarray(tn.ones(3, device="cuda")).shape  # doctest: +SKIP
+    (3,)
     """
     if not isinstance(tensor, Tensor):
         raise TypeError(f"to_gpuarray: expected a Tensor, but got {type(tensor).__name__}")
@@ -32,6 +37,12 @@ def from_gpuarray(array: Any) -> Tensor:
     """A Tensor over the memory of a ``GPUArray``, which it keeps alive.
 
     This waits for PyCUDA's kernels on every stream, since a ``GPUArray`` does not name its own.
+
+    >>> from tinynet.gpuarray import from_gpuarray, to_gpuarray
+    >>> import pycuda.autoprimaryctx  # doctest: +SKIP
+    >>> array = to_gpuarray(tn.ones(3, device="cuda"))  # doctest: +SKIP
+    >>> from_gpuarray(2 * array).tolist()  # doctest: +SKIP
+    [2.0, 2.0, 2.0]
     """
     pycuda = _pycuda("from_gpuarray")
     if not isinstance(array, pycuda.gpuarray.GPUArray):

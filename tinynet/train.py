@@ -29,13 +29,23 @@ Measure = Callable[[Any, Any], Any]
 
 
 class History(dict[str, list[float]]):
-    """A list with one value for each epoch, under "loss", "lr" and the name of each metric.
+    """What :func:`fit` returns: a dict of lists, each with one value for each epoch.
 
-    Those of the validation data start with ``val_``.
+    The keys are "loss", "lr" and the name of each metric. Those of the validation data start with
+    ``val_``.
+
+    >>> history = tn.train.History(loss=[0.9, 0.4], val_loss=[1.0, 0.6])
+    >>> history["val_loss"][-1]
+    0.6
     """
 
     def plot(self, path: checkpoints.Path | None = None) -> Any:
-        """Draw the curves with Matplotlib and return the figure, after saving it to any `path`."""
+        """Draw the curves with Matplotlib and return the figure, after saving it to any `path`.
+
+        >>> figure = tn.train.History(loss=[0.9, 0.4], val_loss=[1.0, 0.6]).plot("curves.png")
+        >>> [panel.get_title() for panel in figure.axes]
+        ['loss']
+        """
         from matplotlib import pyplot
         from matplotlib.ticker import MaxNLocator
 
@@ -89,6 +99,16 @@ def fit(
         schedule_every: "epoch" or "batch". The default is "epoch", but "batch" for OneCycleLR.
         checkpoint: A file to write after each epoch. If it exists, training carries on from it.
         progress: Whether to show a progress bar.
+
+    >>> x = tn.linspace(-1, 1, 32).reshape(32, 1)
+    >>> batches = tn.data.DataLoader(tn.data.TensorDataset(x, 3 * x), batch_size=8)
+    >>> model = nn.Linear(1, 1)
+    >>> optimizer = optim.SGD(model.parameters(), lr=0.1)
+    >>> history = tn.train.fit(
+    ...     model, optimizer, F.mse_loss, batches, 5, validation=[(x, 3 * x)], progress=False
+    ... )
+    >>> list(history), history["loss"][-1] < history["loss"][0]
+    (['loss', 'val_loss', 'lr'], True)
     """
     from tqdm.auto import tqdm
 

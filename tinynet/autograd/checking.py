@@ -28,13 +28,19 @@ def gradcheck(
 ) -> bool:
     """Compare the gradients of ``fn(*inputs)`` with central differences, up to `order`.
 
+    For each element x, the gradient must be within ``atol + rtol * abs(slope)`` of
+    ``slope = (f(x + eps) - f(x - eps)) / (2 * eps)``, where f is a randomly weighted sum of the
+    outputs. At a kink, any gradient between the two one-sided slopes is right.
+
     `fn` is a function or a Module, whose parameters are checked too. The inputs that require a
     gradient are checked, or all float inputs if none does. Every tensor that `fn` touches is
     replaced by a float64 copy for the duration, and every call draws the same random numbers, so
-    nothing has changed afterwards. At a kink, any gradient between the two one-sided slopes is
-    right.
+    nothing has changed afterwards.
 
     Returns True, or raises a RuntimeError that names the input, the element and both values.
+
+    >>> tn.autograd.gradcheck(nn.BatchNorm(3), tn.arange(12.0).sin().reshape(4, 3), order=2)
+    True
     """
     if order < 1 or not eps > 0:
         raise ValueError(f"gradcheck: order and eps must be positive, but got {order} and {eps}")

@@ -9,7 +9,19 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "&": "&amp;", "\n": r"\n", "\
 
 
 def to_dot(output: Tensor, names: Mapping[str, Tensor] | Iterable[tuple[str, Tensor]] = ()) -> str:
-    """The graph behind `output` as DOT, labelled by `names`: a dict, or ``named_parameters()``."""
+    r"""The graph behind `output` as DOT, labelled by `names`: a dict, or ``named_parameters()``.
+
+    Pass the text to ``dot -Tsvg``, or to ``graphviz.Source`` in a notebook.
+
+    >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> print(tn.autograd.to_dot(x.exp(), {"x": x}), end="")
+    digraph {
+      node [shape=box, style="rounded,filled", fillcolor=white, fontname="sans-serif"]
+      0 [label="exp\n(2,)"]
+      1 -> 0
+      1 [label="x\n(2,)", fillcolor=lightblue]
+    }
+    """
     named = dict(names)
     for x in (output, *named.values()):
         if not isinstance(x, Tensor):

@@ -19,6 +19,12 @@ def detect_anomaly() -> Iterator[None]:
 
     Run the forward pass inside it too, so that a NaN gradient can be traced to its line. It reads
     every result, so use it only to debug.
+
+    >>> w = tn.zeros(2, requires_grad=True)
+    >>> with tn.detect_anomaly():  # doctest: +ELLIPSIS
+    ...     (w * w).sum().sqrt().backward()
+    Traceback (most recent call last):
+    RuntimeError: detect_anomaly: the gradient of mul made a NaN at ...
     """
     with observe(_checked):
         yield

@@ -16,6 +16,12 @@ def profile() -> Iterator[None]:
     """On leaving the block, print the time that this thread spent in each op, slowest first.
 
     Forward and backward are listed apart. On a GPU it waits after every op, which slows the whole.
+
+    >>> with tn.profile():  # doctest: +ELLIPSIS
+    ...     y = tn.ones(3).exp()
+    op ... calls ... ms ... share
+    exp ...
+    total ...
     """
     times: dict[str, list[float]] = defaultdict(list)
 

@@ -19,6 +19,15 @@ def summary(model: Module, example: Any) -> str:
 
     `example` is a tensor or a tuple of arguments. It runs once, in eval mode. A parameter is
     counted in the first row that has it, and layers that were not called come last.
+
+    >>> model = nn.Sequential(nn.Linear(2, 4), nn.BatchNorm1d(4), nn.ReLU(), nn.Linear(4, 1))
+    >>> print(tn.summary(model, tn.zeros(8, 2)))
+    Layer  Type         Output  Parameters
+    0      Linear       (8, 4)          12
+    1      BatchNorm1d  (8, 4)           8
+    2      ReLU         (8, 4)           0
+    3      Linear       (8, 1)           5
+    25 parameters, 25 of them trainable
     """
     inputs = example_inputs("summary", model, example)
     names = {

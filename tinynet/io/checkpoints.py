@@ -30,6 +30,11 @@ def save(state: Any, path: Path) -> None:
 
     A flat ``state_dict`` makes an ordinary safetensors file. Until the new file is complete,
     `path` keeps what it held.
+
+    >>> model = nn.Linear(2, 4)
+    >>> tn.save({"model": model.state_dict(), "epoch": 3}, "run.safetensors")
+    >>> list(tn.load("run.safetensors")["model"])
+    ['weight', 'bias']
     """
     import json
 
@@ -126,6 +131,10 @@ def load(path: Path, map_location: DeviceLike = None, *, weights_only: bool = Tr
 
     Tensors arrive on the device `map_location`, or else on the default one, and bfloat16 becomes
     float32. A file never runs code, so PyTorch's `weights_only` is accepted and has no effect.
+
+    >>> tn.save({"scale": tn.ones(2), "betas": (0.9, 0.99)}, "run.safetensors")
+    >>> tn.load("run.safetensors", map_location="cpu")
+    {'scale': tensor([1., 1.]), 'betas': (0.9, 0.99)}
     """
     import safetensors
 

@@ -37,6 +37,15 @@ def export(model: Module, example_input: Any, path: checkpoints.Path) -> None:
     `example_input` is a tensor or a tuple of them. The first axis of each is the batch, which
     may have any size in the file; the other axes are fixed. Whatever cannot be exported
     faithfully raises a ValueError that names the op and its line.
+
+    The file's input is called "input", and its output "output". Several are numbered, from
+    "input_0" and "output_0".
+
+    >>> import onnxruntime
+    >>> tn.onnx.export(nn.Linear(2, 4), tn.zeros(1, 2), "model.onnx")
+    >>> session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
+    >>> session.run(None, {"input": np.ones((100, 2), np.float32)})[0].shape
+    (100, 4)
     """
     inputs = example_inputs("export", model, example_input)
     path = checkpoints.checked_path("export", path)
