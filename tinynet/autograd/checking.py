@@ -16,6 +16,9 @@ from tinynet.core.modes import enable_grad, observe
 from tinynet.core.random import get_rng_state, set_rng_state
 from tinynet.core.tensor import Tensor, wrap
 
+_STEP_SHRINK = 8  # how much smaller the second step is, which tells a kink from a curve
+_MIN_KINK = 10  # in tolerances: slopes that differ by less than this are rounding
+
 
 def gradcheck(
     fn: Callable[..., Any],
@@ -52,7 +55,8 @@ def gradcheck(
         with _evaluated(fn, args, points, level) as total:
             centre = total.item()
             gradients = [g.detach().cpu().numpy() for g in _gradients(total, list(points))]
-        if np.isfinite(centre) and _value(fn, args, points, level, next(iter(points)), 0) != centre:
+        first = next(iter(points))
+        if np.isfinite(centre) and _value(fn, args, points, level, first, shift=0) != centre:
             raise RuntimeError("gradcheck: fn gives different results for the same inputs")
         for (x, name), gradient in zip(checked.items(), gradients, strict=True):
             value = partial(_value, fn, args, points, level, x)
@@ -119,7 +123,8 @@ def _suspects(
     One difference in a random direction clears a whole run of elements, to a tighter tolerance
     than any one of them gets. A run that fails is halved.
     """
-    random, runs = np.random.default_rng(1), [np.arange(point.size)]
+    random = np.random.default_rng(1)
+    runs = [np.arange(point.size)]
     while runs:
         run = runs.pop()
         if len(run) == 1:
@@ -137,8 +142,10 @@ def _suspects(
 def _slope(
     value: Callable[[Array], float], centre: float, point: Array, index: Any, step: float
 ) -> float:
-    shift, start = np.zeros(point.shape), float(point[index])
-    shift[index], moved = step, (start + step) - start
+    shift = np.zeros(point.shape)
+    shift[index] = step
+    start = float(point[index])
+    moved = (start + step) - start  # after rounding
     return (value(shift) - centre) / moved if moved else np.nan
 
 
@@ -155,12 +162,13 @@ def _fault(
     if not np.isfinite(central):
         return f"{values}. fn must be finite around the inputs, and eps large enough to move them."
     # On a smooth curve the two slopes draw together as the step shrinks. At a kink they do not.
-    near_left, near_right = slope(-eps / 8), slope(eps / 8)
-    if abs(claimed - (near_left + near_right) / 2) <= atol + rtol * abs(claimed) < np.inf:
-        return None  # a kink close by, which the smaller step does not reach
-    if not abs(near_right - near_left) > max(abs(right - left) / 2, 10 * tolerance):
-        return f"the gradient is wrong: {values}"
+    near_left, near_right = slope(-eps / _STEP_SHRINK), slope(eps / _STEP_SHRINK)
     margin = atol + rtol * abs(claimed)
+    if abs(claimed - (near_left + near_right) / 2) <= margin < np.inf:
+        return None  # a kink close by, which the smaller step does not reach
+    is_kink = abs(near_right - near_left) > max(abs(right - left) / 2, _MIN_KINK * tolerance)
+    if not is_kink:
+        return f"the gradient is wrong: {values}"
     if min(left, right) - margin <= claimed <= max(left, right) + margin and margin < np.inf:
         return None
     return (
@@ -209,8 +217,10 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
         if name.endswith(" backward"):
             return run(*args, **kwargs)
         for x in tensors_in([args, kwargs]):
-            # Gradients that the engine hands out come from no op, yet belong to this call.
-            adopt(x) if x._node is None or x._node.order < first_node else own.add(x._storage)
+            if x._node is None or x._node.order < first_node:
+                adopt(x)
+            else:  # gradients that the engine hands out come from no op, yet belong to this call
+                own.add(x._storage)
         result = run(*args, **kwargs)
         if name == "to" and result.dtype.kind == "f":  # so that .float() loses nothing
             result = run(args[0], result.device, float64)

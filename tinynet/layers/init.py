@@ -8,6 +8,8 @@ from tinynet.core.modes import no_grad
 from tinynet.core.random import Generator, stream
 from tinynet.core.tensor import Tensor
 
+_INSIDE_0_AND_1 = (1e-300, 1 - 1e-16)  # the inverse of the normal CDF is infinite at 0 and 1
+
 
 def calculate_gain(nonlinearity: str, param: float | None = None) -> float:
     """The factor on a weight's spread that keeps a signal's variance through this activation.
@@ -31,7 +33,8 @@ def _fans(tensor: Tensor) -> dict[str, int]:
     if tensor.ndim < 2:
         raise ValueError(f"init: a weight needs at least 2 axes, but has shape {tensor.shape}")
     taps = math.prod(tensor.shape[2:])
-    return {"fan_in": tensor.shape[1] * taps or 1, "fan_out": tensor.shape[0] * taps or 1}
+    # At least 1, so that an empty weight does not divide by zero.
+    return {"fan_in": max(tensor.shape[1] * taps, 1), "fan_out": max(tensor.shape[0] * taps, 1)}
 
 
 def constant_(tensor: Tensor, val: float) -> Tensor:
@@ -108,7 +111,7 @@ def trunc_normal_(
         raise ValueError(f"trunc_normal_: expected std > 0 and a < b, but got {std}, {a} and {b}")
     normal = NormalDist(mean, std)
     shares = stream(generator).uniform(normal.cdf(a), normal.cdf(b), tensor.shape)
-    values = np.vectorize(normal.inv_cdf, [float])(np.clip(shares, 1e-300, 1 - 1e-16))
+    values = np.vectorize(normal.inv_cdf, [float])(np.clip(shares, *_INSIDE_0_AND_1))
     with no_grad():
         return tensor.copy_(values.clip(a, b))
 

@@ -7,6 +7,8 @@ from tinynet.core.tensor import Tensor
 from tinynet.ops.creation import zeros
 from tinynet.ops.shape import stack
 
+_NORM_EPS = 1e-6  # keeps a norm of 0 from dividing by zero; the value is PyTorch's
+
 
 def clip_grad_norm_(
     parameters: Tensor | Iterable[Tensor],
@@ -39,7 +41,7 @@ def clip_grad_norm_(
         total = stack([grad.norm(degree).to(grads[0].device) for grad in grads]).norm(degree)
         if error_if_nonfinite and not total.isfinite():
             raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total.item()}")
-        scale = (max_norm / (total + 1e-6)).clamp(max=1)
+        scale = (max_norm / (total + _NORM_EPS)).clamp(max=1)
         for grad in grads:
             grad.mul_(scale.to(grad.device))
     return total

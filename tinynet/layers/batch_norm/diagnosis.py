@@ -15,7 +15,18 @@ from tinynet.layers.batch_norm.tools import Forward, batch_norms, measure, repea
 from tinynet.layers.module import Module
 from tinynet.ops.batch_norm import merged_statistics
 
-FEW_VALUES = 16
+# The findings are rules of thumb, and these are their thresholds.
+FEW_VALUES = 16  # for each channel in a batch
+MAX_INITIAL_WEIGHT = 0.01  # the share of the starting 0 and 1 in the running statistics
+MAX_MOMENTUM = 0.5  # a higher one was probably meant as the weight of the old value
+MAX_MEAN_DRIFT = 0.1  # in standard deviations
+MAX_LOG_VARIANCE_DRIFT = 0.1  # a factor of about 1.1
+MAX_BETWEEN_BATCHES = 0.1  # the share of the variance that the batches' means explain
+
+# Little data gives noisy statistics, so the last three thresholds rise by a multiple of the noise.
+MEAN_NOISE_MARGIN = 2
+VARIANCE_NOISE_MARGIN = 3  # a log variance is about sqrt(2) times as noisy as a mean
+BETWEEN_BATCHES_MARGIN = 2
 
 # Each finding's likely cause, and its cure.
 ADVICE = {
@@ -64,7 +75,10 @@ class Diagnosis(dict[str, LayerReport]):
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
         found = dict.fromkeys(finding for report in self.values() for finding in report.findings)
-        advice = [textwrap.fill(f"{f}: {ADVICE[f]}", 88, subsequent_indent="  ") for f in found]
+        advice = [
+            textwrap.fill(f"{finding}: {ADVICE[finding]}", width=88, subsequent_indent="  ")
+            for finding in found
+        ]
         return "\n".join([*lines, "", *(advice or ["No fault found."])])
 
 
@@ -109,25 +123,31 @@ def diagnose_batch_norm(
 @np.errstate(all="ignore")
 def _report(layer: BatchNorm, batches: Array, with_dropout: Array) -> LayerReport:
     mean, var, count = merged_statistics(batches)
-    live, rows = ~(var <= layer.eps), max(float(np.median(batches[:, 3])), 1)
-    values = int(np.median(batches[:, 2]) * min(getattr(layer, "ghost_size", rows), rows) / rows)
+    batch_means, batch_counts, batch_sizes = batches[:, 0], batches[:, 2], batches[:, 3]
+    live = ~(var <= layer.eps)  # written so that a NaN variance counts as live
+    rows = max(float(np.median(batch_sizes)), 1)
+    rows_together = min(getattr(layer, "ghost_size", rows), rows)
+    values = int(np.median(batch_counts) * rows_together / rows)
     mean_drift, variance_drift, drifts = _drift(layer, batches, live)
     initial = _initial_weight(layer)
     # Under shuffling, the batch means explain at most about one row's share of the variance.
-    between = (batches[:, 2] * (batches[:, 0] - mean) ** 2).sum(0) / (count * var)
+    between = (batch_counts * (batch_means - mean) ** 2).sum(0) / (count * var)
+    between_limit = MAX_BETWEEN_BATCHES + BETWEEN_BATCHES_MARGIN / rows
     checks = {
         "not finite": not np.isfinite(mean_drift + variance_drift + var).all(),
         "frozen": drifts and layer._frozen,
-        "too few updates": drifts and initial > 0.01,
+        "too few updates": drifts and initial > MAX_INITIAL_WEIGHT,
         "dropout": drifts and not _drift(layer, with_dropout, live)[2],
-        "unshuffled": _root_mean_square(between[live]) > 0.1 + 2 / rows,
-        "high momentum": layer.window is None and (layer.momentum or 0) > 0.5,
+        "unshuffled": _root_mean_square(between[live]) > between_limit,
+        "high momentum": layer.window is None and (layer.momentum or 0) > MAX_MOMENTUM,
     }
     checks["stale"] = drifts and not any(checks.values())
     checks["small batches"] = values < FEW_VALUES
     checks["dead channels"] = not live.all()
     checks["no running statistics"] = layer.running_mean is None
-    findings = ["not finite"] if checks["not finite"] else [f for f in checks if checks[f]]
+    findings = [finding for finding, applies in checks.items() if applies]
+    if checks["not finite"]:  # the other checks mean nothing on inf or NaN
+        findings = ["not finite"]
     dead = int((~live).sum())
     return LayerReport(mean_drift, variance_drift, values, dead, initial, tuple(findings))
 
@@ -137,15 +157,20 @@ def _drift(layer: BatchNorm, batches: Array, live: Array) -> tuple[float, float,
     if layer.running_mean is None or layer.running_var is None:
         return 0.0, 1.0, False
     mean, var, _ = merged_statistics(batches)
-    kept = [
-        s.detach().cpu().numpy().astype(float64) for s in (layer.running_mean, layer.running_var)
-    ]
-    shift = _root_mean_square(((kept[0] - mean) / np.sqrt(var + layer.eps))[live])
-    stretch = _root_mean_square(np.log((kept[1] + layer.eps) / (var + layer.eps))[live])
-    # The running statistics average about (2 - f) / f batches. Count rows, as pixels are alike.
-    f = 0.0 if layer.window is not None else layer.momentum or 0.0
-    noise = math.sqrt((1 + f / (2 - f) * len(batches)) / max(batches[:, 3].sum(0).min(), 1))
-    return shift, float(np.exp(stretch)), shift > 0.1 + 2 * noise or stretch > 0.1 + 3 * noise
+    running_mean = layer.running_mean.detach().cpu().numpy().astype(float64)
+    running_var = layer.running_var.detach().cpu().numpy().astype(float64)
+    shift = _root_mean_square(((running_mean - mean) / np.sqrt(var + layer.eps))[live])
+    stretch = _root_mean_square(np.log((running_var + layer.eps) / (var + layer.eps))[live])
+    # Both sides are samples: the data, and running statistics that average about (2 - f) / f
+    # batches at a momentum f. Their sizes are in rows, since an image's pixels are correlated.
+    f = 0.0
+    if layer.window is None and layer.momentum is not None:
+        f = layer.momentum
+    total_rows = max(batches[:, 3].sum(0).min(), 1)
+    noise = math.sqrt((1 + f / (2 - f) * len(batches)) / total_rows)
+    mean_drifts = shift > MAX_MEAN_DRIFT + MEAN_NOISE_MARGIN * noise
+    variance_drifts = stretch > MAX_LOG_VARIANCE_DRIFT + VARIANCE_NOISE_MARGIN * noise
+    return shift, float(np.exp(stretch)), mean_drifts or variance_drifts
 
 
 def _initial_weight(layer: BatchNorm) -> float:

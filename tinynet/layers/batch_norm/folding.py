@@ -25,6 +25,10 @@ _LAYERS = {
     "conv_transpose2d": (ConvTranspose2d, -3),
 }
 
+# How far folding may move an output. It is loose, since it looks for a wrong fold, not rounding.
+_RELATIVE_TOLERANCE = 0.01  # of the output's largest value
+_ABSOLUTE_TOLERANCE = 1e-4
+
 
 class Folded(Identity):
     """What is left of a BatchNorm after folding: its residual and activation, if it had them."""
@@ -90,27 +94,30 @@ def _pairs(trace: Trace) -> list[tuple[Any, Any]]:
             readers[value.storage].append(step)
     units: dict[tuple[Any, Any], set[int]] = defaultdict(set)
     for step in trace.steps:
-        if step.name == "batch_norm" and (between := step.arguments["input"]) in makers:
-            maker = makers[between]
-            is_private = len(readers[between]) == 1 and between.tensor() is None  # none kept it
-            if is_private and _can_fold(maker, step):
-                units[maker.module, step.module] |= {id(maker), id(step)}
+        if step.name != "batch_norm" or step.arguments["input"] not in makers:
+            continue
+        between = step.arguments["input"]
+        maker = makers[between]
+        # Folding changes this value, so no other op may read it and nothing may still hold it.
+        is_private = len(readers[between]) == 1 and between.tensor() is None
+        if is_private and _can_fold(maker, step):
+            units[maker.module, step.module] |= {id(maker), id(step)}
     returned = {value.storage for value in trace.outputs}
-    return [
-        pair
-        for pair, steps in units.items()
-        if all(
-            x._storage not in returned and {*map(id, readers[x._storage])} <= steps
-            for module in pair
-            for x in (*module.parameters(), *module.buffers())
-        )
-    ]
+    pairs = []
+    for (layer, norm), steps in units.items():
+        tensors = [*layer.parameters(), *layer.buffers(), *norm.parameters(), *norm.buffers()]
+        storages = {x._storage for x in tensors}
+        users = {id(step) for storage in storages for step in readers[storage]}
+        if storages.isdisjoint(returned) and users <= steps:
+            pairs.append((layer, norm))
+    return pairs
 
 
 def _can_fold(maker: Step, norm: Step) -> bool:
     if maker.name not in _LAYERS or maker.module is None or not isinstance(norm.module, BatchNorm):
         return False
-    (kind, axis), shape, given = _LAYERS[maker.name], maker.results[0].shape, norm.arguments
+    kind, axis = _LAYERS[maker.name]
+    shape, given = maker.results[0].shape, norm.arguments
     return (
         is_plain(maker.module, kind)
         and is_plain(norm.module, BatchNorm)
@@ -136,8 +143,10 @@ def _fold(layer: Any, norm: Any) -> None:
         weight.mul_(scale.reshape(-1, *[1] * (weight.ndim - 1)))
     learns = layer.weight.requires_grad
     layer.weight, layer.bias = Parameter(weight, learns), Parameter(bias.to(weight.dtype), learns)
-    # The module itself changes, so that every reference to it follows.
-    norm.__class__, norm.__dict__ = Folded, vars(Folded(norm.activation).eval())
+    # Turn the BatchNorm object itself into a Folded, since the model may refer to it anywhere.
+    remainder = Folded(norm.activation).eval()
+    norm.__class__ = Folded
+    norm.__dict__ = vars(remainder)
 
 
 def _check(expected: Any, found: Any) -> None:
@@ -145,7 +154,8 @@ def _check(expected: Any, found: Any) -> None:
     for before, after in zip(tensors_in(expected), tensors_in(found), strict=True):
         if before.is_floating_point() and before.numel():
             size = before.where(before.isfinite(), 0).abs().max().item()
-            if ((after - before).abs() > 0.01 * size + 1e-4).any():
+            tolerance = _RELATIVE_TOLERANCE * size + _ABSOLUTE_TOLERANCE
+            if ((after - before).abs() > tolerance).any():
                 raise RuntimeError(
                     "fold_batch_norm: folding changed the output for the example. Does forward "
                     "draw random numbers, or look inside its layers rather than call them?"
