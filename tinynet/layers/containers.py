@@ -43,7 +43,8 @@ class ModuleList(Module):
         self.add_module(self._name(index), module)
 
     def _checked(self, modules: Iterable[Module]) -> list[Module]:
-        for module in (listed := list(modules)):
+        listed = list(modules)
+        for module in listed:
             if not isinstance(module, Module):
                 raise TypeError(
                     f"{type(self).__name__}: expected a Module, but got {module!r}. "
@@ -134,10 +135,12 @@ class Sequential(ModuleList):
     """
 
     def __init__(self, *modules: Any) -> None:
-        named = len(modules) == 1 and isinstance(modules[0], Mapping)
-        super().__init__(() if named else modules)
-        for name, module in modules[0].items() if named else ():
-            self.add_module(name, module)
+        if len(modules) == 1 and isinstance(modules[0], Mapping):
+            super().__init__()
+            for name, module in modules[0].items():
+                self.add_module(name, module)
+        else:
+            super().__init__(modules)
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):

@@ -56,7 +56,8 @@ class _Conv(Weighted):
         padding = self.padding
         if self.padding_mode != "zeros":
             edges = padding_edges(padding, self.kernel_size, self.stride, self.dilation)
-            input, padding = F.pad(input, edges, self.padding_mode), 0
+            input = F.pad(input, edges, self.padding_mode)
+            padding = 0
         window = (self.stride, padding, self.dilation)
         return self._convolve(input, self.weight, self.bias, *window, self.groups)
 

@@ -198,7 +198,11 @@ class Module:
 
     def _named(self, kind: type, prefix: str, recurse: bool) -> Iterator[tuple[str, Any]]:
         modules = self._walk(prefix) if recurse else [(prefix, self)]
-        return _each_once((_joined(path, k), v) for path, m in modules for k, v in m._members(kind))
+        return _each_once(
+            (_joined(path, name), member)
+            for path, module in modules
+            for name, member in module._members(kind)
+        )
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True
@@ -313,8 +317,10 @@ class Module:
         None
         """
         for parameter in self.parameters():
-            grad = parameter.grad
-            parameter.grad = None if set_to_none or grad is None else grad.detach().zero_()
+            if set_to_none or parameter.grad is None:
+                parameter.grad = None
+            else:
+                parameter.grad = parameter.grad.detach().zero_()
 
     def to(self: Model, *args: Any, **kwargs: Any) -> Model:
         """Move parameters, gradients and buffers to a device, a float type or both, in place.
@@ -330,7 +336,8 @@ class Module:
             raise TypeError(f"to: a Module converts only to a float type, but got {probe.dtype}")
         tensors = [*self.parameters(), *self.buffers()]
         tensors += [x.grad for x in tensors if x.grad is not None]
-        converted = [x.detach().to(*args, **kwargs) for x in tensors]  # all of them, or none
+        # Convert them all before storing any, so that a failure leaves the module as it was.
+        converted = [x.detach().to(*args, **kwargs) for x in tensors]
         for x, new in zip(tensors, converted, strict=True):
             x.data = new if x.dtype.kind == "f" else x.to(new.device)
         return self
@@ -390,8 +397,9 @@ class Module:
         if strict:
             faults += [f"{name!r} is missing" for name in missing]
             faults += [f"{name!r} is unexpected" for name in unexpected]
-        for name in (name for name in own if name in state_dict):
-            target = own[name]
+        for name, target in own.items():
+            if name not in state_dict:
+                continue
             try:
                 check_writable(target.detach())
                 value = as_tensor(state_dict[name], target.dtype, target.device)

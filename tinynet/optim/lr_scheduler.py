@@ -138,7 +138,8 @@ class StepLR(LRScheduler):
 
     def get_lr(self) -> list[float]:
         is_due = self.last_epoch > 0 and self.last_epoch % self.step_size == 0
-        return [rate * (self.gamma if is_due else 1) for rate in self.get_last_lr()]
+        factor = self.gamma if is_due else 1
+        return [rate * factor for rate in self.get_last_lr()]
 
 
 class MultiStepLR(LRScheduler):
@@ -187,7 +188,8 @@ class ExponentialLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        return [rate * (1 if self._is_starting else self.gamma) for rate in self.get_last_lr()]
+        factor = 1 if self._is_starting else self.gamma
+        return [rate * factor for rate in self.get_last_lr()]
 
 
 class LambdaLR(LRScheduler):
@@ -241,7 +243,8 @@ class CosineAnnealingLR(LRScheduler):
         # Each rate follows from the last, so that changes made by others carry forward.
         if self._is_starting:
             return self.get_last_lr()
-        before, now = (_cosine(1, 0, (self.last_epoch - i) / self.T_max) for i in (1, 0))
+        before = _cosine(1, 0, (self.last_epoch - 1) / self.T_max)
+        now = _cosine(1, 0, self.last_epoch / self.T_max)
         pairs = zip(self.get_last_lr(), self.base_lrs, strict=False)
         if (self.last_epoch - 1 - self.T_max) % (2 * self.T_max) == 0:  # rising from the bottom
             return [rate + (base - self.eta_min) * now for rate, base in pairs]
@@ -304,20 +307,29 @@ class OneCycleLR(LRScheduler):
             )
         self.anneal_strategy, self.cycle_momentum = anneal_strategy, cycle_momentum
         rise = pct_start * self.total_steps - 1
-        self.turns = [0, rise, *[2 * rise] * three_phase, self.total_steps - 1]
+        self.turns = [0, rise, self.total_steps - 1]  # the steps at which a phase starts or ends
+        if three_phase:
+            self.turns.insert(2, 2 * rise)
         peaks = _for_each_group("OneCycleLR: max_lr", max_lr, groups)
         lows = _for_each_group("OneCycleLR: base_momentum", base_momentum, groups)
         highs = _for_each_group("OneCycleLR: max_momentum", max_momentum, groups)
         self.rates, self.momenta = [], []  # for each group, the value at each turn
         for group, peak, low, high in zip(groups, peaks, lows, highs, strict=True):
             start = group["initial_lr"] = peak / div_factor
-            self.rates.append([start, peak, *[start] * three_phase, start / final_div_factor])
-            self.momenta.append([high, low, *[high] * three_phase, high])
+            end = start / final_div_factor
+            if three_phase:
+                self.rates.append([start, peak, start, end])
+                self.momenta.append([high, low, high, high])
+            else:
+                self.rates.append([start, peak, end])
+                self.momenta.append([high, low, high])
         super().__init__(optimizer, last_epoch)
 
     def _now(self, values: list[float]) -> float:
         turns, step = self.turns, self.last_epoch
-        phase = next((i for i in range(len(turns) - 2) if step <= turns[i + 1]), len(turns) - 2)
+        phase, last_phase = 0, len(turns) - 2
+        while phase < last_phase and step > turns[phase + 1]:
+            phase += 1
         span = turns[phase + 1] - turns[phase]
         start, end = values[phase : phase + 2]
         progress = (step - turns[phase]) / span if span else 1
@@ -395,7 +407,8 @@ class ReduceLROnPlateau(LRScheduler):
         >>> scheduler.best
         0.7
         """
-        value, sign = float(metrics), 1 if self.mode == "min" else -1
+        value = float(metrics)
+        sign = 1 if self.mode == "min" else -1
         if self.threshold_mode == "rel":
             bar = self.best * (1 - sign * self.threshold)
         else:
@@ -405,9 +418,11 @@ class ReduceLROnPlateau(LRScheduler):
         if sign * value < sign * bar:
             self.best, self.num_bad_epochs = value, 0
         if self.cooldown_counter > 0:
-            self.cooldown_counter, self.num_bad_epochs = self.cooldown_counter - 1, 0
+            self.cooldown_counter -= 1
+            self.num_bad_epochs = 0
         if self.num_bad_epochs > self.patience:
-            self.cooldown_counter, self.num_bad_epochs = self.cooldown, 0
+            self.cooldown_counter = self.cooldown
+            self.num_bad_epochs = 0
             for number, group in enumerate(self.optimizer.param_groups):
                 floor = self.min_lrs[min(number, len(self.min_lrs) - 1)]
                 lower = max(group["lr"] * self.factor, floor)

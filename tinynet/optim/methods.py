@@ -31,7 +31,8 @@ class _Method(Optimizer):
         """For each parameter: itself, its gradient, and its state by name, which starts at zero."""
         rows = []
         for parameter in parameters:
-            state, row = self.state[parameter], [parameter.array, parameter._grad.array]
+            state = self.state[parameter]
+            row = [parameter.array, parameter._grad.array]
             for name in names:
                 if state.get(name) is None:
                     state[name] = parameter.detach().clone().zero_()
@@ -85,8 +86,10 @@ class SGD(_Method):
     def update(self, group: Group, parameters: list[Tensor]) -> None:
         lr, momentum, decay = group["lr"], group["momentum"], group["weight_decay"]
         batches = defaultdict(list)
-        for parameter in parameters:  # a velocity starts as the gradient itself, undamped
-            batches[group["dampening"] if self.state[parameter] else 0].append(parameter)
+        for parameter in parameters:
+            # A parameter's first velocity is the gradient itself, undamped.
+            dampening = group["dampening"] if self.state[parameter] else 0
+            batches[dampening].append(parameter)
         for dampening, batch in batches.items():
             rows = self._rows(batch, ["momentum_buffer"] if momentum else [])
             dispatch.sgd_step(rows, lr, momentum, dampening, decay, group["nesterov"])
@@ -133,7 +136,8 @@ class Adam(_Method):
         settings = (group["lr"], beta1, beta2, group["eps"], group["weight_decay"], self._decoupled)
         batches = defaultdict(list)
         for parameter in parameters:
-            batches[self.state[parameter].get("step", 0) + 1].append(parameter)
+            step = self.state[parameter].get("step", 0) + 1
+            batches[step].append(parameter)
         for step, batch in batches.items():
             dispatch.adam_step(self._rows(batch, ("exp_avg", "exp_avg_sq")), step, *settings)
             self._count_step(batch)
@@ -214,8 +218,10 @@ class RMSprop(_Method):
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
         names = ["square_avg"]
-        names += ["momentum_buffer"] if group["momentum"] else []
-        names += ["grad_avg"] if group["centered"] else []
+        if group["momentum"]:
+            names.append("momentum_buffer")
+        if group["centered"]:
+            names.append("grad_avg")
         keys = ("lr", "alpha", "eps", "weight_decay", "momentum", "centered")
         dispatch.rmsprop_step(self._rows(parameters, names), *(group[key] for key in keys))
         self._count_step(parameters)

@@ -45,7 +45,8 @@ class Optimizer:
         listed = list(params)
         if not listed:
             raise ValueError(f"{type(self).__name__}: the list of parameters is empty")
-        for group in listed if isinstance(listed[0], dict) else [{"params": listed}]:
+        groups = listed if isinstance(listed[0], dict) else [{"params": listed}]
+        for group in groups:
             self.add_param_group(group)
 
     def add_param_group(self, param_group: Group) -> None:
@@ -96,8 +97,10 @@ class Optimizer:
         None
         """
         for parameter in self._parameters():
-            grad = parameter._grad
-            parameter._grad = None if set_to_none or grad is None else grad.detach().zero_()
+            if set_to_none or parameter._grad is None:
+                parameter._grad = None
+            else:
+                parameter._grad = parameter._grad.detach().zero_()
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient.

@@ -66,7 +66,7 @@ def _takes_linear(linear: Linear, norm: Any, input: Any) -> bool:
         linear.weight._node is not None  # a frozen layer would not have saved its input
         and x.ndim == 2
         and len(x) > 1
-        and 2 in (norm._ranks or [2])
+        and (not norm._ranks or 2 in norm._ranks)
         and matrix.shape == (*norm._shape, x.shape[1])
         and mean is not None
         and x.dtype == matrix.dtype == mean.array.dtype

@@ -92,7 +92,8 @@ class BatchNorm(Affine):
             first = axis if axis >= 0 else axis + 1 - len(shape)
             axis = tuple(range(first, first + len(shape)))
         axis = axis if isinstance(axis, int) else tuple(axis)
-        if len(shape) != (1 if isinstance(axis, int) else len(axis)):
+        axis_count = 1 if isinstance(axis, int) else len(axis)
+        if len(shape) != axis_count:
             raise ValueError(
                 f"{name}: num_features {num_features} must have a size for each of axis={axis}"
             )
@@ -128,10 +129,12 @@ class BatchNorm(Affine):
                 f"from_convention: expected one of {list(_CONVENTIONS)}, but got {convention!r}"
             )
         settings = _CONVENTIONS[convention] | options
-        if (momentum := settings["momentum"]) is not None:
+        momentum = settings["momentum"]
+        if momentum is not None:
             if not 0 <= momentum <= 1:
                 raise ValueError(f"from_convention: momentum must be from 0 to 1, not {momentum}")
-            settings["momentum"] = momentum if convention == "dlib" else round(1 - momentum, 15)
+            if convention != "dlib":
+                settings["momentum"] = round(1 - momentum, 15)  # so that 1 - 0.9 is exactly 0.1
             settings["window"] = options.get("window")
         return cls(num_features, **settings)
 
@@ -252,11 +255,13 @@ class BatchNorm(Affine):
         if not has_rank:
             ranks = " or ".join(map(str, self._ranks)) or f"at least {len(self._shape) + 1}"
             raise ValueError(f"{name} expects {ranks} axes, but the input has shape {shape}")
-        is_last = shape[-len(self._shape) :] == self._shape
-        raise ValueError(
+        message = (
             f"{name} expects {self.num_features} channels on axis {self.axis}, but the input has "
-            f"shape {shape}." + "\nIf your data is channels-last, pass axis=-1." * is_last
+            f"shape {shape}."
         )
+        if shape[-len(self._shape) :] == self._shape:
+            message += "\nIf your data is channels-last, pass axis=-1."
+        raise ValueError(message)
 
 
 class BatchNorm1d(BatchNorm):

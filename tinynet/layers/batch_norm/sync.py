@@ -35,7 +35,9 @@ class SyncBatchNorm(BatchNorm):
         """
         for layer in batch_norms("convert_sync_batchnorm", module).values():
             if type(layer) in (BatchNorm, BatchNorm1d, BatchNorm2d, BatchNorm3d):
-                layer._ranks, layer.__class__ = layer._ranks, cls
+                # Copy the rank check from the old class to the instance, so that it survives.
+                vars(layer)["_ranks"] = layer._ranks
+                layer.__class__ = cls
         return module
 
     def normalize(
@@ -53,7 +55,8 @@ class SyncBatchNorm(BatchNorm):
         tensors = (self.running_mean, self.running_var, self.weight, self.bias)
         ops.check_arguments(input.array, shape, self.axis, True, activation, *tensors)
         mean, var, counts = ops.merged_statistics(mpi.all_gather("SyncBatchNorm", own))
-        if counts.any() and (fewest := int(counts.min())) < 2:
+        if counts.any() and counts.min() < 2:
+            fewest = int(counts.min())
             raise ValueError("SyncBatchNorm: " + ops.too_few_values(f"all ranks have {fewest}"))
         valid = None if mask is None else ops.checked_mask(mask, input.shape, axes)
         divisor = wrap(input.xp.maximum(counts, 1))

@@ -84,8 +84,10 @@ def update_batch_norm(
         seen = measure(name, model, batches, forward, layers.keys() - found.keys(), found)
         if not seen:
             break  # the rest are never called
-        # Only the first layer to run has seen its final input.
-        for layer in list(seen)[: None if one_pass else 1]:
+        settled = list(seen)
+        if not one_pass:
+            settled = settled[:1]  # the inputs of later layers depend on this one's statistics
+        for layer in settled:
             mean, var, count = merged_statistics(seen[layer])
             if count.min(initial=2) < 2 or not np.isfinite(mean + var).all():
                 path = next(path for path, other in model.named_modules() if other is layer)
@@ -95,8 +97,9 @@ def update_batch_norm(
                 )
             found[layer], calls[layer] = (mean, var, count), len(seen[layer])
     for layer, (mean, var, count) in found.items():  # nothing is stored until all are known
-        values = (mean, var * count / (count - 1) if layer.unbiased else var, calls[layer])
-        for buffer, value in zip(layers[layer], values, strict=True):
+        if layer.unbiased:
+            var = var * count / (count - 1)
+        for buffer, value in zip(layers[layer], (mean, var, calls[layer]), strict=True):
             buffer.copy_(value)  # type: ignore[union-attr]
         layer._measured = True
 
@@ -149,7 +152,8 @@ def measure(
             eps=layer.eps, axis=layer.axis, mask=mask, activation=activation, residual=residual,
         )  # fmt: skip
 
-    spies, count = {layer: partial(normalize, layer) for layer in [*watched, *known]}, 0
+    spies = {layer: partial(normalize, layer) for layer in [*watched, *known]}
+    count = 0
     with (
         no_grad(),
         _changed(model.modules(), "training", False),
@@ -159,7 +163,10 @@ def measure(
             for layer, spy in spies.items():
                 vars(layer)["normalize"] = spy  # unlike a hook, this sees masks and fused calls
             for batch in batches:
-                forward(batch) if forward else model(_input(caller, model, batch))
+                if forward:
+                    forward(batch)
+                else:
+                    model(_input(caller, model, batch))
                 count += 1
         finally:
             for layer in spies:
@@ -174,9 +181,11 @@ def _input(caller: str, model: Module, batch: Any) -> Tensor:
         raise TypeError(f"{caller}: a batch is a dict; pass forward=lambda batch: model(...)")
     x = batch[0] if isinstance(batch, tuple | list) else batch
     own = next(iter([*model.parameters(), *model.buffers()]), None)
-    x = as_tensor(x, device=None if own is None else own.device)
-    widens = own is not None and x.dtype.kind == own.dtype.kind == "f" and x.dtype > own.dtype
-    return x.to(own.dtype) if widens else x  # type: ignore[union-attr]
+    if own is None:
+        return as_tensor(x)
+    x = as_tensor(x, device=own.device)
+    is_wider = x.dtype.kind == own.dtype.kind == "f" and x.dtype > own.dtype
+    return x.to(own.dtype) if is_wider else x
 
 
 @contextmanager

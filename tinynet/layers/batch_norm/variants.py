@@ -122,12 +122,15 @@ class BatchRenorm(BatchNorm):
         mean, var, _ = map(wrap, statistics)
         with no_grad():
             std = (self.running_var.double() + self.eps).sqrt()
-            rho = ((var + self.eps).sqrt() / std).masked_fill(std == 0, 1)
+            r = ((var + self.eps).sqrt() / std).masked_fill(std == 0, 1)
             d = ((mean - self.running_mean) / std).masked_fill(std == 0, 0)
-            rho = rho.clamp(1 / self.r_max, self.r_max).to(self.running_var.dtype)
+            r = r.clamp(1 / self.r_max, self.r_max).to(self.running_var.dtype)
             d = d.clamp(-self.d_max, self.d_max).to(self.running_var.dtype)
-        weight, bias = (rho, d) if self.weight is None else (self.weight * rho, self.weight * d)
-        bias = bias if self.bias is None else bias + self.bias
+        weight, bias = r, d
+        if self.weight is not None:
+            weight, bias = self.weight * r, self.weight * d
+        if self.bias is not None:
+            bias = bias + self.bias
         y = F.batch_norm(
             input, None, None, weight, bias, True, eps=self.eps,
             axis=self.axis, mask=mask, activation=activation, residual=residual,
