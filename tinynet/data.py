@@ -95,7 +95,8 @@ def random_split(
     if math.isclose(sum(counts), 1) and not (are_whole and total == 1):
         counts = [math.floor(total * share) for share in counts]
         spare = total - sum(counts)  # from rounding down; the first parts get one each
-        counts, are_whole = [count + (i < spare) for i, count in enumerate(counts)], True
+        counts = [count + 1 if i < spare else count for i, count in enumerate(counts)]
+        are_whole = True
     if not are_whole or sum(counts) != total or min(lengths, default=-1) < 0:
         raise ValueError(
             f"random_split: lengths must be counts that add up to {total}, or fractions that add "
@@ -130,7 +131,8 @@ def default_collate(samples: list[Any]) -> Any:
     if isinstance(first, Mapping):
         return {key: default_collate([sample[key] for sample in samples]) for key in first}
     if isinstance(first, tuple | list):
-        if len(lengths := {len(sample) for sample in samples}) > 1:
+        lengths = {len(sample) for sample in samples}
+        if len(lengths) > 1:
             raise ValueError(
                 f"DataLoader: samples have lengths {sorted(lengths)}; pass a collate_fn"
             )
@@ -138,7 +140,8 @@ def default_collate(samples: list[Any]) -> Any:
         return type(first)(*columns) if hasattr(first, "_fields") else columns
     if isinstance(first, int | float | np.generic):
         return as_tensor(samples)
-    if len(shapes := {np.shape(sample) for sample in samples}) > 1:
+    shapes = {np.shape(sample) for sample in samples}
+    if len(shapes) > 1:
         raise ValueError(f"DataLoader: samples have shapes {sorted(shapes)}; pass a collate_fn")
     return stack([x if isinstance(x, Tensor) else as_tensor(x) for x in samples])
 
@@ -190,7 +193,7 @@ class DataLoader:
     def __len__(self) -> int:
         ranks = mpi.size() if self.shard else 1
         whole, rest = divmod(len(self.dataset), self.batch_size * ranks)
-        return whole + bool(rest and not self.drop_last)
+        return whole + 1 if rest and not self.drop_last else whole
 
     def __iter__(self) -> Iterator[Any]:
         count, size = len(self.dataset), self.batch_size
@@ -200,17 +203,21 @@ class DataLoader:
         if self.shard:
             if self.shuffle:  # the ranks may have different seeds
                 order = mpi.broadcast("DataLoader's order", order)
-            order = np.resize(order, count + -count % mpi.size())[mpi.rank() :: mpi.size()]
+            repeats = -count % mpi.size()  # so that every rank gets as many samples
+            order = np.resize(order, count + repeats)
+            order = order[mpi.rank() :: mpi.size()]
         return (self._batch(order[i * size : (i + 1) * size]) for i in range(len(self)))
 
     def _batch(self, rows: Any) -> Any:
         dataset = self.dataset
         while type(dataset) is Subset:
-            dataset, rows = dataset.dataset, np.array([dataset.indices[i] for i in rows.tolist()])
+            rows = np.array([dataset.indices[i] for i in rows.tolist()])
+            dataset = dataset.dataset
         if self.collate_fn is None:
             # A subclass with its own __getitem__ may expect one index at a time.
             if type(dataset).__getitem__ is TensorDataset.__getitem__:
                 return list(dataset[rows])
             if isinstance(dataset, Tensor) or devices.is_array(dataset):
                 return as_tensor(dataset[rows])
-        return (self.collate_fn or default_collate)([dataset[row] for row in rows.tolist()])
+        collate = self.collate_fn or default_collate
+        return collate([dataset[row] for row in rows.tolist()])

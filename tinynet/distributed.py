@@ -19,7 +19,7 @@ from tinynet.layers.module import Module
 
 __all__ = ["DataParallel", "all_reduce", "broadcast", "get_rank", "get_world_size"]
 
-_MESSAGE_BYTES = 2**25
+_MESSAGE_BYTES = 2**25  # tensors travel joined, in copies of about this size
 
 mpi.join()  # before the script picks a GPU or sets its number of threads
 
@@ -53,7 +53,8 @@ def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
     _check_tensor("all_reduce", tensor)
     if op not in ("sum", "mean", "min", "max"):
         raise ValueError(f"all_reduce: op must be 'sum', 'mean', 'min' or 'max', but got {op!r}")
-    if tensor.dtype.kind not in ("f" if op == "mean" else "fiu"):
+    allowed_kinds = "f" if op == "mean" else "fiu"
+    if tensor.dtype.kind not in allowed_kinds:
         raise TypeError(f"all_reduce: cannot store a {op} in {tensor.dtype}. Use .float().")
     values = tensor.detach() / mpi.size() if op == "mean" else tensor
     with devices.using(tensor.device):
@@ -143,7 +144,9 @@ class DataParallel(Module):
                 node.after_backward += (self._average,)
 
     def _average(self) -> None:
-        for group in _messages(self._learned) if self._is_syncing else ():
+        if not self._is_syncing:
+            return
+        for group in _messages(self._learned):
             with devices.using(group[0].device) as xp:
                 own = [xp.zeros_like(p.array) if p._grad is None else p._grad.array for p in group]
                 used = xp.asarray(np.array([p._grad is not None for p in group], group[0].dtype))
@@ -173,7 +176,8 @@ def _messages(tensors: Iterable[Tensor]) -> list[list[Tensor]]:
     groups: dict[Any, list[Tensor]] = {}
     offset = 0
     for x in tensors:
-        groups.setdefault((x.dtype, str(x.device), offset // _MESSAGE_BYTES), []).append(x)
+        key = (x.dtype, str(x.device), offset // _MESSAGE_BYTES)
+        groups.setdefault(key, []).append(x)
         offset += x.array.nbytes
     return list(groups.values())
 

@@ -116,7 +116,8 @@ def fit(
     every = schedule_every or ("batch" if isinstance(scheduler, OneCycleLR) else "epoch")
     _check(model, optimizer, data, validation, epochs, metrics, scheduler, every)
     names = ["loss", *metrics]
-    names += [f"val_{name}" for name in names if validation is not None]
+    if validation is not None:
+        names += [f"val_{name}" for name in names]
     history = History({name: [] for name in [*names, "lr"]})
     run = _Run(model, optimizer, scheduler, [data, validation], history)
     if checkpoint is not None:
@@ -138,7 +139,9 @@ def fit(
             scheduler.step()
         bar.update()
 
-    with bar, nullcontext() if model.training else switched(model, training=True):
+    # A model that already trains is left alone, so that its parts in eval mode stay so.
+    training_mode = nullcontext() if model.training else switched(model, training=True)
+    with bar, training_mode:
         while run.epoch < epochs:
             bar.set_description(f"epoch {run.epoch + 1}/{epochs}", refresh=False)
             row = {"lr": float(optimizer.param_groups[0]["lr"])}
@@ -147,9 +150,8 @@ def fit(
             run.require(is_sound, "the parameters are not finite after")
             if validation is not None:
                 with switched(model, training=False):
-                    row |= {
-                        f"val_{k}": v for k, v in _one_pass(model, validation, measures).items()
-                    }
+                    means = _one_pass(model, validation, measures)
+                row |= {f"val_{name}": mean for name, mean in means.items()}
                 found = row["val_loss"]
                 run.require(math.isfinite(found), f"the validation loss is {found} after")
             if isinstance(scheduler, ReduceLROnPlateau):
@@ -201,7 +203,8 @@ def _check(
     if taken := [name for name in metrics if name in ("loss", "lr") or name.startswith("val_")]:
         raise ValueError(f"fit: the name {taken[0]!r} is the history's own; rename that metric")
     on_plateau = isinstance(scheduler, ReduceLROnPlateau)
-    if every not in (allowed := ["epoch"] if on_plateau else ["epoch", "batch"]):
+    allowed = ["epoch"] if on_plateau else ["epoch", "batch"]
+    if every not in allowed:
         raise ValueError(f"fit: schedule_every must be one of {allowed}, but got {every!r}")
     if on_plateau and scheduler.mode == "max" and not metrics:
         raise ValueError("fit: ReduceLROnPlateau in 'max' mode watches a metric, but there is none")
@@ -219,20 +222,23 @@ def _one_pass(
     if mpi.size() > 1:  # these have the other ranks' rows too
         norms = [norm for norm in norms if not (isinstance(norm, SyncBatchNorm) and norm.training)]
     needs_two_rows = any(norm.training or norm.running_mean is None for norm in norms)
-    totals, count, largest = dict.fromkeys(measures, 0.0), 0, 0
+    totals = dict.fromkeys(measures, 0.0)
+    count = largest = 0
     for batch in batches:
         if not isinstance(batch, list | tuple) or len(batch) < 2:
-            raise TypeError(
-                f"fit: each batch must be (input, ..., target), but got a {type(batch).__name__}"
-                + (f" of {len(batch)}" if isinstance(batch, list | tuple) else "")
-            )
-        inputs, target = [as_tensor(x, device=place) for x in batch[:-1]], batch[-1]
+            kind = type(batch).__name__
+            if isinstance(batch, list | tuple):
+                kind += f" of {len(batch)}"
+            raise TypeError(f"fit: each batch must be (input, ..., target), but got a {kind}")
+        inputs = [as_tensor(x, device=place) for x in batch[:-1]]
+        target = batch[-1]
         with suppress(TypeError, ValueError):  # sparse labels reach the loss as they are
             target = as_tensor(target, device=place)
         rows = target.shape[0] if hasattr(target, "shape") else len(target)
         largest = max(largest, rows)
         value = None
-        if not (needs_two_rows and rows == 1 < largest):  # a row left over has no variance
+        is_leftover_row = rows == 1 and largest > 1
+        if not (needs_two_rows and is_leftover_row):  # BatchNorm cannot take one row's variance
             with set_grad_enabled(learn is not None):
                 output = model(*inputs)
                 value = measures["loss"](output, target)
@@ -241,7 +247,8 @@ def _one_pass(
             with set_grad_enabled(False):
                 for name, measure in measures.items():
                     found = value if name == "loss" else measure(output, target)
-                    if math.prod(shape := np.shape(found)) != 1:
+                    shape = np.shape(found)
+                    if math.prod(shape) != 1:
                         raise ValueError(f"fit: {name} must be one number, but has shape {shape}")
                     totals[name] += rows * float(found)
             count += rows
@@ -305,8 +312,10 @@ class _Run:
         found = []
         if mpi.rank() == 0:
             os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-            found = [checkpoints.load(path, "cpu")] if os.path.exists(path) else []
-        if not (found := mpi.gather_objects("fit's checkpoint", found)[0]):
+            if os.path.exists(path):
+                found.append(checkpoints.load(path, "cpu"))
+        found = mpi.gather_objects("fit's checkpoint", found)[0]
+        if not found:
             return
         saved, before = found[0], copy.deepcopy(self.state())
         try:

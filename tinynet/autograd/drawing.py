@@ -35,7 +35,10 @@ def to_dot(output: Tensor, names: Mapping[str, Tensor] | Iterable[tuple[str, Ten
         if node in name_of and node.parents:
             title += f" = {node.name}"
         label = f"{title}\n{node.shape}".translate(_ESCAPES)
-        lines.append(f'{number} [label="{label}"{"" if node.parents else ", fillcolor=lightblue"}]')
+        attributes = f'label="{label}"'
+        if not node.parents:
+            attributes += ", fillcolor=lightblue"
+        lines.append(f"{number} [{attributes}]")
         for parent in filter(None, node.parents):
             if parent not in numbers:
                 numbers[parent] = len(nodes)

@@ -53,7 +53,8 @@ def _checked(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     fresh = [x._node for x in tensors_in(results)]
     fresh += [x._view.base._node for x in tensors_in(results) if x._view]
     while fresh:
-        if (node := fresh.pop()) and node.order > start and node not in _origins:
+        node = fresh.pop()
+        if node and node.order > start and node not in _origins:
             _origins[node] = name, line
             fresh += node.parents
     return result

@@ -33,7 +33,7 @@ def summary(model: Module, example: Any) -> str:
     names = {
         module: name or "(model)"
         for name, module in model.named_modules()
-        if not any(True for _ in module.children()) or list(module.parameters(recurse=False))
+        if not list(module.children()) or list(module.parameters(recurse=False))
     }
     calls: list[tuple[Module, str]] = []
 
@@ -52,8 +52,11 @@ def summary(model: Module, example: Any) -> str:
         counted |= own
         count = sum(x.numel() for x in own)
         rows.append((names[module], type(module).__name__, shapes, f"{count:,}"))
-    a, b, c, d = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = [f"{row[0]:{a}}  {row[1]:{b}}  {row[2]:{c}}  {row[3]:>{d}}" for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = [
+        f"{layer:{widths[0]}}  {kind:{widths[1]}}  {output:{widths[2]}}  {size:>{widths[3]}}"
+        for layer, kind, output, size in rows
+    ]
     total = sum(x.numel() for x in counted)
     trainable = sum(x.numel() for x in counted if x.requires_grad)
     return _Table("\n".join([*lines, f"{total:,} parameters, {trainable:,} of them trainable"]))

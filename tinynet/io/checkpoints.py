@@ -162,7 +162,7 @@ def load(path: Path, map_location: DeviceLike = None, *, weights_only: bool = Tr
 
 
 def _diagnosis(start: bytes, error: Exception) -> str:
-    if start[8:9] in (b"{", b""):
+    if start[8:9] in (b"{", b""):  # safetensors has an 8-byte length, and then a JSON header
         return f"is cut short or damaged ({error}). Copy or download it again."
     if start.startswith((b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
         return (

@@ -67,13 +67,14 @@ def _traces(model: Module, inputs: tuple[Tensor, ...]) -> dict[int, Trace]:
     for size in dict.fromkeys([*_BATCH_SIZES, given]):
         batch = tuple(x[np.arange(size) % given] if x.ndim else x for x in inputs)
         try:
-            trace = traces[size] = example if size == given else Trace(model, batch)
+            trace = example if size == given else Trace(model, batch)
         except (IndexError, ValueError) as error:
             if size == 1:  # batch statistics, for one, need two rows
                 continue
             raise ValueError(
                 f"export: the batch axis must be free, but the model fails on {size} rows: {error}"
             ) from error
+        traces[size] = trace
         if trace.leaks:
             raise ValueError(
                 f"export: the model takes values out of a tensor ({trace.leaks[0]}), and the file "
@@ -99,11 +100,17 @@ def _needed(trace: Trace) -> list[Step]:
     return steps[::-1]
 
 
+def _is_arange(array: Any) -> bool:
+    return np.array_equal(array.ravel(), np.arange(array.size))
+
+
 class _Translator:
     """Each method takes what the traces hold at one place, and gives the one thing they mean."""
 
     def __init__(self, model: Module, traces: dict[int, Trace]) -> None:
-        self.title, self.batches, self.traces = type(model).__name__, [*traces], [*traces.values()]
+        self.title = type(model).__name__
+        self.batches = list(traces)
+        self.traces = list(traces.values())
         self.builder = Builder()
         self.symbols: dict[tuple[Value, ...], Symbol] = {}
         self.names = {
@@ -151,9 +158,9 @@ class _Translator:
         results = list(zip(*(step.results for step in steps), strict=True))
         self.builder.results = [self.symbol("", result) for result in results]
         names = TRANSLATIONS[name](self.builder, *values[:count])
-        for result, label in zip(
-            results, [names] if isinstance(names, str) else names, strict=True
-        ):
+        if isinstance(names, str):
+            names = [names]
+        for result, label in zip(results, names, strict=True):
             self.symbols[result] = self.symbol(label, result)
 
     def symbol(self, name: str, values: Sequence[Value]) -> Symbol:
@@ -168,7 +175,8 @@ class _Translator:
         first = items[0]
         if all(type(item) is type(first) for item in items):
             if isinstance(first, Value):
-                if (values := tuple(items)) not in self.symbols:
+                values = tuple(items)
+                if values not in self.symbols:
                     self.symbols[values] = self.constant(values)
                 return self.symbols[values]
             if isinstance(first, slice):
@@ -196,14 +204,16 @@ class _Translator:
         g, x = self.builder, self.symbol("", values)
         arrays = [devices.transfer(value.constant, devices.CPU) for value in values]
         grows = [isinstance(size, Size) for size in x.shape]
-        seed = arrays[0][tuple(slice(1 if free else None) for free in grows)]
+        # If it only repeats along the axes that follow the batch, one slice of it is enough.
+        first_slice = tuple(slice(0, 1) if free else slice(None) for free in grows)
+        seed = arrays[0][first_slice]
+        has_only_batch_axis = [size for size in x.shape if size != 1] == [BATCH]
         if all(np.array_equal(a, np.broadcast_to(seed, a.shape), equal_nan=True) for a in arrays):
             label = self.names.pop(id(values[0].tensor()), None)
             name = g.constant(seed, label and f"model.{label}")
-            name = g("Expand", name, g.ints(x.shape)) if any(grows) else name
-        elif [size for size in x.shape if size != 1] == [BATCH] and all(
-            np.array_equal(a.ravel(), np.arange(a.size)) for a in arrays
-        ):
+            if any(grows):
+                name = g("Expand", name, g.ints(x.shape))
+        elif has_only_batch_axis and all(_is_arange(a) for a in arrays):
             counted = g("Range", *(g.cast(bound, int64) for bound in (0, BATCH, 1)))
             name = g.reshape(g.converted(counted, x.dtype), x.shape)
         else:
