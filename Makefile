@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml $(wildcard CMakeLists.txt tinynet/cpu/kernels/*)
 
-.PHONY: train test docs bench lint
+.PHONY: train test docs bench lint stubs
 .PRECIOUS: $(VENV)/has-%
 
 train: $(VENV)/has-tinynet
@@ -26,6 +26,10 @@ lint: $(VENV)/has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/clang-format --dry-run -Werror tinynet/*/kernels/* tests/support/emulation/*.h
+
+# Writes the .pyi files that tell editors and type checkers of the ops' exports and methods.
+stubs: $(VENV)/has-lint
+	$(BIN)/python tools/stubs.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -22,7 +22,7 @@ def pytest_configure(config):
         from emulation import cupy
 
         cupy.emulator.cache = config.cache.mkdir("emulated-kernels")
-        sys.modules["cupy"] = cupy
+        sys.modules["cupy"], sys.modules["cupyx.scipy.special"] = cupy, cupy.special
 
 
 def pytest_report_header(config):

@@ -110,7 +110,7 @@ def sync_options():
 
 def on_gpus(emulated_kernels=None):
     if emulated_kernels:
-        from emulation import cupy
+        from support.emulation import cupy
 
         cupy.emulator.cache, sys.modules["cupy"] = Path(emulated_kernels), cupy
     tn.set_default_device("cuda")

@@ -1,6 +1,7 @@
 """tinynet.train.fit."""
 
 import math
+import json
 import os
 import random
 import shutil
@@ -35,8 +36,7 @@ def accuracy(output, target):
 
 def setup(schedule="cycle", seed=0, width=8):
     """Arguments for fit, which draw on every source of random numbers."""
-    tn.manual_seed(0)
-    x = tn.randn(48, 3)
+    x = tn.tensor(np.random.default_rng(0).standard_normal((48, 3), np.float32))
     y = (x[:, 0] > 0).long()
     for reseed in (tn.manual_seed, random.seed, np.random.seed):
         reseed(seed)
@@ -118,7 +118,8 @@ def test_a_stored_version_1_run_still_resumes(schedule, tmp_path):
     """The fixtures are the runs above, stopped after two epochs. They are never written again."""
     fixture = Path(__file__).parent / "fixtures" / f"fit_{schedule}_version_1.safetensors"
     resumed = fit(**setup(schedule, seed=1), checkpoint=shutil.copy(fixture, tmp_path))
-    whole = fit(**setup(schedule))
+    # How each run went on in the release that wrote them.
+    whole = json.loads(fixture.with_name("fit_version_1_histories.json").read_text())[schedule]
     assert resumed["loss"] == pytest.approx(whole["loss"], rel=1e-3)
     assert resumed["lr"] == pytest.approx(whole["lr"])
 

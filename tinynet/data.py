@@ -10,8 +10,8 @@ from tinynet.core import devices
 from tinynet.core.random import Generator, stream
 from tinynet.core.tensor import Tensor
 from tinynet.io import mpi
-from tinynet.ops.creation import as_tensor
-from tinynet.ops.shape import stack
+from tinynet.ops.copying import stack
+from tinynet.ops.importing import as_tensor
 
 __all__ = ["DataLoader", "Dataset", "Subset", "TensorDataset", "default_collate", "random_split"]
 

@@ -5,7 +5,7 @@ from typing import Any
 from tinynet import cuda
 from tinynet.core import gpus
 from tinynet.core.tensor import Tensor
-from tinynet.ops.creation import as_tensor
+from tinynet.ops.importing import as_tensor
 
 __all__ = ["from_gpuarray", "to_gpuarray"]
 
@@ -26,10 +26,10 @@ def to_gpuarray(tensor: Tensor) -> Any:
     if tensor.device.type != "cuda":
         raise RuntimeError("to_gpuarray: the tensor is on the CPU; call .cuda() first")
     array, pycuda = tensor._exported("to_gpuarray"), _pycuda("to_gpuarray")
-    _check_context("to_gpuarray", pycuda.driver, array.device.id)
-    cuda.synchronize(array.device.id)
+    _check_context("to_gpuarray", pycuda.driver, gpus.index_of(array))
+    cuda.synchronize(gpus.index_of(array))
     return pycuda.gpuarray.GPUArray(
-        array.shape, array.dtype, gpudata=array.data.ptr, base=array, strides=array.strides
+        array.shape, array.dtype, gpudata=gpus.address_of(array), base=array, strides=array.strides
     )
 
 

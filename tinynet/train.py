@@ -19,7 +19,7 @@ from tinynet.layers.batch_norm.layer import BatchNorm
 from tinynet.layers.batch_norm.sync import SyncBatchNorm
 from tinynet.layers.module import Module
 from tinynet.layers.tracing import switched
-from tinynet.ops.creation import as_tensor
+from tinynet.ops.importing import as_tensor
 from tinynet.optim.lr_scheduler import LRScheduler, OneCycleLR, ReduceLROnPlateau
 from tinynet.optim.optimizer import Optimizer
 

@@ -1,61 +1,62 @@
-"""Lists that are generated from the code: ``.. op-list::`` and ``.. mirrored-methods::``."""
+"""``.. op-list::`` writes the reference of the ops from their declarations."""
 
 import inspect
+import sys
 from collections import defaultdict
 
 from sphinx.util.docutils import SphinxDirective
 
 import tinynet as tn
-from tinynet.autograd.recording import OPS
+from tinynet.autograd.declaring import EXPORTS, OPS
+
+HOMES = {"tn": "tinynet", "F": "tinynet.functional"}
 
 
-def links(name, function):
-    """Each public way to call an op."""
-    if getattr(tn, name, None) is function:
-        yield f":func:`tn.{name} <tinynet.{name}>`"
-    if getattr(tn.functional, name, None) is function:
-        yield f":func:`F.{name} <tinynet.functional.{name}>`"
-    if hasattr(tn.Tensor, name):
-        yield f":meth:`x.{name} <tinynet.Tensor.{name}>`"
-    if name in ("getitem", "setitem"):
-        yield "``x[i]``" if name == "getitem" else "``x[i] = y``"
+def forms(name):
+    """Each public way to call an op: as it is written, its full name, and its kind."""
+    for short, home in HOMES.items():
+        if name in EXPORTS[short]:
+            yield f"{short}.{name}", f"{home}.{name}", "function"
+    for method in (name, f"{name}_"):
+        if hasattr(tn.Tensor, method) and (method == name or is_derived(method)):
+            yield f"x.{method}", f"tinynet.Tensor.{method}", "method"
+
+
+def is_derived(name):
+    """Whether `name` is an in-place form that follows from another op's declaration."""
+    return name in OPS and inspect.unwrap(OPS[name]).__name__ != name
+
+
+def is_listed(name):
+    return is_derived(name) or any(name in exports for exports in EXPORTS.values())
 
 
 class OpList(SphinxDirective):
     def run(self):
         self.env.note_reread()  # at every build, since a new op changes no page
         families = defaultdict(list)
-        for name, function in sorted(OPS.items()):
-            calls = ", ".join(links(name, function))
-            if calls and function.__module__.startswith("tinynet.ops."):
-                summary = " ".join(inspect.getdoc(function).split("\n\n")[0].split())
-                families[function.__module__].append(f"   * - {calls}\n     - {summary}\n")
+        for name, function in OPS.items():
+            if is_listed(name) and not is_derived(name):
+                families[function.__module__].append(name)
         text = ""
-        for module, rows in sorted(families.items()):
-            title = f"``{module.removeprefix('tinynet.').replace('.', '/')}.py``"
-            text += f"{title}\n{'-' * len(title)}\n\n.. list-table::\n   :widths: 1 2\n"
-            text += f"   :width: 100%\n\n{''.join(rows)}\n"
-        for module in (tn, tn.functional):  # an op with its own example needs no other entry
-            for name in sorted(set(module.__all__) & set(OPS)):
-                if ">>>" in inspect.getdoc(OPS[name]):
-                    text += f".. autofunction:: {module.__name__}.{name}\n\n"
+        for module, names in sorted(families.items()):
+            title = module.rpartition(".")[2].replace("_", " ").capitalize()
+            text += f"{title}\n{'-' * len(title)}\n\n{sys.modules[module].__doc__}\n\n"
+            text += "".join(map(self.entry, names))
         return self.parse_text_to_nodes(text, allow_section_headings=True)
 
+    def entry(self, name):
+        (_, first, _), *others = forms(name)
+        for _, full_name, kind in others:  # a link to any form leads to the one entry
+            self.env.get_domain("py").note_object(full_name, kind, first)
+        also = ", ".join(f"``{written}``" for written, _, _ in others)
+        return f".. autofunction:: {first}\n\n" + (f"   Also {also}.\n\n" if others else "")
 
-class MirroredMethods(SphinxDirective):
-    """The Tensor methods that are functions too. A link to such a method leads here."""
 
-    def run(self):
-        names = [name for name in tn.__all__ if name in OPS and hasattr(tn.Tensor, name)]
-        found = self.parse_text_to_nodes(", ".join(f":func:`~tinynet.{name}`" for name in names))
-        found[0]["ids"].append("mirrored-methods")
-        for name in names:
-            self.env.get_domain("py").note_object(
-                f"tinynet.Tensor.{name}", "method", "mirrored-methods"
-            )
-        return found
+def skip_listed_methods(app, what, name, member, skip, options):
+    return True if is_listed(name) and member is getattr(tn.Tensor, name, None) else None
 
 
 def setup(app):
     app.add_directive("op-list", OpList)
-    app.add_directive("mirrored-methods", MirroredMethods)
+    app.connect("autodoc-skip-member", skip_listed_methods)

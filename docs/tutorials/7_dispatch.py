@@ -15,6 +15,7 @@ import inspect
 import matplotlib.pyplot as plt
 import numpy as np
 from tinynet._devices import namespace
+from tinynet.dispatch._backends import backend
 from tinynet.dispatch._checks import check_floats
 
 import tinynet as tn
@@ -23,7 +24,6 @@ from tinynet import layers as nn
 from tinynet.autograd import gradcheck, op, record
 from tinynet.cpu import library
 from tinynet.cuda import pointwise
-from tinynet.dispatch._backends import backend
 
 tn.manual_seed(0)
 device = "cuda" if tn.cuda.is_available() else "cpu"

@@ -103,7 +103,7 @@ def pointwise(draw):
         dispatch.arithmetic("add", x.copy("K"), dy, in_place=True),
         dispatch.dropout(x, 0.3, 2**63 + 5),
     ]
-    for kind in dispatch.pointwise.USES_OUTPUT:
+    for kind in dispatch.shorthands.ACTIVATIONS:
         results += [
             dispatch.activation(kind, x, 0.2),
             dispatch.activation_backward(kind, dy, x, 0.2),
@@ -137,6 +137,38 @@ def arrays(draw):
     ]
     for values, axis in itertools.product((x, channels_last(x)), range(4)):
         results.append(dispatch.index_add(values, np.arange(x.shape[axis]) * 3 % 5, axis, 6))
+    return results
+
+
+def reductions(draw):
+    x, results = draw(7, 150, 9, 31), []
+    wholes = [x, channels_last(x), x[:, ::-2, :, 1:], draw(3, 40_001), draw(40_001, 3)]
+    for whole, kind in itertools.product(wholes, ["sum", "mean", "max", "min", "argmax"]):
+        for axes in ([0], [1], [-1], [0, -1], range(whole.ndim)):
+            results.append(dispatch.reduce(kind, axes, whole))
+    results.append(dispatch.reduce("prod", [0], x / 9 + 1))
+    return [*results, dispatch.reduce("sum", [0, 2], x, draw(150, 1, 1), formula="abs(a - b)")]
+
+
+def indexing(draw):
+    x, random = draw(70, 150, 31), np.random.default_rng(0)
+    rows, each = random.integers(0, 70, (300, 1, 1)), random.integers(0, 31, (70, 150, 50))
+    results = []
+    for index, shape in [((rows, 1, 2), (300, 150, 31)), ((0, 1, each), each.shape)]:
+        results.append(dispatch.gather(x, index, shape))
+        for add in (False, True):
+            dispatch.scatter(target := x.copy(), index, draw(*shape), add)
+            results.append(target)
+    return results
+
+
+def lines(draw):
+    x, results = draw(70, 150, 31), []
+    sources = np.arange(90).reshape(30, 3) * 7 % 31
+    for axis, flag in itertools.product(range(3), (False, True)):
+        results += [dispatch.scan("sum", x, axis, flag), dispatch.scan("prod", x / 99 + 1, axis)]
+        results += [dispatch.sort(np.rint(x * 8), axis, flag, count) for count in (None, 1, 4)]
+        results.append(dispatch.resample(x, axis, sources, draw(30, 3)))
     return results
 
 
@@ -191,6 +223,9 @@ CASES = {
     "pointwise": pointwise,
     "broadcasting": broadcasting,
     "arrays": arrays,
+    "reductions": reductions,
+    "indexing": indexing,
+    "lines": lines,
     "optimizers": optimizers,
 }
 
@@ -221,15 +256,6 @@ def test_agrees_with_portable_and_repeats_on_any_thread_count(run_case, case):
         for threads in (2, 5):
             again = run_case(case, kernels, dtype, threads)
             assert [x.tobytes() for x in again] == [x.tobytes() for x in results]
-
-
-@pytest.mark.parametrize("kind", dispatch.pointwise.USES_OUTPUT)
-def test_activations_at_the_extremes(kernels, kind):
-    sizes = np.concatenate([np.geomspace(1e-20, 1e15, 300), np.linspace(0, 100, 2001)])
-    x = np.concatenate([sizes, -sizes, [np.nan]]).astype(np.float32)
-    y = dispatch.activation(kind, x, 0.5)
-    exact = tn.portable.activation(kind, x.astype(np.float64), 0.5, False)
-    np.testing.assert_allclose(y, exact, rtol=1e-6, atol=5e-7 if kind == "gelu" else 1e-35)
 
 
 def test_other_threads_run_during_a_kernel():

@@ -10,7 +10,7 @@ import tinynet as tn
 from tinynet import dispatch, optim
 from tinynet import functional as F
 from tinynet import layers as nn
-from tinynet.cuda import batch_norm, labels, launch, windows
+from tinynet.cuda import batch_norm, convolution, launch, softmaxes
 from tinynet.data import DataLoader, TensorDataset
 from tinynet.debug import cuda_check
 
@@ -148,9 +148,9 @@ def test_the_first_bad_label_is_the_one_named(gpu):
 @pytest.mark.parametrize("workspace", [1, 5000, 200_000])
 @pytest.mark.parametrize("case", ["conv2d", "conv2d, grouped and strided"])
 def test_convolution_keeps_to_its_workspace(gpu, monkeypatch, case, workspace):
-    sizes, im2col = [], windows._im2col
-    monkeypatch.setattr(windows, "WORKSPACE", workspace)
-    monkeypatch.setattr(windows, "_im2col", lambda *a: (sizes.append(a[-1].nbytes), im2col(*a)))
+    sizes, im2col = [], convolution._im2col
+    monkeypatch.setattr(convolution, "WORKSPACE", workspace)
+    monkeypatch.setattr(convolution, "_im2col", lambda *a: (sizes.append(a[-1].nbytes), im2col(*a)))
     agree(cuda_check.CASES[case], gpu)
     assert 0 < max(sizes) <= max(workspace, 6 * 9 * 8)  # at least one pixel's window
 
@@ -158,7 +158,7 @@ def test_convolution_keeps_to_its_workspace(gpu, monkeypatch, case, workspace):
 @pytest.mark.parametrize("case", cuda_check.CASES)
 def test_kernels_loop_when_the_grid_is_smaller_than_the_work(gpu, monkeypatch, case):
     monkeypatch.setattr(launch.blocks_for, "__defaults__", (2,))
-    monkeypatch.setattr(labels, "_PARTS", 2)
+    monkeypatch.setattr(softmaxes, "MOST_PARTS", 2)
     agree(cuda_check.CASES[case], gpu, tolerance=1e-11)
 
 

@@ -83,6 +83,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks(cupy):
         "empty",
         "empty_like",
         "asarray",
+        "broadcast_to",
         "from_dlpack",
         "ix_",
         "may_share_memory",
@@ -111,7 +112,7 @@ def kernel_files():
 def test_a_fault_in_a_template_or_the_architecture_fails_the_compilation(nvrtc, monkeypatch):
     with pytest.raises(SystemExit, match="sm_1: .*invalid value"):
         main(["check", "--compile-only", "--arch", "sm_1"])
-    broken = launch.source("pointwise.cu").replace("tanh(x)", "x.tanh()")
+    broken = launch.source("pointwise.cu").replace("T(scale)", "scale.cast()")
     monkeypatch.setattr(launch, "source", lambda file: broken)
     with pytest.raises(RuntimeError, match="must have class type"):
         launch.compile_for("pointwise.cu", "sm_90")

@@ -7,7 +7,7 @@ from emulation import cupy, pycuda
 import tinynet as tn
 from tinynet import dispatch
 from tinynet.__main__ import main
-from tinynet.cuda import labels, launch
+from tinynet.cuda import indexing, launch, softmaxes
 from tinynet.debug import cuda_check
 
 
@@ -38,11 +38,11 @@ def test_either_barrier_is_missed_when_removed(gpu, edit_source, before):
     wanted = dispatch.cross_entropy(*arrays)[1]
 
     def is_right():
-        found = labels.cross_entropy(*map(cupy.asarray, arrays), -100, True)[1]
+        found = softmaxes.cross_entropy(*map(cupy.asarray, arrays), -100, True)[1]
         return np.allclose(found.get(), wanted)
 
     assert is_right()
-    edit_source("labels.cu", f"{before}\n    __syncthreads();", before)
+    edit_source("softmaxes.cu", f"{before}\n    __syncthreads();", before)
     assert not is_right()
 
 
@@ -93,7 +93,7 @@ def test_the_launch_helper_checks_arguments_itself(gpu):
     x, out = tn.arange(4).array, tn.arange(1).array
 
     def launch(x, count):
-        labels._first_outside((tn.int64,), 1, x, count, 0, 1, False, 0, out)
+        indexing._first_outside((tn.int64,), 1, x, count, 0, 1, False, 0, out)
 
     launch(x, np.int32(4))
     assert out.item() == 2
@@ -129,7 +129,7 @@ def test_check_passes_at_full_size_and_runs_every_kernel(emulator, monkeypatch, 
 @pytest.mark.parametrize("factor", ["T(1.001)", "infinity<T>() * 0"])
 def test_check_fails_on_a_wrong_kernel(edit_source, monkeypatch, capsys, factor):
     monkeypatch.setattr(cuda_check, "DLIB_SHAPE", (4, 2, 3, 3))
-    edit_source("pointwise.cu", "return tanh(x);", f"return tanh(x) * {factor};")
+    edit_source("pointwise.cu", "x[i] * (bits", f"x[i] * {factor} * (bits")
     with pytest.raises(SystemExit, match="FAILED"):
         main(["check"])
     failed = [line for line in capsys.readouterr().out.splitlines() if "FAILED" in line]

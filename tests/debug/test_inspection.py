@@ -94,11 +94,11 @@ def test_a_backward_nan_leads_to_its_forward_line(main_device):
 
 
 def test_a_composite_op_answers_for_its_parts():
-    x = tn.full((2,), -math.inf, requires_grad=True)
+    x = tn.zeros(1, 2, requires_grad=True)
     with tn.detect_anomaly():
-        total = x.logsumexp(0)
-        with pytest.raises(RuntimeError, match="gradient of logsumexp made a NaN.*\n +total ="):
-            total.backward()
+        unit = F.normalize(x, eps=1e-30)
+        with pytest.raises(RuntimeError, match="gradient of normalize made a NaN.*\n +unit ="):
+            unit.backward(tn.full((1, 2), math.inf))
 
 
 def test_functions_and_graphs_from_outside():
@@ -136,7 +136,7 @@ def test_profile_counts_forward_and_backward_calls_beside_another_observer(main_
             tn.full((), -1.0).log()
     _, *ops, rest, total = [row.rsplit(maxsplit=3) for row in capsys.readouterr().out.splitlines()]
     calls = {name: int(count) for name, count, _, _ in ops}
-    assert calls == {"exp": 2, "mean": 1, "exp backward": 2, "sum backward": 1, "div backward": 1}
+    assert calls == {"exp": 2, "mean": 1, "exp backward": 2, "mean backward": 1}
     times = [float(row[-2]) for row in ops]
     assert times == sorted(times, reverse=True)
     assert sum(times) + float(rest[-2]) == pytest.approx(float(total[-2]), abs=0.01)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from tinynet import portable
 from tinynet.core.windows import Window, output_size
-from tinynet.dispatch.pointwise import USES_OUTPUT
+from tinynet.dispatch.shorthands import ACTIVATIONS
 
 FLOATS = ["float32", "float64", "float32", "float16"]
 SIZES = [2, 1, 3, 4, 5, 7, 8, 15, 16, 17, 31, 33, 48, 64, 70, 130, 1100]  # around vector widths
@@ -53,6 +53,8 @@ class Maker:
         values = self.random.standard_normal(shape)
         dtype = np.dtype(dtype or self.dtype)
         values = np.array(values * 40 if dtype.kind != "f" else values)
+        if dtype.kind in "bu":
+            values = np.array(values > 0 if dtype.kind == "b" else abs(values))
         if special and dtype.kind == "f" and values.size and self.pick(False, False, True):
             odd = self.random.choice([np.nan, np.inf, -np.inf, 0, -0.0, 100, -100], 2)
             values.flat[self.random.integers(0, values.size, 2)] = odd
@@ -132,6 +134,112 @@ def where(m):
     return dict(condition=np.asarray(m.array(operands["b"].shape) > 0), **operands)
 
 
+STORED = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
+EXACT = ["copy", "abs", "a * a", "a > 2", "maximum(a, 1)", "where(a != 0, a, 7)", "logical_not"]
+FLOAT_FORMULAS = ["a * b + 1", "where(a > b, a, b)", "a // b", "a % b", "tanh(a) * sigmoid(b)"]
+FLOAT_FORMULAS += ["sin(a) + cos(b)", "round(a) - floor(b)", "sign(a) * erf(b)", "minimum", "le"]
+INTEGER_FORMULAS = ["a * b - a", "a // b", "a % b", "-a", "bitwise_xor", "a ** 3", "a / 7", "ne"]
+
+
+def _program(m, written=False):
+    """A formula, and inputs that it suits."""
+    if m.pick(False, False, True):
+        return m.pick(*EXACT), [m.array(m.shape(), m.pick(*STORED), special=True, written=written)]
+    a, b = _operands(m, written).values()
+    formula = m.pick(*(FLOAT_FORMULAS if a.dtype.kind == "f" else INTEGER_FORMULAS))
+    return formula, [a, m.pick(b, b, m.array(b.shape, m.pick("int8", "bool")), 3)]
+
+
+@call
+def map(m):
+    (formula, inputs), out = _program(m, written=True), None
+    if m.flag() and not formula.startswith(("a / 7", "copy")):  # no NaN or fraction for an integer
+        dtype = m.pick(inputs[0].dtype, "float64", "bool")
+        out = m.pick(inputs[0], m.array(inputs[0].shape, dtype, written=True))
+    return dict(formula=formula, inputs=inputs, out=out)
+
+
+@call
+def reduce(m):
+    formula, inputs = _program(m)
+    kind = m.pick("sum", "max", "min", "argmax", "argmin", "any", "all", "mean")
+    if kind.startswith("arg"):
+        formula, inputs = "copy", inputs[:1]
+    if kind in ("any", "all", "mean"):
+        formula = "a / 2" if kind == "mean" else "a > 0"
+    shape = np.broadcast_shapes(*[np.shape(x) for x in inputs])
+    axes = tuple(axis for axis in m.axes(len(shape)) if shape[axis] or kind == "sum")
+    return dict(kind=kind, axes=axes, inputs=inputs, formula=formula, keepdims=m.flag())
+
+
+def _places(m, dtype):
+    """An array, an index into it, and the shape that this gathers."""
+    shape, index, sizes = m.shape(limit=20_000), [], []
+    followed = list(m.shuffled(range(len(shape))))
+    for _ in range(m.pick(0, 1, 2, 3)):
+        if followed and m.flag():
+            index.append(followed.pop())
+            sizes.append(shape[index[-1]] + m.pick(0, 2))
+        else:
+            sizes.append(m.pick(1, 3, 20))
+            own = [m.pick(size, 1) for size in shape[m.pick(0, 1) :]]
+            index.append(m.laid_out(m.random.integers(0, sizes[-1], own)))
+    return m.array(sizes, dtype, written=True), index, shape
+
+
+@call
+def gather(m):
+    x, index, shape = _places(m, m.pick(*STORED))
+    return dict(x=x, index=index, shape=shape, order=m.maybe(m.shuffled(range(len(shape)))))
+
+
+@call
+def scatter(m):
+    add = m.flag()
+    x, index, shape = _places(m, m.pick("float64", "int64", "int32") if add else m.pick(*STORED))
+    return dict(x=x, index=index, values=m.array(shape, x.dtype), add=add)
+
+
+@call
+def nonzero(m):
+    return dict(mask=m.array(m.shape(1), "bool"))
+
+
+@call
+def scan(m):
+    x = m.array(m.shape(1), m.pick(*STORED), special=True)
+    return dict(kind=m.pick("sum", "prod"), x=x, axis=m.axis(x.ndim), reverse=m.flag())
+
+
+@call
+def sort(m):
+    x = m.array(m.shape(1), m.pick(*STORED), special=True)
+    axis = m.axis(x.ndim)
+    count = min(m.pick(0, 1, 3, 30, math.inf), x.shape[axis])
+    return dict(x=x, axis=axis, descending=m.flag(), count=count)
+
+
+@call
+def resample(m):
+    x = m.array(m.shape(1, 4, 20_000), special=True)
+    x = x if x.size else m.array((3,))
+    axis, shape = m.axis(x.ndim), (m.pick(1, 2, 17), m.pick(1, 2, 5))
+    weights = m.laid_out(m.array(shape) * (m.random.random(shape) > 0.3))
+    sources = m.laid_out(m.random.integers(0, x.shape[axis], shape))
+    return dict(x=x, axis=axis, sources=sources, weights=weights)
+
+
+@call
+def random(m):
+    options = dict(dtype=np.dtype(m.pick("f4", "f8")), device="cpu", key=m.choices.getrandbits(64))
+    return dict(options, kind=m.pick("uniform", "normal"), shape=m.shape(), offset=m.pick(0, 2**40))
+
+
+@call
+def full(m):
+    return dict(shape=m.shape(), value=m.pick(0, 1), dtype=np.dtype(m.pick(*STORED)), device="cpu")
+
+
 @call
 def zeros(m):
     return dict(like=m.array(m.shape(0, 2), m.pick(m.dtype, "int64")), shape=m.shape())
@@ -139,7 +247,7 @@ def zeros(m):
 
 @call
 def copy(m):
-    x = m.array(m.shape(), m.pick(m.dtype, m.dtype, "int8", "int64"), special=True)
+    x = m.array(m.shape(), m.pick(m.dtype, m.dtype, *STORED), special=True)
     return dict(x=x, order=m.maybe(m.shuffled(range(x.ndim))))
 
 
@@ -239,14 +347,14 @@ def sum_pool2d_backward(m):
 
 @call
 def activation(m):
-    in_place, kind = m.flag(), m.pick(*USES_OUTPUT)
+    in_place, kind = m.flag(), m.pick(*ACTIVATIONS)
     x = m.array(m.shape(), special=True, written=in_place)
     return dict(kind=kind, x=x, slope=m.pick(0.1, -2.0), in_place=in_place)
 
 
 @call
 def activation_backward(m):
-    shape, kind = m.shape(), m.pick(*USES_OUTPUT)
+    shape, kind = m.shape(), m.pick(*ACTIVATIONS)
     return dict(kind=kind, dy=m.array(shape), saved=m.array(shape, special=True), slope=0.1)
 
 

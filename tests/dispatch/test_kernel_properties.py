@@ -61,6 +61,15 @@ def arrays_in(value):
     return [np.asarray(value)] if isinstance(value, np.ndarray | np.generic) else []
 
 
+def invoke(name, arguments):
+    if "inputs" not in arguments:
+        return getattr(dispatch, name)(**arguments)
+    keys = list(arguments)
+    leading = [arguments[key] for key in keys[: keys.index("inputs")]]
+    named = {key: arguments[key] for key in keys[keys.index("inputs") + 1 :]}
+    return getattr(dispatch, name)(*leading, *arguments["inputs"], **named)
+
+
 def run(kernels, name, arguments):
     """The error that the call raises, or else its results and its arguments afterwards."""
     default, buffers = library.instruction_set, {}
@@ -70,7 +79,7 @@ def run(kernels, name, arguments):
     library.use(kernels)
     try:
         with np.errstate(all="ignore"):
-            result = getattr(dispatch, name)(**own)
+            result = invoke(name, own)
     except Exception as error:
         for array, old in zip(inputs, before, strict=True):
             assert owner(array).tobytes() == old.tobytes(), f"wrote, and then raised {error!r}"
@@ -132,7 +141,8 @@ def compare(name, arguments, may_refuse=False):
 
 
 def test_every_dispatch_function_has_a_random_call():
-    assert set(CALLS) == set(dispatch.__all__) - {"Window"}
+    without_tuned_versions = {"Window", "arange", "choose", "empty", "transfer"}
+    assert set(CALLS) == set(dispatch.__all__) - without_tuned_versions
 
 
 @pytest.mark.skipif(not TUNED, reason="the kernels are not compiled")
@@ -165,7 +175,7 @@ def spoiled(value):
             yield from (np.full_like(value, limits.min), np.full_like(value, limits.max - 1))
     elif isinstance(value, list):
         yield from (None, [], value[:-1])
-        for i in {0, len(value) - 1}:
+        for i in {0, len(value) - 1} if value else ():
             yield from ([*value[:i], item, *value[i + 1 :]] for item in spoiled(value[i]))
     elif isinstance(value, Window):
         for field in Window._fields[:4]:

@@ -1,70 +1,97 @@
-"""Every public name has an entry in the manual, with an example. `make docs` runs the examples."""
+"""Every public name has a docstring with an example, which runs, and an entry in the manual."""
 
+import doctest
 import importlib
 import inspect
 import re
+import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+from released import MODULES, exported
 
 import tinynet as tn
-from tinynet.autograd.recording import OPS
+from tinynet.autograd.declaring import OPS
 
-DOCS = Path(__file__).parents[2] / "docs"
-MODULES = [
-    "", ".autograd", ".cuda", ".data", ".dispatch", ".distributed", ".functional", ".gpuarray",
-    ".layers", ".layers.init", ".layers.utils", ".onnx", ".optim", ".optim.lr_scheduler", ".train",
-]  # fmt: skip
-DIRECTIVE = re.compile(
-    r"^\.\. (?:auto\w+|attribute|data):: ((?:\s*tinynet[\w.]+.*\n)+)((?:(?: .*)?\n)*)", re.MULTILINE
-)
+REPOSITORY = Path(__file__).parents[2]
+IMPORTS = dict(np=np, tn=tn, dispatch=tn.dispatch, F=tn.functional, nn=tn.layers, optim=tn.optim)
 
 
-def public_names(module):
-    """Those in `__all__`, or without it those that the module itself defines."""
-    own = [k for k, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
-    for name in getattr(module, "__all__", own):
-        if not name.startswith("_") and not inspect.ismodule(getattr(module, name)):
-            yield f"{module.__name__}.{name}"
+def is_ours(value):
+    value = value.fget if isinstance(value, property) else value
+    return callable(value) and str(getattr(value, "__module__", "")).startswith("tinynet.")
 
 
-def faults(names, text):
-    """The names that have no entry in `text`, or one whose example does not use them."""
-    examples = {
-        name: " ".join(re.findall(r"^ *(?:>>>|\.\.\.) .*", body, re.MULTILINE))
-        for heads, body in DIRECTIVE.findall(text)
-        for name in re.findall(r"tinynet[\w.]+", heads)
-    }
-    return [n for n in names if not re.search(rf"\b{n.split('.')[-1]}\b", examples.get(n, ""))]
+def own_members(kind):
+    """The public methods and properties of a class that do not just override a public base's."""
+    public_bases = [base for base in kind.__mro__[1:] if base in PUBLIC.values()]
+    for name in dir(kind):
+        is_inherited = any(hasattr(base, name) for base in public_bases) or name == "forward"
+        is_abstract = (kind, name) == (tn.autograd.Function, "backward")  # the class shows it
+        if not (name.startswith("_") or is_inherited or is_abstract) and is_ours(
+            getattr(kind, name)
+        ):
+            yield name, getattr(kind, name)
 
 
-@pytest.fixture(scope="module")
-def manual():
-    pages = [*DOCS.glob("*.rst"), *DOCS.glob("reference/*.rst")]
-    return "\nPage\n".join(page.read_text(encoding="utf-8") for page in pages)
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (importlib.import_module(f"tinynet{suffix}") for suffix in MODULES)
+    for name in exported(module)
+    if is_ours(getattr(module, name))
+}
+MEMBERS = {
+    f"{name}.{member}": value
+    for name, kind in PUBLIC.items()
+    if inspect.isclass(kind)
+    for member, value in own_members(kind)
+}
 
 
-@pytest.mark.parametrize("module", MODULES)
-def test_each_public_name_has_an_entry_with_an_example(manual, module):
-    names = list(public_names(importlib.import_module(f"tinynet{module}")))
-    # The list of ops adds an entry for any whose docstring has an example.
-    listed = [name for name, op in OPS.items() if f"{name}(" in str(op.__doc__).partition(">>>")[2]]
-    missing = faults(names, manual)
-    assert names and [name for name in missing if name.split(".")[-1] not in listed] == []
-
-
-def test_so_has_each_member_of_tensor_and_module(manual):
-    mirrored = set(tn.__all__) & set(OPS)  # the manual links these to their functions
-    names = [f"tinynet.Tensor.{name}" for name in dir(tn.Tensor) if name not in mirrored]
-    names += [f"tinynet.layers.Module.{name}" for name in dir(tn.layers.Module)]
-    assert faults([name for name in names if "._" not in name], manual) == []
-
-
-def test_a_missing_entry_or_example_is_noticed():
-    text = (
-        ".. autofunction:: tinynet.sin\n\n   Only words on sin.\n\n"
-        ".. autofunction:: tinynet.cos\n\n   >>> tn.cos(tn.sin(x))\n\n"
-        ".. autofunction:: tinynet.log\n\n   >>> tn.log1p(x)\n"
+def fault(name, docstring):
+    """What is wrong with the docstring of `name`, if anything."""
+    text, _, _ = (docstring or "").partition(">>>")
+    test = doctest.DocTestParser().get_doctest(
+        docstring or "", IMPORTS | {"__name__": "example"}, name, None, 0
     )
-    names = ["tinynet.sin", "tinynet.cos", "tinynet.log", "tinynet.exp"]
-    assert faults(names, text) == ["tinynet.sin", "tinynet.log", "tinynet.exp"]
+    own_name = name.rpartition(".")[2]
+    if own_name.removesuffix("_") in OPS:  # an in-place form may show its op's example
+        own_name = own_name.removesuffix("_") + "_?"
+    if not text.strip() or not any(re.search(rf"\b{own_name}\b", e.source) for e in test.examples):
+        return "it needs some words, and an example that uses the name"
+    report = []
+    doctest.DocTestRunner().run(test, out=report.append)
+    return "".join(report) or None
+
+
+@pytest.mark.parametrize("name", PUBLIC | MEMBERS)
+def test_each_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
+    if name == "tinynet.onnx.export":
+        pytest.importorskip("onnxruntime")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    threads = tn.get_num_threads()
+    found = fault(name, inspect.cleandoc((PUBLIC | MEMBERS)[name].__doc__ or ""))
+    tn.set_num_threads(threads)
+    assert found is None
+
+
+def test_a_missing_or_wrong_example_is_noticed():
+    assert fault("tn.log", "Words.\n\n>>> tn.log(tn.ones(1))\ntensor([0.])") is None
+    for text in (None, "Words.", ">>> tn.log", "Words.\n\n>>> y = tn.log1p", "A.\n\n>>> tn.log\n1"):
+        assert fault("tn.log", text)
+
+
+def test_the_manual_lists_each_public_name():
+    pages = "".join(page.read_text(encoding="utf-8") for page in REPOSITORY.glob("docs/**/*.rst"))
+    listed = set(re.findall(r"^\.\. auto\w+:: (\S+)", pages, re.MULTILINE))
+    # The list of ops is generated.
+    assert [
+        name for name, x in PUBLIC.items() if name not in listed and x not in OPS.values()
+    ] == []
+
+
+def test_the_stubs_are_up_to_date():
+    for path, text in runpy.run_path(str(REPOSITORY / "tools" / "stubs.py"))["stubs"]().items():
+        assert path.read_text() == text, "run `make stubs`"

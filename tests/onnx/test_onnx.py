@@ -9,7 +9,8 @@ import pytest
 import tinynet as tn
 from tinynet import functional as F
 from tinynet import layers as nn
-from tinynet.autograd.recording import OPS, tensors_in
+from tinynet.autograd.declaring import OPS
+from tinynet.core.tensor import tensors_in
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")

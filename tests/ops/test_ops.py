@@ -1,15 +1,19 @@
 """The generic tests, which run every row of the op table."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
-from op_calls import Call, assert_close, gradients, values
-from op_table import TABLE, N
+from op_calls import TOLERANCE, Call, assert_close, gradients, values
+from op_table import EDGES, TABLE, N, Sample
 
 import tinynet as tn
 from tinynet import functional as F
-from tinynet.autograd.recording import OPS
+from tinynet.autograd.declaring import OPS
+
+# The in-place forms that follow from a declaration are tested by the row of their op.
+IN_PLACE = {name: name[:-1] for name in OPS if name.endswith("_") and name[:-1] in TABLE}
 
 
 def cases(keep):
@@ -33,7 +37,7 @@ def at_every_length(name, case, dtype, lengths=(15, 17, 33)):
 
 def test_every_op_has_a_row_with_a_call_and_a_refusal():
     own = {name for name, op in OPS.items() if op.__module__.startswith("tinynet.")}
-    assert own == set(TABLE)
+    assert own == set(TABLE) | set(IN_PLACE)
     assert set(F.__all__) <= own
     for name, (_, listed) in TABLE.items():
         assert {case.error is None for case in listed} == {True, False}, name
@@ -52,6 +56,34 @@ def test_value_shape_and_type(device, name, case):
                 assert y.dtype.kind != "f" or y.dtype == (call.dtype if has_floats else np.float32)
         for x, original in zip(inputs, call.arrays, strict=True):
             assert values(x).tobytes() == original.tobytes()
+
+
+EDGE_CASES = [
+    pytest.param(name, case, id=f"{name}-{number}")
+    for name, listed in EDGES.items()
+    for number, case in enumerate(listed)
+]
+
+
+def assert_each_is_close(found, wanted, dtype):
+    """Each value to its own size, where `assert_close` goes by the largest."""
+    for a, b in zip(map(values, found), wanted, strict=True):
+        with np.errstate(over="ignore"):
+            rounded = b.astype(a.dtype)
+        np.testing.assert_allclose(a, rounded, TOLERANCE[dtype], np.finfo(dtype).smallest_normal)
+
+
+@pytest.mark.parametrize(("name", "case"), EDGE_CASES)
+def test_tiny_huge_and_non_finite_values(device, name, case):
+    for dtype in (np.float32, np.float64):
+        call = Call(name, case, dtype=dtype)
+        assert_each_is_close(call(*call.tensors()), call.reference(), dtype)
+
+
+def test_log_of_one_plus_x_does_not_pass_for_log1p():
+    call = Call("log1p", EDGES["log1p"][0])
+    with pytest.raises(AssertionError):
+        assert_each_is_close([tn.log(1 + call.tensors()[0])], call.reference(), np.float64)
 
 
 def transposed(array):
@@ -123,6 +155,25 @@ def test_agrees_with_pytorch(main_device, name, case):
         assert [values(y).dtype for y in outputs] == [values(y).dtype for y in expected]
         assert_close(outputs, expected, call.dtype)
         assert_close(gradients(outputs, inputs), gradients(expected, theirs, torch), call.dtype)
+
+
+def writes_in_place(name, case):
+    return f"{name}_" in IN_PLACE and not case.error and isinstance(case.args[0], Sample)
+
+
+@cases(writes_in_place)
+def test_the_in_place_form_gives_what_its_op_does(main_device, name, case):
+    call = Call(name, case)
+    inputs, twins = call.tensors(), call.tensors()
+    (wanted,), target = call(*twins), inputs[0].clone()
+    write = partial(call.run, OPS[f"{name}_"], [target, *inputs[1:]])
+    if wanted.shape != target.shape or wanted.dtype.kind != target.dtype.kind:
+        with pytest.raises((TypeError, ValueError), match=f"^{name}_: .*in place"):
+            write()
+        assert tn.equal(target, inputs[0])
+        return
+    assert write()[0] is target
+    assert_close([target, *gradients([target], inputs)], [wanted, *gradients([wanted], twins)])
 
 
 @cases(lambda _, case: case.error)

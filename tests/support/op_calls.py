@@ -8,7 +8,7 @@ from op_table import TABLE, K, N, Sample
 
 import tinynet as tn
 from tinynet import functional as F
-from tinynet.autograd.recording import OPS
+from tinynet.autograd.declaring import OPS
 
 TOLERANCE = {np.float32: 2e-5, np.float64: 1e-11}  # as a share of the largest value
 

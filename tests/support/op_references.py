@@ -114,9 +114,9 @@ erf = np.vectorize(math.erf, otypes=[float])
 
 
 def gelu(x, approximate="none"):
-    if approximate == "tanh":
-        return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
-    return x / 2 * (1 + erf(x / math.sqrt(2)))
+    if approximate == "tanh":  # (1 + tanh(u)) / 2, without its cancellation
+        return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3))
+    return x * np.vectorize(math.erfc, [float])(-x / math.sqrt(2)) / 2
 
 
 def softplus(x, beta=1, threshold=20):
@@ -124,7 +124,7 @@ def softplus(x, beta=1, threshold=20):
 
 
 def softmax(x, dim):
-    return np.exp(x) / np.exp(x).sum(dim if x.ndim else None, keepdims=True)
+    return np.exp(log_softmax(x, dim if x.ndim else None))
 
 
 def attention(query, key, value, mask=0.0, is_causal=False, scale=None):
@@ -335,3 +335,20 @@ def multilabel_cross_entropy(p, labels, from_logits=False, reduction="mean"):
     target = np.array([np.isin(range(p.shape[1]), ids) for ids in labels], float)
     losses = binary_cross_entropy(sigmoid(p) if from_logits else p, target, reduction="none")
     return reduced(losses.sum(1), reduction)
+
+
+def log_softmax(x, dim):
+    shifted = x - x.max(dim, keepdims=True, initial=-math.inf)
+    return shifted - np.log(np.exp(shifted).sum(dim, keepdims=True))
+
+
+def logsumexp(x, dim, keepdim=False):
+    return np.logaddexp.reduce(x, dim, keepdims=keepdim)
+
+
+def binary_cross_entropy_with_logits(x, target, weight=None, reduction="mean", pos_weight=1):
+    def term(share, sign):
+        return np.where(share == 0, 0 * np.sign(x), share * np.logaddexp(0, sign * x))
+
+    losses = term(pos_weight * target, -1) + term(1.0 - target, 1)
+    return reduced(losses if weight is None else losses * weight, reduction)

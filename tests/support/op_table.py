@@ -2,6 +2,7 @@
 
 `test_ops.py` runs every row on every backend. The reference takes the op's own arguments, with
 arrays for tensors. Where a shape holds N, the call is repeated at several lengths, 0 among them.
+An `edge` case has tiny, huge and non-finite values, and each result must be right for its own size.
 """
 
 import math
@@ -31,6 +32,7 @@ class Case(NamedTuple):
     kwargs: dict
     in_pytorch: bool = True
     error: Any = None
+    is_edge: bool = False
 
 
 def x(*shape):
@@ -70,21 +72,35 @@ def refuse(error, *args, **kwargs):
     return Case(args, kwargs, error=error)
 
 
-TABLE = {}
+def edge(*args, **kwargs):
+    return Case(args, kwargs, is_edge=True)
+
+
+SIZES = [1e-30, 1e-12, 3e-8, 1e-4, 0.3, 1, 2.5, 9, 30, 85, 100, 1e4, 3e9, 1e30, math.inf]
+EXTREMES = np.array([0.0, math.nan, *SIZES, *(-size for size in SIZES)])
+# For ops along an axis: rows that are tiny, huge, far from 0, and not finite.
+EXTREME_ROWS = np.array([1.0, 3, 2, 7]) * [[1e-30], [-1e-30], [1e30], [-1e30], [1], [1], [1], [1]]
+EXTREME_ROWS[4] += 1e6
+EXTREME_ROWS[5:, 1] = math.inf, -math.inf, math.nan
+
+TABLE, EDGES = {}, {}
 
 
 def row(name, reference, *cases):
     assert name not in TABLE
-    TABLE[name] = reference, cases
+    TABLE[name] = reference, [case for case in cases if not case.is_edge]
+    EDGES[name] = [case for case in cases if case.is_edge]
 
 
 def unary(make=x):
-    return [call(make(2, N)), call(make()), refuse(TypeError, [1.0])]
+    edges = [edge(EXTREMES)] if make().dtype is float else []
+    return [call(make(2, N)), call(make()), *edges, refuse(TypeError, [1.0])]
 
 
 def binary(a=x, b=x):
     shapes = [((2, N), (2, N)), ((3, 1), (1, N)), ((), (N,)), ((), ())]
-    return [call(a(*i), b(*j)) for i, j in shapes] + [refuse(ValueError, a(2), b(3))]
+    edges = [edge(EXTREMES[:, None], EXTREMES)] if a().dtype is float else []
+    return [*(call(a(*i), b(*j)) for i, j in shapes), *edges, refuse(ValueError, a(2), b(3))]
 
 
 def small(*shape):
@@ -93,7 +109,7 @@ def small(*shape):
 
 def reducing(length=N):
     cases = [call(x(2, length)), call(x(2, length), 1), call(x(K, 2), 0, keepdim=True), call(x())]
-    return [*cases, refuse(IndexError, x(2, 3), 2)]
+    return [ROWS, *cases, refuse(IndexError, x(2, 3), 2)]
 
 
 def writing(b=x):
@@ -101,6 +117,7 @@ def writing(b=x):
     return [*cases, refuse(ValueError, x(3), b(2, 3))]
 
 
+ROWS = edge(EXTREME_ROWS, 1)
 INTEGERS = call(small(N))
 TWO_AXES = call(x(2, 3, K), (0, -1))
 NOT_FLOAT, NO_ELEMENTS = refuse(TypeError, small(3)), refuse(ValueError, x(2, 0), 1)
@@ -108,6 +125,7 @@ MIXED = [call(x(N), 1.5), call(small(N), x(N)), call(small(N), small(N)), call(s
 TO_INTEGERS = refuse(TypeError, small(3), x(3))
 TIES = call(small(3, N), small(N))
 LOSS = [call(x(N, 3), x(N, 3), reduction=how) for how in ("mean", "sum", "none")]
+LOSS += [edge(EXTREMES, EXTREMES * 0.5, reduction="none")]
 LOSS += [call(x(), x()), refuse(ValueError, x(3, 1), x(3))]
 LOSS += [refuse(ValueError, x(), x(), reduction="average")]
 S = np.s_
@@ -125,23 +143,23 @@ row("mul", np.multiply, *binary(), *MIXED, call(x(N), mask(N)))
 row("div", np.divide, *binary(b=positive), call(x(N), 3), call(small(N), small(N)), call(ids(256, N, dtype=np.uint8), 255))
 row("floor_divide", np.floor_divide, *binary(fixed, small), call(ids(9, N, low=-9), 2))
 row("remainder", np.remainder, *binary(b=positive), call(x(N), -0.7), call(ids(9, N, low=-9), small(N)))
-row("pow", np.power, *binary(positive), *[call(x(N), p) for p in (0, 1, 2, 3)], call(positive(N), -0.5), call(2, x(N)), call(small(N), 2), call(small(N), 0.5))
+row("pow", np.power, *binary(positive), *[edge(EXTREMES, p) for p in (2, 3, -1, 4, 1.5)], *[call(x(N), p) for p in (0, 1, 2, 3)], call(positive(N), -0.5), call(2, x(N)), call(small(N), 2), call(small(N), 0.5))
 row("neg", np.negative, *unary(), INTEGERS)
 row("abs", np.abs, *unary(), INTEGERS)
 row("sign", np.sign, *unary(), INTEGERS)
 row("round", np.round, *unary(), INTEGERS, call(np.array([0.5, 1.5, -2.5])))
-row("square", np.square, *unary()[:2], INTEGERS, refuse(TypeError, "text"))
+row("square", np.square, *unary()[:-1], INTEGERS, refuse(TypeError, "text"))
 row("exp", np.exp, *unary(), INTEGERS)
 row("expm1", np.expm1, *unary(), INTEGERS)
 row("log", np.log, *unary(positive), INTEGERS)
 row("log1p", np.log1p, *unary(positive), INTEGERS)
 row("sqrt", np.sqrt, *unary(positive), INTEGERS)
-row("rsqrt", lambda a: a**-0.5, *unary(positive), INTEGERS)
+row("rsqrt", lambda a: 1 / np.sqrt(a), *unary(positive), INTEGERS)
 row("sin", np.sin, *unary(), INTEGERS)
 row("cos", np.cos, *unary(), INTEGERS)
 row("maximum", np.maximum, *binary(), TIES, ours(x(N), 0.5))
 row("minimum", np.minimum, *binary(), TIES, ours(x(N), 0.5))
-row("clamp", lambda a, min=None, max=None: np.clip(a, min, max), call(x(2, N), -1, 1), call(x(), max=0), call(x(N), 1, -1), call(x(2, N), x(N)), call(x(N), x(N), x(N)), call(small(N), 2), call(small(N), 1.5), call(fixed(N), math.nan), refuse(ValueError, x(2)))
+row("clamp", lambda a, min=None, max=None: np.clip(a, min, max), edge(EXTREMES, -1, 1e20), call(x(2, N), -1, 1), call(x(), max=0), call(x(N), 1, -1), call(x(2, N), x(N)), call(x(N), x(N), x(N)), call(small(N), 2), call(small(N), 1.5), call(fixed(N), math.nan), refuse(ValueError, x(2)))
 row("where", np.where, call(mask(2, N), x(N), x(2, 1)), call(mask(), x(), 0), call(mask(N), 1, small(N)), call(mask(N), 1, 2), refuse(TypeError, x(2), x(2), x(2)))
 row("masked_fill", lambda a, m, value: np.where(m, value, a), call(x(2, N), mask(N), -3), call(x(N), mask(N), x()), call(small(N), mask(N), 2**60 + 1), call(mask(N), mask(N), True), refuse(TypeError, x(2), x(2), 0), refuse(ValueError, x(2), mask(3), 0))
 row("eq", np.equal, *binary(), TIES, call(small(N), 2))
@@ -171,11 +189,11 @@ row("leaky_relu", lambda a, slope=0.01: np.where(a > 0, a, slope * a), *unary(),
 row("prelu", lambda a, w: np.where(a > 0, a, ref.shared(w, a) * a), call(x(N, 3), x(3)), call(x(2, 3, N), x(3)), call(x(N), x(1)), ours(x(N, 6), x(2)), refuse(ValueError, x(2, 3), x(2)))
 row("add_shared_bias", lambda a, b, scale=1: a + scale * ref.shared(b, a), ours(x(N, 6), x(3)), ours(x(2, 4, N), x(2), scale=0.5), refuse(ValueError, x(2, 3), x(2)))
 row("elu", lambda a, alpha=1: np.where(a > 0, a, alpha * np.expm1(a)), *unary(), call(x(N), 0.3))
-row("gelu", ref.gelu, *unary(), call(Sample((N,), -9, 9)), call(x(N), approximate="tanh"), refuse(ValueError, x(2), approximate="fast"))
+row("gelu", ref.gelu, *unary(), call(Sample((N,), -9, 9)), call(x(N), approximate="tanh"), edge(EXTREMES, approximate="tanh"), refuse(ValueError, x(2), approximate="fast"))
 row("silu", lambda a: a * ref.sigmoid(a), *unary(), call(Sample((N,), -50, 50)))
 row("softplus", ref.softplus, *unary(), call(x(N), 3, 2), call(Sample((N,), -50, 50)))
-row("softmax", ref.softmax, call(x(2, N), -1), call(x(N, 3), 1), call(x(2, K, 3), 1), call(x(3, N), 0), call(x(), 0), refuse(IndexError, x(2), 1), refuse(TypeError, small(2), 0))
-row("log_softmax", lambda a, dim: np.log(ref.softmax(a, dim)), call(x(2, N), -1), call(x(2, K, 3), 1), call(x(3, N), 0), call(x(), 0), refuse(IndexError, x(2), -2))
+row("softmax", ref.softmax, ROWS, call(x(2, N), -1), call(x(N, 3), 1), call(x(2, K, 3), 1), call(x(3, N), 0), call(x(), 0), refuse(IndexError, x(2), 1), refuse(TypeError, small(2), 0))
+row("log_softmax", ref.log_softmax, ROWS, call(x(2, N), -1), call(x(2, K, 3), 1), call(x(3, N), 0), call(x(), 0), refuse(IndexError, x(2), -2))
 row("dropout", lambda a, p, training=True: a * (1 - p * training), call(x(2, N), 0.0), call(x(2, N), 1.0), call(x(), 1.0), call(x(N), 0.5, False), refuse(ValueError, x(2), 1.5))
 row("dropout2d", lambda a, p, training=True: a * (1 - p * training), call(x(2, K, 2, 2), 1.0), call(x(N, 2, 2, 2), 0.5, False), refuse(ValueError, x(2, 2)), refuse(ValueError, x(1, 1, 1, 1), -1))
 
@@ -187,9 +205,9 @@ row("multinomial", lambda a, n, *_: a.argmax(-1)[..., None].repeat(n, -1), call(
 row("sum", ref.reduction(np.sum), *reducing(), TWO_AXES, INTEGERS, call(mask(2, N), 1), call(x(2, N), np.int64(1)), refuse(ValueError, x(2, 3), (1, -1)))
 row("sum_to_size", ref.sum_to_size, call(x(N, 2, 3), (2, 1)), call(x(N), ()), call(x(2, 3), (2, 3)), refuse(ValueError, x(2, 3), (2,)))
 row("mean", ref.reduction(np.mean), *reducing(), TWO_AXES, NOT_FLOAT)
-row("var", ref.spread(np.var), *reducing(K)[:3], TWO_AXES, call(x(K), 0, False), call(x(2, K), 1, correction=2), NOT_FLOAT)
-row("std", ref.spread(np.std), *reducing(K)[:3], TWO_AXES, call(x(K), unbiased=False), NOT_FLOAT)
-row("norm", ref.norm, call(x(2, N)), call(x()), *[call(x(2, K), p, 1) for p in (0, 1, 3, 0.5, -1, math.inf, -math.inf)], call(x(2, 3, K), 2, (0, 2), True), NOT_FLOAT, refuse(ValueError, x(2), "nuc"))
+row("var", ref.spread(np.var), *reducing(K)[:4], TWO_AXES, call(x(K), 0, False), call(x(2, K), 1, correction=2), NOT_FLOAT)
+row("std", ref.spread(np.std), *reducing(K)[:4], TWO_AXES, call(x(K), unbiased=False), NOT_FLOAT)
+row("norm", ref.norm, *[edge(EXTREME_ROWS, p, 1) for p in (1, 2, 3)], call(x(2, N)), call(x()), *[call(x(2, K), p, 1) for p in (0, 1, 3, 0.5, -1, math.inf, -math.inf)], call(x(2, 3, K), 2, (0, 2), True), NOT_FLOAT, refuse(ValueError, x(2), "nuc"))
 row("normalize", lambda a, p=2, dim=1: a / ref.norm(a, p, dim, True), call(x(N, 3)), call(x(K, 2), 1, 0), refuse(IndexError, x(3)))
 row("amax", ref.reduction(np.max), *reducing(K), TWO_AXES, call(x(N, 3), 1), call(small(2, K), 1), NO_ELEMENTS)
 row("amin", ref.reduction(np.min), *reducing(K), TWO_AXES, NO_ELEMENTS)
@@ -197,11 +215,11 @@ row("argmax", ref.reduction(np.argmax), *reducing(K), call(small(N, 5), -1), NO_
 row("argmin", ref.reduction(np.argmin), *reducing(K), call(small(N, 5), -1), NO_ELEMENTS)
 row("max", ref.selection(np.max, np.argmax, np.maximum), *reducing(K), call(x(N, 3), -1), call(x(N), x(N)), NO_ELEMENTS)
 row("min", ref.selection(np.min, np.argmin, np.minimum), *reducing(K), call(x(N), x(N)), NO_ELEMENTS)
-row("sort", ref.sort, call(x(2, N)), call(x(N, 2), 0, True), ours(small(2, K), 1, True), refuse(IndexError, x(2), 1))
+row("sort", ref.sort, ROWS, call(x(2, N)), call(x(N, 2), 0, True), ours(small(2, K), 1, True), refuse(IndexError, x(2), 1))
 row("argsort", lambda *args: ref.sort(*args)[1], call(x(2, N)), call(x(N, 2), 0, True), refuse(IndexError, x(2), 1))
 row("topk", ref.topk, call(x(N, 4), 2), call(x(K, 2), 3, 0, False), call(x(3), 0), ours(small(2, K), 3), refuse(ValueError, x(3), 4))
-row("logsumexp", lambda a, dim, keepdim=False: np.log(np.exp(a).sum(dim, keepdims=keepdim)), call(x(2, N), 1), call(x(K, 2), 0, True), TWO_AXES, call(x(), 0), refuse(IndexError, x(2), 1))
-row("cumsum", lambda a, dim: np.cumsum(a, dim).reshape(a.shape), call(x(2, N), 1), call(x(N, 2), -2), call(x(), 0), call(mask(N), 0), refuse(IndexError, x(2), 1))
+row("logsumexp", ref.logsumexp, ROWS, call(x(2, N), 1), call(x(K, 2), 0, True), TWO_AXES, call(x(), 0), refuse(IndexError, x(2), 1))
+row("cumsum", lambda a, dim: np.cumsum(a, dim).reshape(a.shape), ROWS, call(x(2, N), 1), call(x(N, 2), -2), call(x(), 0), call(mask(N), 0), refuse(IndexError, x(2), 1))
 row("any", ref.reduction(np.any), call(mask(N)), call(mask(N, 2), 1), call(small(2, N), 0, True), call(mask()), refuse(IndexError, mask(2), 1))
 row("all", ref.reduction(np.all), call(mask(N)), call(mask(N, 2), 1), call(small(2, N), 0, True), call(mask()), refuse(IndexError, mask(2), 1))
 
@@ -247,7 +265,7 @@ row("sub_", lambda a, b, alpha=1: a - alpha * b, *writing(), call(x(N), x(N), al
 row("mul_", np.multiply, *writing(), TO_INTEGERS)
 row("div_", np.divide, *writing(positive), refuse(TypeError, small(2), 2))
 row("addcmul_", lambda a, b, c, value=1: a + value * b * c, call(x(2, N), x(2, N), x(N)), call(x(), x(), x(), value=-2), refuse(ValueError, x(2), x(2), x(3, 2)))
-row("clamp_", lambda a, min=None, max=None: np.clip(a, min, max), call(x(2, N), -1, 1), call(x(), max=0), refuse(ValueError, x(2)))
+row("clamp_", lambda a, min=None, max=None: np.clip(a, min, max), edge(EXTREMES, -1, 1e20), call(x(2, N), -1, 1), call(x(), max=0), refuse(ValueError, x(2)))
 row("masked_fill_", lambda a, m, value: np.where(m, value, a), call(x(2, N), mask(N), 7), refuse(ValueError, x(2), mask(3, 2), 0))
 row("normal_", lambda a, mean, std: np.full_like(a, mean), call(x(2, N), 3, 0), call(x(), 3, 0), refuse(ValueError, x(2), 0, -1), NOT_FLOAT)
 row("uniform_", lambda a, low, high: np.full_like(a, low), call(x(2, N), 3, 3), refuse(ValueError, x(2), 1, 0), NOT_FLOAT)
@@ -318,6 +336,6 @@ row("mse_loss", lambda a, b, reduction="mean": ref.reduced((a - b) ** 2, reducti
 row("l1_loss", lambda a, b, reduction="mean": ref.reduced(abs(a - b), reduction), *LOSS)
 row("smooth_l1_loss", ref.smooth_l1_loss, *LOSS, call(x(K), x(K), beta=2), call(x(K), x(K), beta=0), refuse(ValueError, x(2), x(2), beta=-1))
 row("binary_cross_entropy", ref.binary_cross_entropy, call(chance(2, N), chance(2, N)), call(chance(), chance()), call(chance(N, 3), chance(N, 3), CLASS_WEIGHTS, reduction="none"), refuse(ValueError, np.array([1.5]), chance(1)), refuse(ValueError, chance(1), np.array([255])), refuse(ValueError, chance(2), chance(2), positive(2, 1)), refuse(ValueError, chance(2, 1), chance(2)))
-row("binary_cross_entropy_with_logits", lambda a, *args, **options: ref.binary_cross_entropy(ref.sigmoid(a), *args, **options),
-    call(x(2, N), chance(2, N)), call(x(), chance()), call(x(N, 3), chance(N, 3), CLASS_WEIGHTS, reduction="sum", pos_weight=CLASS_WEIGHTS), ours(x(N), mask(N)), refuse(ValueError, x(2), chance(2), pos_weight=positive(2, 1)), refuse(ValueError, x(2, 1), chance(2)))
+row("binary_cross_entropy_with_logits", ref.binary_cross_entropy_with_logits,
+    *[edge(EXTREMES, np.full(32, t), reduction="none") for t in (0.0, 0.25, 1.0)], call(x(2, N), chance(2, N)), call(x(), chance()), call(x(N, 3), chance(N, 3), CLASS_WEIGHTS, reduction="sum", pos_weight=CLASS_WEIGHTS), ours(x(N), mask(N)), refuse(ValueError, x(2), chance(2), pos_weight=positive(2, 1)), refuse(ValueError, x(2, 1), chance(2)))
 row("multilabel_cross_entropy", ref.multilabel_cross_entropy, ours(chance(3, K), [[0, 2], [], [1, 1]]), ours(x(2, K), [[1], [2, 0]], True, "none"), ours(x(1, K), [[0]], True, "sum"), refuse(IndexError, chance(1, 2), [[2]]), refuse(ValueError, chance(2, 2), [[0]]))

@@ -1,9 +1,21 @@
 """Reverse-mode automatic differentiation, of any order."""
 
 from tinynet.autograd.checking import gradcheck
+from tinynet.autograd.declaring import op
 from tinynet.autograd.drawing import to_dot
 from tinynet.autograd.engine import backward, grad
 from tinynet.autograd.function import Function
-from tinynet.autograd.recording import op, record
+from tinynet.autograd.fusing import fused
+from tinynet.autograd.recording import record, record_outputs
 
-__all__ = ["Function", "backward", "grad", "gradcheck", "op", "record", "to_dot"]
+__all__ = [
+    "Function",
+    "backward",
+    "fused",
+    "grad",
+    "gradcheck",
+    "op",
+    "record",
+    "record_outputs",
+    "to_dot",
+]

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from tinynet.autograd.engine import grad
-from tinynet.autograd.recording import tensors_in
 from tinynet.core import devices
 from tinynet.core.dtypes import Array, float64
 from tinynet.core.graph import Storage, clock
 from tinynet.core.modes import enable_grad, observe
 from tinynet.core.random import get_rng_state, set_rng_state
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.tensor import Tensor, tensors_in, wrap
 
 _STEP_SHRINK = 8  # how much smaller the second step is, which tells a kink from a curve
 _MIN_KINK = 10  # in tolerances: slopes that differ by less than this are rounding
@@ -108,7 +107,12 @@ def _evaluated(
 
 
 def _value(
-    fn: Any, args: list[Any], points: dict[Tensor, Array], level: int, x: Tensor, shift: Array
+    fn: Any,
+    args: list[Any],
+    points: dict[Tensor, Array],
+    level: int,
+    x: Tensor,
+    shift: Array | float,
 ) -> float:
     """The sum of :func:`_evaluated`, with `shift` added to x."""
     with _evaluated(fn, args, points | {x: np.asarray(points[x] + shift)}, level) as total:

@@ -1,5 +1,7 @@
-"""The backward half of autograd: carry gradients from outputs to inputs, youngest node first."""
+"""The backward half of autograd: carry gradients from outputs to inputs, in topological order."""
 
+import math
+import threading
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from itertools import compress
@@ -7,14 +9,19 @@ from typing import Any
 
 import numpy as np
 
+from tinynet import dispatch
+from tinynet.autograd.declaring import method
+from tinynet.autograd.recording import Patch, result_node
+from tinynet.autograd.views import assemble
 from tinynet.core import gpus
-from tinynet.core.devices import using
-from tinynet.core.graph import Node
+from tinynet.core.graph import Node, Rule
 from tinynet.core.modes import mode
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.tensor import Tensor, tensors_in, wrap
 
 Tensors = Tensor | Sequence[Tensor]
 Seeds = Tensor | Sequence[Tensor | None] | None
+
+_storing = threading.RLock()  # threads that share a leaf must not add to its .grad at once
 
 
 def backward(
@@ -23,23 +30,49 @@ def backward(
     retain_graph: bool | None = None,
     create_graph: bool = False,
 ) -> None:
-    """Add the gradient of `tensors` to the ``.grad`` of every leaf that they depend on."""
+    """Add the gradient of `tensors` to the ``.grad`` of every leaf that they depend on.
+
+    >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> tn.autograd.backward([x.sum(), (x * x).sum()])
+    >>> x.grad
+    tensor([3., 5.])
+    """
     found = _propagate(_seeds("backward", tensors, grad_tensors), None, retain_graph, create_graph)
     # Nothing is stored until the whole pass has succeeded.
     callbacks: list[Callable[[], None]] = []
-    for node, gradient in found.items():
-        tensor = node.keeper() if node.keeper else None
-        if tensor is None or tensor._node is None:
-            continue
-        if tensor._grad is None:
-            tensor._grad = gradient
-        elif create_graph or tensor._grad.requires_grad:
-            tensor._grad = tensor._grad + gradient
-        else:
-            tensor._grad.add_(gradient)
-        callbacks += node.after_backward
+    with _storing:
+        for node, gradient in found.items():
+            tensor = node.grad_owner() if node.grad_owner else None
+            if tensor is None or tensor._node is None:
+                continue
+            if tensor._grad is None:
+                tensor._grad = gradient
+            elif create_graph or tensor._grad.requires_grad:
+                tensor._grad = tensor._grad + gradient
+            else:
+                tensor._grad.add_(gradient)
+            callbacks += node.after_backward
     for callback in dict.fromkeys(callbacks):  # each once
         callback()
+
+
+def _backward_method(
+    self: Tensor,
+    gradient: Tensor | None = None,
+    retain_graph: bool | None = None,
+    create_graph: bool = False,
+) -> None:
+    """Add this tensor's gradient to the ``.grad`` of every leaf that it depends on.
+
+    >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> (w * w).backward(tn.tensor([1.0, 10.0]))
+    >>> w.grad
+    tensor([ 2., 40.])
+    """
+    backward(self, gradient, retain_graph, create_graph)
+
+
+method(_backward_method, "backward")
 
 
 def grad(
@@ -51,7 +84,16 @@ def grad(
     only_inputs: bool = True,
     allow_unused: bool = False,
 ) -> tuple[Tensor | None, ...]:
-    """The gradient of `outputs` with respect to each of `inputs`. No ``.grad`` is touched."""
+    """The gradient of `outputs` with respect to each of `inputs`. No ``.grad`` is touched.
+
+    Each result is the sum, over the outputs y, of ``grad_output * dy/dx``. With `create_graph` it
+    can be differentiated in its turn. `retain_graph` keeps the graph for another call.
+
+    >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> (first,) = tn.autograd.grad((x**3).sum(), x, create_graph=True)
+    >>> tn.autograd.grad(first.sum(), x)
+    (tensor([ 6., 12.]),)
+    """
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported; call backward() instead")
     seeds = _seeds("grad", outputs, grad_outputs)
@@ -66,18 +108,72 @@ def grad(
     return tuple(found.get(node) for node in targets)
 
 
-def differentiate(
-    formula: Callable[..., Tensor], inputs: Sequence[Any], upstream: Tensor, needed: Sequence[bool]
-) -> list[Tensor | None]:
-    """A fused op's gradients under ``create_graph``, from its `formula` in plain Tensor ops."""
-    # Fresh aliases keep the inputs apart, even where two are the same tensor.
-    inputs = [x.view_as(x) if need else x for x, need in zip(inputs, needed, strict=True)]
-    wanted = list(compress(inputs, needed))
-    found = iter(grad(formula(*inputs), wanted, upstream, create_graph=True, allow_unused=True))
-    return [next(found) if need else None for need in needed]
+def rule_from(formula: Callable[..., Tensor], *inputs: Any) -> Rule:
+    """A ``higher_order`` rule that differentiates ``formula(*inputs)``, a kernel in plain ops."""
+
+    def rule(upstream: Tensor, needed: Sequence[bool], *_: Tensor) -> list[Tensor | None]:
+        # Fresh aliases keep the inputs apart, even where two are the same tensor.
+        aliases = [x.view_as(x) if need else x for x, need in zip(inputs, needed, strict=True)]
+        wanted = list(compress(aliases, needed))
+        found = iter(
+            grad(formula(*aliases), wanted, upstream, create_graph=True, allow_unused=True)
+        )
+        return [next(found) if need else None for need in needed]
+
+    return rule
 
 
-@np.errstate(all="ignore")
+class _Frontier:
+    """The nodes that have been sent a gradient, and have yet to pass it on."""
+
+    def __init__(self) -> None:
+        self.sums: dict[Node, Tensor | None] = {}
+        self.heap: list[tuple[int, Node]] = []
+        self.patches: dict[Node, list[Patch]] = {}
+        self.patched: dict[Node, int] = {}  # how many elements those hold
+
+    def send(self, node: Node, gradient: Tensor | Patch) -> None:
+        if node not in self.sums:
+            self.sums[node] = None
+            if node.parents:
+                heappush(self.heap, (-node.order, node))
+        if isinstance(gradient, Patch):
+            return self._send_patch(node, gradient)
+        array = gradient.array
+        if array.shape != node.shape:
+            gradient = gradient.sum_to_size(node.shape)
+        if array.dtype != node.dtype:
+            gradient = gradient.to(node.dtype)
+        earlier = self.sums[node]
+        self.sums[node] = gradient if earlier is None else earlier + gradient
+
+    def _send_patch(self, node: Node, patch: Patch) -> None:
+        """Patches wait until they outweigh the whole gradient, so time and memory stay linear."""
+        self.patches.setdefault(node, []).append(patch)
+        self.patched[node] = self.patched.get(node, 0) + patch.values.array.size
+        if node.children is None and self.patched[node] > math.prod(node.shape):
+            self.sums[node] = assemble(node.shape, self.sums[node], self.patches.pop(node))
+            self.patched[node] = 0
+
+    def pop(self) -> tuple[Node, Any]:
+        """A node that has its whole gradient: the latest, since its users came after it."""
+        if self.heap:
+            node = heappop(self.heap)[1]
+            gradient = self.sums.pop(node)
+        else:  # leaves pass nothing on, and wait for the end
+            node, gradient = self.sums.popitem()
+        if node not in self.patches:
+            return node, gradient
+        if node.children is None:
+            return node, assemble(node.shape, gradient, self.patches.pop(node))
+        gradients: list[Tensor | None] = [None] * len(node.children)
+        for values, position in self.patches.pop(node):
+            earlier = gradients[position]
+            gradients[position] = values if earlier is None else earlier + values
+        return node, gradients
+
+
+@np.errstate(all="ignore")  # for users' rules that compute with NumPy
 def _propagate(
     seeds: list[tuple[Node, Tensor]],
     targets: set[Node] | None,
@@ -87,90 +183,84 @@ def _propagate(
     """The gradient at each of `targets`, or without them at every node that keeps its gradient."""
     useful = None if targets is None else _leading_to(targets, [node for node, _ in seeds])
     retain = create_graph if retain_graph is None else retain_graph
-    pending: dict[Node, Tensor] = {}
-    queue: list[tuple[int, Node]] = []
+    frontier = _Frontier()
     found: dict[Node, Tensor] = {}
     shared = {gradient._storage for _, gradient in seeds}  # memory that someone else can reach
-
-    def send(nodes: Sequence[Node | None], gradients: Sequence[Tensor | None]) -> None:
-        for node, gradient in zip(nodes, gradients):  # noqa: B905
-            if node is None or gradient is None:
-                continue
-            if gradient.array.shape != node.shape or gradient.array.dtype != node.dtype:
-                gradient = gradient.sum_to_size(node.shape).to(node.dtype)
-            if node in pending:
-                pending[node] = pending[node] + gradient
-            else:
-                pending[node] = gradient
-                if node.parents:
-                    heappush(queue, (-node.order, node))
-
-    outer = mode.grad_enabled, mode.inside_op
-    observer = None if mode.inside_op else mode.observer
-    mode.grad_enabled, mode.inside_op = create_graph, True
+    was_enabled, observer = mode.grad_enabled, mode.observer
+    mode.grad_enabled, mode.observer = create_graph, None
     try:
         for node, gradient in seeds:
-            send([node], [gradient])
-        while pending:
-            # Whatever used a node is younger than it, so the youngest has its whole gradient.
-            # Leaves send nothing on, and wait for the end.
-            if queue:
-                node = heappop(queue)[1]
-                gradient = pending.pop(node)
-            else:
-                node, gradient = pending.popitem()
-            if node.hooks:
-                for hook in list(node.hooks.values()):
-                    shared.add(gradient._storage)
-                    gradient = _hooked(hook, gradient)
+            frontier.send(node, gradient)
+        while frontier.sums:
+            node, gradient = frontier.pop()
+            for hook in list(node.hooks.values()) if node.hooks else ():
                 shared.add(gradient._storage)
-            if node.keeper if targets is None else node in targets:
+                gradient = _hooked(hook, gradient)
+                shared.add(gradient._storage)
+            is_wanted = node.grad_owner is not None if targets is None else node in targets
+            if is_wanted:
                 is_own = gradient._view is None and gradient._storage not in shared
                 found[node] = gradient if is_own else gradient.clone()
                 shared.add(gradient._storage)
             parents = node.parents
-            if not parents or (useful is not None and useful.isdisjoint(parents)):
-                continue
             if useful is not None:
                 parents = [parent if parent in useful else None for parent in parents]
+            if not any(parents):
+                continue
             if observer is None:
-                results = _step(node, gradient, parents)
+                results = apply_rules(node, gradient, parents)
             else:
-                results = observer(f"{node.name} backward", _step, (node, gradient, parents), {})
+                results = observer(
+                    f"{node.name} backward", apply_rules, (node, gradient, parents), {}
+                )
             if not retain and not node.reusable:
                 node.free()
-            send(parents, results)
+            for parent, result in zip(parents, results):  # noqa: B905
+                if parent is not None and result is not None:
+                    frontier.send(parent, result)
     finally:
-        mode.grad_enabled, mode.inside_op = outer
+        mode.grad_enabled, mode.observer = was_enabled, observer
     return found
 
 
-def _step(node: Node, gradient: Tensor, parents: Sequence[Node | None]) -> Sequence[Tensor | None]:
+def apply_rules(node: Node, gradient: Any, parents: Sequence[Node | None]) -> Sequence[Any]:
     """One application of the chain rule: the gradient for each of `parents`."""
-    if gpus.has_several and gpus.is_elsewhere(gradient.array):
-        with gpus.using(gradient.device.index):
-            return _step(node, gradient, parents)
+    if gpus.has_several and gpus.is_elsewhere(array := tensors_in(gradient)[0].array):
+        with gpus.using(gpus.index_of(array)):  # for users' rules that compute with CuPy
+            return apply_rules(node, gradient, parents)
     node.check_saved()
-    output = []
-    if node.output is not None:
-        output = [wrap(*node.output)]
-        output[0]._node = node
-    if node.joint is not None:
-        return node.joint(gradient, [parent is not None for parent in parents], *output)
-    results: list[Tensor | None] = []
-    for parent, rule in zip(parents, node.gradients):  # noqa: B905
-        results.append(None if parent is None or rule is None else rule(gradient, *output))
+    outputs = _outputs_of(node) if node.outputs else ()
+    joint = node.joint
+    if node.higher_order is not None and mode.grad_enabled:
+        joint = node.higher_order
+    if joint is not None:
+        return joint(gradient, [parent is not None for parent in parents], *outputs)
+    results = []
+    for parent, rule in zip(parents, node.rules):  # noqa: B905
+        results.append(None if parent is None or rule is None else rule(gradient, *outputs))
     return results
+
+
+def _outputs_of(node: Node) -> list[Tensor]:
+    """The op's saved results, joined to the graph again, for higher derivatives."""
+    outputs = [wrap(array, storage) for array, storage in node.outputs]
+    for position, output in enumerate(outputs):
+        if node.children is None:
+            output._node = node
+        elif output.dtype.kind == "f":
+            output._node = node.children[position]() or result_node(node, position, output.array)
+    return outputs
 
 
 def _leading_to(targets: set[Node], roots: list[Node]) -> set[Node]:
     """`targets`, and the nodes between them and `roots`."""
-    oldest = min((node.order for node in targets), default=0)
+    earliest = min((node.order for node in targets), default=0)
     seen, stack = set(roots), list(roots)
     while stack:
-        fresh = {node for node in stack.pop().parents if node and node.order > oldest} - seen
-        seen |= fresh
-        stack += fresh
+        for parent in stack.pop().parents:
+            if parent is not None and parent.order > earliest and parent not in seen:
+                seen.add(parent)
+                stack.append(parent)
     useful = set(targets)
     for node in sorted(seen, key=lambda node: node.order):
         if not useful.isdisjoint(node.parents):
@@ -198,11 +288,12 @@ def _listed(caller: str, tensors: Tensors) -> list[Tensor]:
     return listed
 
 
-def _seeds(caller: str, outputs: Tensors, gradients: Seeds) -> list[tuple[Node, Tensor]]:
+def _seeds(caller: str, outputs: Tensors, given: Any) -> list[tuple[Node, Tensor]]:
     """Each output's node, with the gradient that starts there."""
     outputs = _listed(caller, outputs)
-    if not isinstance(gradients, list | tuple):
-        gradients = [None] * len(outputs) if gradients is None else [gradients]  # type: ignore[list-item]
+    if given is None:
+        given = [None] * len(outputs)
+    gradients = given if isinstance(given, list | tuple) else [given]
     if len(gradients) != len(outputs):
         raise ValueError(f"{caller}: got {len(outputs)} outputs but {len(gradients)} gradients")
     seeds = []
@@ -214,9 +305,7 @@ def _seeds(caller: str, outputs: Tensors, gradients: Seeds) -> list[tuple[Node, 
                     f"{caller}: the output has shape {output.shape}, so it needs a gradient of "
                     "that shape. For a loss, reduce it first with .mean() or .sum()."
                 )
-            with using(output.device) as xp:
-                gradient = wrap(xp.empty(node.shape, node.dtype))
-                gradient.array.fill(1)
+            gradient = wrap(dispatch.map("1", output.array))
         elif _listed(caller, [gradient])[0].shape != output.shape:
             raise ValueError(
                 f"{caller}: the gradient must have the output's shape {output.shape}, "

@@ -1,11 +1,12 @@
 """Ops of the user's own, written as in PyTorch."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from tinynet.autograd.recording import record
-from tinynet.core.devices import using
-from tinynet.core.modes import mode, no_grad
+from tinynet import dispatch
+from tinynet.autograd.recording import record_outputs
+from tinynet.core.modes import mode, no_grad, observed
 from tinynet.core.tensor import Tensor, wrap
 
 
@@ -24,6 +25,20 @@ class Function:
     """Subclass this, write static `forward` and `backward` methods, and call `apply`.
 
     A `backward` that is written in Tensor ops can be differentiated in its turn.
+
+    ``ctx.save_for_backward(*tensors)`` keeps tensors as ``ctx.saved_tensors``, and
+    ``ctx.needs_input_grad`` says which gradients are wanted.
+
+    >>> class ReverseGradient(tn.autograd.Function):
+    ...     @staticmethod
+    ...     def forward(ctx, x):
+    ...         return x.clone()
+    ...     @staticmethod
+    ...     def backward(ctx, grad):
+    ...         return -grad
+    >>> x = tn.ones(2, requires_grad=True)
+    >>> tn.autograd.grad(ReverseGradient.apply(x).sum(), x)
+    (tensor([-1., -1.]),)
     """
 
     @staticmethod
@@ -38,14 +53,17 @@ class Function:
 
     @classmethod
     def apply(cls, *args: Any) -> Any:
-        """Run `forward`, and record `backward` as its gradient."""
-        if mode.inside_op or mode.observer is None:
+        """Run `forward`, and record `backward` as its gradient.
+
+        >>> class Double(tn.autograd.Function):
+        ...     forward = staticmethod(lambda ctx, x: 2 * x)
+        ...     backward = staticmethod(lambda ctx, grad: 2 * grad)
+        >>> Double.apply(tn.ones(1, requires_grad=True))
+        tensor([2.], grad_fn=<Double>)
+        """
+        if mode.observer is None:
             return _apply(cls, *args)
-        mode.inside_op = True
-        try:
-            return mode.observer(cls.__name__, lambda *args: _apply(cls, *args), args, {})
-        finally:
-            mode.inside_op = False
+        return observed(cls.__name__, partial(_apply, cls), args, {})
 
 
 def _apply(function: type[Function], *args: Any) -> Any:
@@ -59,50 +77,34 @@ def _apply(function: type[Function], *args: Any) -> Any:
     if not all(isinstance(y, Tensor) for y in outputs):
         kinds = ", ".join(type(y).__name__ for y in outputs)
         raise TypeError(f"{name}: forward must return Tensors, but returned {kinds}")
-    floats = [y for y in outputs if y.dtype.kind == "f"]
-    if not (mode.grad_enabled and tracked and floats):
+    if not (mode.grad_enabled and tracked and any(y.dtype.kind == "f" for y in outputs)):
         return returned
     if versions != [x._storage.version for x in tracked]:
         raise RuntimeError(f"{name}: forward overwrote an input that requires a gradient")
 
-    # A node has one result, so the outputs are copied end to end into one, and cut out again.
-    layout = [(y.shape, y.dtype, y.numel()) for y in outputs]
     shapes = [x.shape if isinstance(x, Tensor) else None for x in args]
+    layouts = [(y.shape, y.dtype, y.device) for y in outputs]
     saved = ctx.saved_tensors
-    output_numbers = {id(y): i for i, y in enumerate(outputs) if all(y is not x for x in args)}
-    saved_outputs = [output_numbers.get(id(x)) for x in saved]
+    positions = {id(y): i for i, y in enumerate(outputs) if all(y is not x for x in args)}
+    saved_positions = [positions.get(id(x)) for x in saved]
 
-    def unpack(packed: Tensor) -> list[Any]:
-        pieces = iter(packed.split([size for _, dtype, size in layout if dtype.kind == "f"]))
-        return [
-            next(pieces).reshape(shape).to(dtype) if dtype.kind == "f" else None
-            for shape, dtype, _ in layout
-        ]
-
-    def joint(grad: Tensor, needed: Sequence[bool], packed: Tensor | None = None) -> list[Any]:
-        if packed is not None:  # saved outputs rejoin the graph, for higher derivatives
-            live = unpack(packed)
-            ctx.saved_tensors = tuple(
-                x if i is None or live[i] is None else live[i]
-                for x, i in zip(saved, saved_outputs, strict=True)
-            )
+    def joint(grads: list[Any], needed: Sequence[bool], *results: Tensor) -> list[Any]:
+        for position, (shape, dtype, device) in enumerate(layouts):
+            if grads[position] is None and dtype.kind == "f":
+                grads[position] = wrap(dispatch.full(shape, 0, dtype, device))
+        # Saved outputs rejoin the graph, for higher derivatives.
+        pairs = zip(saved, saved_positions, strict=True)
+        ctx.saved_tensors = tuple(x if i is None else results[i] for x, i in pairs)
         try:
-            return _checked(name, function.backward(ctx, *unpack(grad)), shapes)
+            return _checked(name, function.backward(ctx, *grads), shapes)
         finally:
             ctx.saved_tensors = saved
 
-    with using(floats[0].device) as xp:
-        values = xp.concatenate([y.array.ravel() for y in floats])
-    saves_output = any(i is not None for i in saved_outputs)
-    packed = record(name, values, args, joint=joint, save_output=saves_output)
-    assert packed._node is not None
-    watched = [x._storage for x in saved if x is not None]
-    packed._node.saved = [*(packed._node.saved or ()), *((s, s.version) for s in watched)]
-    results = [
-        wrap(y.array, y._storage) if piece is None else piece
-        for y, piece in zip(outputs, unpack(packed), strict=True)
-    ]
-    return tuple(results) if isinstance(returned, tuple) else results[0]
+    # Copies, since forward may return an input, or a tensor that it goes on using.
+    arrays = [dispatch.copy(y.array) for y in outputs]
+    saves_output = any(position is not None for position in saved_positions)
+    results = record_outputs(name, arrays, args, joint, saved=saved, save_output=saves_output)
+    return results if isinstance(returned, tuple) else results[0]
 
 
 def _checked(name: str, returned: Any, shapes: Sequence[Any]) -> list[Tensor | None]:

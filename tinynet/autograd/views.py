@@ -7,15 +7,15 @@ derives a fresh one.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from tinynet import dispatch
-from tinynet.autograd.recording import record
+from tinynet.autograd.recording import Patch, record
 from tinynet.core.dtypes import Array, Shape
-from tinynet.core.graph import Node
-from tinynet.core.modes import mode
+from tinynet.core.graph import Node, Rule
+from tinynet.core.layout import is_writable, order_of
+from tinynet.core.modes import mode, unobserved
 from tinynet.core.tensor import Tensor, wrap
 
 Step: TypeAlias = Callable[[Array], Array]
@@ -38,26 +38,44 @@ class View:
             )
         if base._node is not self.base_node:
             self.base_node = base._node
-            outer = mode.grad_enabled, mode.inside_op
-            mode.grad_enabled = mode.inside_op = True
-            try:
-                _move(view, base.reshape(-1)[_positions(base.xp, base.shape, self.steps)]._node)
-            finally:
-                mode.grad_enabled, mode.inside_op = outer
+            with unobserved(grad_enabled=True):
+                _move(view, base.reshape(-1)[_positions(base, self.steps)]._node)
         return view._node
 
 
-def record_view(
-    name: str, source: Tensor, step: Step, gradient: Callable[[Tensor], Tensor]
-) -> Tensor:
+def record_view(name: str, source: Tensor, step: Step, gradient: Rule) -> Tensor:
     """Like `record`, for an op whose result ``step(source.array)`` shares its input's memory."""
-    result = record(name, step(source.array), (source,), gradient)
+    result = record(name, step(source.array), (source,), gradient, saved=())
     if result._node is not None:
         result._node.reusable = True
     result._storage = source._storage
-    base, steps = (source._view.base, source._view.steps) if source._view else (source, None)
-    result._view = View(base, (step, steps))
+    if source._view is None:
+        result._view = View(source, (step, None))
+    else:
+        result._view = View(source._view.base, (step, source._view.steps))
     return result
+
+
+def record_slice(source: Tensor, step: Step) -> Tensor:
+    """:func:`record_view` for a `step` that picks out a part, whose gradient is a Patch."""
+    return record_view("getitem", source, step, lambda grad: Patch(grad, step))
+
+
+def assemble(shape: Shape, whole: Tensor | None, patches: Sequence[Patch]) -> Tensor:
+    """The sum of a gradient, or None, and some patches of one, in a single new buffer."""
+    parts, steps = zip(*patches, strict=True)
+    if whole is None:
+        total = dispatch.full(shape, 0, parts[0].dtype, parts[0].device)
+    else:
+        total = dispatch.copy(whole.array)
+    for part, step in patches:
+        window = step(total)
+        dispatch.map("add", window, part.array, out=window)
+
+    def gradients(grad: Tensor, needed: Sequence[bool]) -> list[Tensor]:
+        return [grad, *(record_slice(grad, step) for step in steps)]
+
+    return record("assemble", total, (whole, *parts), joint=gradients, saved=())
 
 
 def check_writable(target: Tensor) -> None:
@@ -77,54 +95,53 @@ def check_writable(target: Tensor) -> None:
             "cannot write in place to a view() that had to be a copy: the write would not reach "
             "the original. Use reshape() for a copy that can be written to."
         )
-    array = target.array
-    repeats = 0 in array.strides and any(
-        stride == 0 and size > 1 for stride, size in zip(array.strides, array.shape, strict=True)
-    )
-    if array.size and (repeats or not getattr(array.flags, "writeable", True)):
+    if not is_writable(target.array):
         raise RuntimeError("cannot write in place to an expanded or read-only tensor; clone() it")
 
 
 def record_write(
-    name: str, target: Tensor, inputs: Sequence[object], *gradients: Callable[[Tensor], Tensor]
+    name: str,
+    target: Tensor,
+    inputs: Sequence[object],
+    *gradients: Rule,
+    saved: Sequence[Tensor] | None = None,
 ) -> Tensor:
     """Like `record`, for an op that has just written its result over `target`."""
     target._storage.version += 1
-    if target.array.dtype.kind != "f":
+    if target.array.dtype.kind != "f" or not mode.grad_enabled:
         return target
-    written = record(name, target.array, inputs, *gradients)
+    written = record(name, target.array, inputs, *gradients, saved=saved)
     if written._node is None:
         return target
     if view := target._view:
-        base = view.base
-        gradients = _split_gradient(base.array, view.steps)
-        _move(base, record(name, base.array, (base, written), *gradients)._node)
-        view.base_node = base._node
+        _move(view.base, _partly_written(name, view, written)._node)
+        view.base_node = view.base._node
     _move(target, written._node)
     return target
 
 
-def _split_gradient(base: Array, steps: Steps) -> tuple[Callable[[Tensor], Tensor], ...]:
-    """From a base's gradient, the part outside a view and the part inside it."""
-    shape, layout = base.shape, sorted(range(base.ndim), key=lambda axis: -abs(base.strides[axis]))
+def _partly_written(name: str, view: View, written: Tensor) -> Tensor:
+    """A base after a write through `view`. Its gradient splits into the outside and the inside."""
+    base, steps = view.base, view.steps
+    order = order_of(base.shape, base.array.strides)
 
-    def outside(grad: Tensor) -> Tensor:
-        if not mode.grad_enabled:
-            rest = dispatch.copy(grad.array, tuple(layout))
-            window = _cut(rest, steps)
-            if grad.xp.may_share_memory(window, rest):  # with odd strides, a step may copy
-                window[...] = 0
-                return wrap(rest)
-        is_inside = grad.xp.zeros(math.prod(shape), bool)
-        is_inside[_positions(grad.xp, shape, steps)] = True
-        return grad.masked_fill(wrap(is_inside.reshape(shape)), 0)
+    def by_steps(grad: Tensor, needed: Sequence[bool]) -> Sequence[Tensor]:
+        outside = dispatch.copy(grad.array, order)
+        window = _cut(outside, steps)
+        if not grad.xp.may_share_memory(window, outside):  # with odd strides, a step may copy
+            return by_positions(grad, needed)
+        inside = dispatch.copy(window)
+        dispatch.map("copy", 0, out=window)
+        return wrap(outside), wrap(inside)
 
-    def inside(grad: Tensor) -> Tensor:
-        if not mode.grad_enabled:
-            return wrap(dispatch.copy(_cut(grad.array, steps)))
-        return grad.reshape(-1)[_positions(grad.xp, shape, steps)]
+    def by_positions(grad: Tensor, needed: Sequence[bool]) -> Sequence[Tensor]:
+        flat, positions = grad.reshape(-1), _positions(grad, steps)
+        outside = flat.clone()
+        outside[positions] = 0
+        return outside.reshape(grad.shape), flat[positions]
 
-    return outside, inside
+    inputs = (base, written)
+    return record(name, base.array, inputs, joint=by_steps, higher_order=by_positions, saved=())
 
 
 def _cut(array: Array, steps: Steps) -> Array:
@@ -138,13 +155,13 @@ def _cut(array: Array, steps: Steps) -> Array:
     return array
 
 
-def _positions(xp: Any, shape: Shape, steps: Steps) -> Array:
+def _positions(base: Tensor, steps: Steps) -> Tensor:
     """For each element of a view, its index in the flattened base."""
-    return _cut(xp.arange(math.prod(shape)).reshape(shape), steps)
+    return wrap(_cut(dispatch.arange(base.numel(), base.device).reshape(base.shape), steps))
 
 
 def _move(tensor: Tensor, node: Node | None) -> None:
     """Give `tensor` a new node. A request to retain its gradient moves along."""
     if tensor._node is not None and node is not None:
-        node.keeper, tensor._node.keeper = tensor._node.keeper, None
+        node.grad_owner, tensor._node.grad_owner = tensor._node.grad_owner, None
     tensor._node = node

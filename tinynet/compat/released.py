@@ -2,12 +2,13 @@
 
 import importlib
 import sys
+from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 # Each old module, and where its contents are now.
 MOVED = {
-    "_creation": ["ops.creation"],
+    "_creation": ["ops.creation", "ops.importing", "ops.sampling"],
     "_devices": ["core.devices"],
     "_files": ["io.checkpoints"],
     "_geometry": ["core.windows"],
@@ -17,15 +18,41 @@ MOVED = {
     "_profiler": ["debug.profiling"],
     "_random": ["core.random"],
     "_tensor": ["core.tensor"],
+    "dispatch._backends": ["compat.backends"],
     "dispatch._checks": ["core.checks"],
+    "dispatch.arrays": ["dispatch"],
+    "dispatch.layer_norms": ["dispatch.normalization"],
+    "dispatch.linear": ["dispatch"],
     "layers.batch_norm_diagnosis": ["layers.batch_norm.diagnosis"],
     "layers.batch_norm_sync": ["layers.batch_norm.sync"],
     "layers.batch_norm_tools": ["layers.batch_norm.tools"],
     "layers.batch_norm_variants": ["layers.batch_norm.variants"],
     "layers.folding": ["layers.batch_norm.folding"],
     "onnx._exporting": ["onnx.exporting"],
-    "ops.elementwise": ["ops.pointwise"],
+    "ops.elementwise": ["ops.pointwise", "ops.comparisons", "ops.conversions"],
+    "portable": ["compat.backends"],
 }
+# Modules that are still there, and where a part of their contents has gone.
+SPLIT = {
+    "autograd.recording": ["autograd.declaring"],
+    "dispatch.pointwise": ["dispatch.shorthands"],
+    "ops.activations": ["ops.softmaxes"],
+    "ops.reductions": ["ops.norms", "ops.scans", "ops.sorting"],
+    "ops.resampling": ["ops.padding"],
+    "ops.shape": ["ops.copying"],
+}
+
+
+def _find(old: str, homes: list[str], name: str) -> object:
+    for home in homes:
+        contents = vars(importlib.import_module(f"tinynet.{home}"))
+        if name in contents and not name.startswith("__"):
+            return contents[name]
+    raise AttributeError(f"module 'tinynet.{old}' has no attribute {name!r}")
+
+
+def _forward(old: str, module: ModuleType, homes: list[str]) -> None:
+    vars(module)["__getattr__"] = partial(_find, old, homes)
 
 
 class _Importer:
@@ -41,9 +68,10 @@ class _Importer:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        for home in MOVED[module.__name__.removeprefix("tinynet.")]:
-            contents = vars(importlib.import_module(f"tinynet.{home}"))
-            vars(module).update({k: v for k, v in contents.items() if not k.startswith("__")})
+        old = module.__name__.removeprefix("tinynet.")
+        _forward(old, module, MOVED[old])
 
 
 sys.meta_path.append(_Importer())
+for _old, _homes in SPLIT.items():
+    _forward(_old, importlib.import_module(f"tinynet.{_old}"), _homes)

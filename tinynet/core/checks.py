@@ -1,5 +1,7 @@
 """Checks of types, shapes and axes, which front functions and ops share."""
 
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,14 +9,14 @@ import numpy as np
 from tinynet.core.dtypes import Array, DType, Shape
 
 
-def check_floats(name: str, first: Array, *others: Array) -> None:
+def check_floats(name: str, first: Array, *others: Array | None) -> None:
     """The arrays, which may be None but for the first, have one float type."""
     check_same_type(name, first, *others)
     if first.dtype.kind != "f":
         raise TypeError(f"{name}: expected floats, but got {first.dtype}. Convert with .float().")
 
 
-def check_same_type(name: str, first: Array, *others: Array) -> None:
+def check_same_type(name: str, first: Array, *others: Array | None) -> None:
     for other in others:
         if other is not None and other.dtype != first.dtype:
             raise TypeError(mixed_types(name, first.dtype, other.dtype))
@@ -27,12 +29,12 @@ def mixed_types(name: str, data: DType, weights: DType) -> str:
     )
 
 
-def check_shape(name: str, what: str, array: Array, shape: Shape) -> None:
+def check_shape(name: str, what: str, array: Array | None, shape: Shape) -> None:
     if array is not None and array.shape != shape:
         raise ValueError(f"{name}: {what} must have shape {shape}, but has {array.shape}")
 
 
-def check_output(name: str, what: str, array: Array, like: Array) -> None:
+def check_output(name: str, what: str, array: Array | None, like: Array) -> None:
     """`array`, unless it is None, can be overwritten with values like those of `like`."""
     if array is None:
         return
@@ -59,3 +61,27 @@ def checked_axes(axes: Any, ndim: int) -> tuple[int, ...]:
     if len(result) != len(listed):
         raise ValueError(f"an axis may be named only once, but got {axes}")
     return result
+
+
+def as_shape(size: tuple[Any, ...]) -> Shape:
+    """The shape meant by ``f(2, 3)`` or ``f((2, 3))``."""
+    if len(size) == 1 and isinstance(size[0], tuple | list):
+        size = tuple(size[0])
+    try:
+        return tuple(map(operator.index, size))
+    except TypeError:
+        raise TypeError(f"sizes and axes must be integers, but got {size}") from None
+
+
+def broadcast_shape(arrays: Sequence[Array]) -> Shape:
+    """The shape that `arrays` broadcast to."""
+    shapes = {array.shape for array in arrays}
+    if len(shapes) == 1:
+        return shapes.pop()
+    try:
+        return np.broadcast_shapes(*shapes)
+    except ValueError:
+        listed = " and ".join(str(array.shape) for array in arrays)
+        raise ValueError(
+            f"shapes {listed} do not broadcast: from the last axis, sizes must be equal or 1"
+        ) from None

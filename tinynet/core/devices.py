@@ -6,7 +6,7 @@ import re
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -15,7 +15,11 @@ from tinynet.core.dtypes import Array
 
 
 class device:
-    """A place for tensors: ``"cpu"``, ``"cuda"`` (the current GPU) or ``"cuda:1"``."""
+    """A place for tensors: ``"cpu"``, ``"cuda"`` (the current GPU) or ``"cuda:1"``.
+
+    >>> tn.device("cuda:1").index, tn.zeros(1).device == tn.device("cpu")
+    (1, True)
+    """
 
     def __init__(self, type: str | device, index: int | None = None) -> None:
         name = str(type) if index is None else f"{type}:{index}"
@@ -46,7 +50,12 @@ _default = CPU
 
 
 def set_default_device(place: DeviceLike) -> None:
-    """Make new tensors, and so new layers, on `place` unless they are told otherwise."""
+    """Make new tensors, and so new layers, on `place` unless they are told otherwise.
+
+    >>> tn.set_default_device("cpu")
+    >>> print(nn.Linear(2, 2).weight.device)
+    cpu
+    """
     global _default
     chosen = device(place or CPU)
     with using(chosen):  # a missing device is reported now, not at the next tensor
@@ -60,14 +69,16 @@ def resolve(place: DeviceLike) -> device:
     return place if isinstance(place, device) else device(place)
 
 
-def is_array(value: object) -> bool:
+def is_array(value: object) -> TypeGuard[Array]:
     """Whether `value` is a NumPy or CuPy array. It never imports CuPy."""
+    if isinstance(value, np.ndarray):
+        return True
     cupy = sys.modules.get("cupy")
-    return isinstance(value, np.ndarray) or (cupy is not None and isinstance(value, cupy.ndarray))
+    return cupy is not None and isinstance(value, cupy.ndarray)
 
 
 def device_of(array: Array) -> device:
-    return CPU if isinstance(array, np.ndarray) else _gpu(array.data.device_id)
+    return CPU if isinstance(array, np.ndarray) else _gpu(gpus.index_of(array))
 
 
 @cache
@@ -92,11 +103,10 @@ def transfer(array: Array, place: device) -> Array:
     return gpus.moved(array, place.index)
 
 
-def check_same_device(name: str, *arrays: Array) -> None:
-    given = [array for array in arrays if array is not None]
-    if len({None if isinstance(a, np.ndarray) else a.data.device_id for a in given}) > 1:
-        places = sorted({str(device_of(array)) for array in given})
+def check_same_device(name: str, *arrays: Array | None) -> None:
+    places = {str(device_of(array)) for array in arrays if array is not None}
+    if len(places) > 1:
         raise RuntimeError(
-            f"{name}: all tensors must be on one device, but got {' and '.join(places)}. "
+            f"{name}: all tensors must be on one device, but got {' and '.join(sorted(places))}. "
             "Move them with .to(device)."
         )

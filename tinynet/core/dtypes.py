@@ -1,22 +1,28 @@
 """Element types, which are NumPy's, and the rule that combines them, which is PyTorch's."""
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-Array: TypeAlias = Any  # a NumPy or CuPy array
 DType: TypeAlias = np.dtype[Any]
+Array: TypeAlias = np.ndarray[Any, DType]  # or CuPy's, which has the same interface
+MaybeArray = TypeVar("MaybeArray", Array, Array | None)  # for functions that pass None through
 Shape: TypeAlias = tuple[int, ...]
 Dims: TypeAlias = int | Sequence[int] | None  # one axis, several, or all
+Rows: TypeAlias = Sequence[Sequence[Array]]  # for each parameter: itself, its gradient, its state
+Index: TypeAlias = tuple[Array | int, ...]  # as dispatch.gather describes
 
-float16, float32, float64 = np.dtype("float16"), np.dtype("float32"), np.dtype("float64")
-int8, uint8 = np.dtype("int8"), np.dtype("uint8")
-int32, int64 = np.dtype("int32"), np.dtype("int64")
-bool_ = np.dtype("bool")
+float16: DType = np.dtype("float16")
+float32: DType = np.dtype("float32")
+float64: DType = np.dtype("float64")
+int8: DType = np.dtype("int8")
+uint8: DType = np.dtype("uint8")
+int32: DType = np.dtype("int32")
+int64: DType = np.dtype("int64")
+bool_: DType = np.dtype("bool")
 
 _CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
-_SCALAR_TYPES: dict[type, DType] = {bool: bool_, int: int64, float: float32}
 
 
 def checked_dtype(dtype: Any) -> DType:
@@ -40,13 +46,19 @@ def result_type(*operands: Array | float) -> DType:
     """
     best, result = (-1, -1), bool_
     for operand in operands:
-        if type(operand) in _SCALAR_TYPES:
-            dtype, rank = _SCALAR_TYPES[type(operand)], 0
+        if isinstance(operand, int | float):
+            dtype, rank = _number_type(operand), 0
         else:
-            dtype, rank = operand.dtype, 2 if operand.ndim else 1  # type: ignore[union-attr]
+            dtype, rank = operand.dtype, 2 if operand.ndim else 1
         standing = (category(dtype), rank)
         if standing > best:
             best, result = standing, dtype
         elif standing == best:
             result = np.promote_types(result, dtype)
     return result
+
+
+def _number_type(number: float) -> DType:
+    if isinstance(number, float):
+        return float32
+    return bool_ if isinstance(number, bool) else int64

@@ -14,7 +14,11 @@ _INSUFFICIENT_DRIVER = 35  # cudaErrorInsufficientDriver
 
 
 def device_count() -> int:
-    """The number of GPUs that tinynet can use."""
+    """The number of GPUs that tinynet can use.
+
+    >>> (tn.cuda.device_count() > 0) == tn.cuda.is_available()
+    True
+    """
     try:
         return cupy().cuda.runtime.getDeviceCount()
     except RuntimeError:
@@ -92,7 +96,7 @@ def moved(array: Array, index: int | None) -> Array:
         if not is_elsewhere(array):
             return xp.asarray(array)
         # CuPy moves only dense arrays, and does not order the copy with the source's stream.
-        with array.device:
+        with using(index_of(array)):
             source = array.astype(array.dtype, order="C", copy=False)
             xp.cuda.runtime.deviceSynchronize()
         result = source.copy()
@@ -100,7 +104,17 @@ def moved(array: Array, index: int | None) -> Array:
         return result
 
 
+def index_of(array: Any) -> int:
+    """The GPU that holds a CuPy array."""
+    return array.data.device_id
+
+
+def address_of(array: Any) -> int:
+    """Where a CuPy array starts in the memory of its GPU."""
+    return array.data.ptr
+
+
 def is_elsewhere(array: Array) -> bool:
     """Whether `array` is on a GPU other than the current one, which is where CuPy computes."""
     xp = cupy()
-    return isinstance(array, xp.ndarray) and array.data.device_id != xp.cuda.runtime.getDevice()
+    return isinstance(array, xp.ndarray) and index_of(array) != xp.cuda.runtime.getDevice()

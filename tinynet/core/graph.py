@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from tinynet.core.dtypes import Array
+from tinynet.core.dtypes import DType, Shape
 
 if TYPE_CHECKING:
     from weakref import ref
 
     from tinynet.core.tensor import Tensor
+
+Rule: TypeAlias = Callable[..., Any]  # from an op's gradient to that of its inputs
 
 clock = itertools.count()  # numbers the nodes
 
@@ -26,24 +28,26 @@ class Storage:
 class Node:
     """One op in the graph. It holds its parents but not its own tensor, so there is no cycle."""
 
-    gradients: Sequence[Callable[..., Tensor] | None] = ()  # a rule for each parent, or...
-    joint: Callable[..., Sequence[Tensor | None]] | None = None  # ...one for them all
-    saved: Sequence[tuple[Storage, int]] | None = ()  # memory that they read; None once freed
-    output: tuple[Array, Storage] | None = None  # the op's result, if they read that
+    rules: Sequence[Rule | None] = ()  # one for each parent, or...
+    joint: Rule | None = None  # ...one for them all
+    higher_order: Rule | None = None  # a joint rule that replaces those under create_graph
+    saved: Sequence[tuple[Storage, int]] | None = ()  # what the rules read; None once freed
+    outputs: Sequence[tuple[Any, Storage]] = ()  # the op's results, if the rules read them
+    # An op with several results has a child node for each, and receives a list of gradients.
+    children: list[ref[Node]] | None = None
     reusable = False  # views and casts save nothing, and may serve many graphs
     hooks: dict[Handle, Callable[[Tensor], Tensor | None]] | None = None
-    keeper: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
+    grad_owner: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
     after_backward: tuple[Callable[[], None], ...] = ()  # run once all gradients are stored
 
-    def __init__(self, name: str, array: Array, parents: Sequence[Node | None] = ()) -> None:
+    def __init__(
+        self, name: str, shape: Shape, dtype: DType, parents: Sequence[Node | None] = ()
+    ) -> None:
         self.name = name
-        self.order = next(clock)  # a node is always younger than its parents
-        self.shape, self.dtype = array.shape, array.dtype
+        self.order = next(clock)  # greater than any parent's, so it is a topological order
+        self.shape = shape
+        self.dtype = dtype
         self.parents = parents  # one for each input; None where no gradient is needed
-
-    def describe(self, array: Array) -> None:
-        """Expect gradients that match `array` from now on."""
-        self.shape, self.dtype = array.shape, array.dtype
 
     def check_saved(self) -> None:
         if self.saved is None:
@@ -59,7 +63,9 @@ class Node:
                 )
 
     def free(self) -> None:
-        self.gradients, self.joint, self.output, self.saved = (), None, None, None
+        """Drop the rules, so that the tensors they captured can be freed."""
+        self.rules = self.outputs = ()
+        self.joint = self.higher_order = self.saved = None
 
     def __repr__(self) -> str:
         return f"<{self.name}>"

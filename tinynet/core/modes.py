@@ -1,14 +1,11 @@
 """What each thread is doing: whether it records gradients, and who is watching its ops."""
 
-import contextvars
 import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any, TypeAlias
-
-import numpy as np
 
 # observer(name, run, args, kwargs) must return run(*args, **kwargs).
 Observer: TypeAlias = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
@@ -17,9 +14,6 @@ Observer: TypeAlias = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[s
 class _Mode(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
-        self.inside_op = False
-        self.quiet = contextvars.Context()  # ops run in here, where NumPy gives no warnings
-        self.quiet.run(np.seterr, all="ignore")
         self.observer: Observer | None = None
 
 
@@ -27,7 +21,11 @@ mode = _Mode()
 
 
 def is_grad_enabled() -> bool:
-    """Whether this thread is recording ops for backward."""
+    """Whether this thread is recording ops for backward.
+
+    >>> tn.is_grad_enabled()
+    True
+    """
     return mode.grad_enabled
 
 
@@ -67,7 +65,13 @@ class _GradMode:
 
 
 class set_grad_enabled(_GradMode):
-    """Turn this thread's recording on or off: for good, or for a ``with`` block or a function."""
+    """Turn this thread's recording on or off: for good, or for a ``with`` block or a function.
+
+    >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> with tn.set_grad_enabled(False):
+    ...     (x * 2).requires_grad
+    False
+    """
 
     def __init__(self, enabled: bool) -> None:
         self.enabled = enabled
@@ -82,17 +86,35 @@ class set_grad_enabled(_GradMode):
 
 
 def no_grad(function: Callable[..., Any] | None = None) -> Any:
-    """A context, or a decorator, in which this thread records nothing for backward."""
+    """A context, or a decorator, in which this thread records nothing for backward.
+
+    >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> with tn.no_grad():
+    ...     x * 2
+    tensor([2., 4.])
+    """
     return _GradMode(False) if function is None else _GradMode(False)(function)
 
 
 def enable_grad(function: Callable[..., Any] | None = None) -> Any:
-    """A context, or a decorator, that records again inside :func:`no_grad`."""
+    """A context, or a decorator, that records again inside :func:`no_grad`.
+
+    >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> with tn.no_grad(), tn.enable_grad():
+    ...     (x * 2).requires_grad
+    True
+    """
     return _GradMode(True) if function is None else _GradMode(True)(function)
 
 
 def inference_mode(enabled: Any = True) -> Any:
-    """Another name for :func:`no_grad`. With False it is :func:`enable_grad`."""
+    """Another name for :func:`no_grad`. With False it is :func:`enable_grad`.
+
+    >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
+    >>> with tn.inference_mode():
+    ...     (x * 2).requires_grad
+    False
+    """
     return no_grad(enabled) if callable(enabled) else _GradMode(not enabled)
 
 
@@ -114,6 +136,27 @@ def observe(observer: Observer) -> Iterator[None]:
         yield
     finally:
         mode.observer = outer
+
+
+@contextmanager
+def unobserved(grad_enabled: bool) -> Iterator[None]:
+    """A context for the engine's own use of ops, which no observer sees."""
+    outer = mode.grad_enabled, mode.observer
+    mode.grad_enabled, mode.observer = grad_enabled, None
+    try:
+        yield
+    finally:
+        mode.grad_enabled, mode.observer = outer
+
+
+def observed(name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    """Run an op through this thread's observer, which does not see the ops inside it."""
+    observer, mode.observer = mode.observer, None
+    assert observer is not None
+    try:
+        return observer(name, run, args, kwargs)
+    finally:
+        mode.observer = observer
 
 
 def _through(observer: Observer, name: str, run: Any, /, *args: Any, **kwargs: Any) -> Any:

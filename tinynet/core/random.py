@@ -14,7 +14,12 @@ _WORD = 2**64
 
 
 class Generator:
-    """A stream of random numbers (NumPy's PCG64). One stream serves every device."""
+    """A stream of random numbers (NumPy's PCG64). One stream serves every device.
+
+    >>> a, b = tn.Generator().manual_seed(1), tn.Generator().manual_seed(1)
+    >>> tn.equal(tn.randn(3, generator=a), tn.randn(3, generator=b))
+    True
+    """
 
     def __init__(self, device: DeviceLike = None) -> None:
         self.device = resolve(device)
@@ -25,19 +30,34 @@ class Generator:
         return np.random.default_rng()
 
     def manual_seed(self, seed: int) -> Generator:
-        """Restart the stream from `seed`."""
+        """Restart the stream from `seed`.
+
+        >>> first, again = (tn.rand(2, generator=tn.Generator().manual_seed(7)) for _ in range(2))
+        >>> tn.equal(first, again)
+        True
+        """
         self.numpy = np.random.default_rng(operator.index(seed) % _WORD)
         return self
 
     def get_state(self) -> Tensor:
-        """The stream's position, as 48 bytes."""
+        """The stream's position, as 48 bytes.
+
+        >>> tn.Generator().get_state().shape
+        (48,)
+        """
         state = self.numpy.bit_generator.state
         words = [*divmod(state["state"]["state"], _WORD), *divmod(state["state"]["inc"], _WORD)]
         words += [state["has_uint32"], state["uinteger"]]
         return wrap(np.array(words, "<u8").view(np.uint8))
 
     def set_state(self, new_state: Tensor) -> Generator:
-        """Go back to a position from :meth:`get_state`."""
+        """Go back to a position from :meth:`get_state`.
+
+        >>> first = tn.Generator()
+        >>> twin = tn.Generator().set_state(first.get_state())
+        >>> tn.equal(tn.rand(2, generator=first), tn.rand(2, generator=twin))
+        True
+        """
         if not isinstance(new_state, Tensor) or (new_state.dtype, new_state.shape) != ("u1", (48,)):
             raise ValueError(f"set_state: expected 48 bytes from get_state(), but got {new_state}")
         a, b, c, d, has_spare, spare = np.frombuffer(bytes(new_state.tolist()), "<u8").tolist()
@@ -57,16 +77,39 @@ def stream(generator: Generator | None = None) -> np.random.Generator:
     return (generator or default_generator).numpy
 
 
+def next_key(generator: Generator | None = None) -> int:
+    """64 bits from the stream, from which a kernel makes as many numbers as it needs."""
+    return int(stream(generator).bit_generator.random_raw())
+
+
 def manual_seed(seed: int) -> Generator:
-    """Seed the default generator, which initialises layers, shuffles data and drives dropout."""
+    """Seed the default generator, which initialises layers, shuffles data and drives dropout.
+
+    >>> _ = tn.manual_seed(7)
+    >>> first = tn.rand(3)
+    >>> _ = tn.manual_seed(7)
+    >>> tn.equal(tn.rand(3), first)
+    True
+    """
     return default_generator.manual_seed(seed)
 
 
 def get_rng_state() -> Tensor:
-    """The default generator's position."""
+    """The default generator's position.
+
+    >>> state = tn.get_rng_state()
+    >>> drawn = tn.rand(3)
+    """
     return default_generator.get_state()
 
 
 def set_rng_state(new_state: Tensor) -> None:
-    """Put the default generator back to a position from :func:`get_rng_state`."""
+    """Put the default generator back to a position from :func:`get_rng_state`.
+
+    >>> state = tn.get_rng_state()
+    >>> drawn = tn.rand(3)
+    >>> tn.set_rng_state(state)
+    >>> tn.equal(tn.rand(3), drawn)
+    True
+    """
     default_generator.set_state(new_state)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tinynet.core import devices
+from tinynet.core.checks import checked_axis
 from tinynet.core.dtypes import Array, DType, Shape, float32
 from tinynet.core.graph import Handle, Node, Storage
 from tinynet.core.methods import TensorMethods
@@ -23,6 +24,14 @@ class Tensor(TensorMethods):
 
     Make one with :func:`tinynet.tensor`. As in PyTorch, ``Tensor(data)`` converts to float32 and
     ``Tensor(2, 3)`` makes a float32 tensor of that shape.
+
+    The operators ``+ - * / // % ** @``, the comparisons, ``& | ^ ~`` and indexing all work, also
+    with an array or a number on the left. Tensors pickle, deep-copy, and cross to other libraries
+    through ``__array__`` and DLPack.
+
+    >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> 2 * x @ np.ones(3, np.float32)
+    tensor([12., 30.])
     """
 
     array: Array  #: The values, as a NumPy or CuPy array.
@@ -45,48 +54,139 @@ class Tensor(TensorMethods):
 
     @property
     def shape(self) -> Shape:
-        """The length of each axis."""
+        """The length of each axis.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.shape
+        (2, 3)
+        """
         return self.array.shape
 
     @property
     def ndim(self) -> int:
-        """The number of axes."""
+        """The number of axes.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.ndim
+        2
+        """
         return self.array.ndim
 
     @property
     def dtype(self) -> DType:
-        """The type of the elements."""
+        """The type of the elements.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.dtype
+        dtype('float32')
+        """
         return self.array.dtype
 
     @property
     def device(self) -> devices.device:
-        """Where the values live."""
+        """Where the values live.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> print(x.device)
+        cpu
+        """
         return devices.device_of(self.array)
+
+    def size(self, dim: int | None = None) -> Any:
+        """The shape, or the length of axis `dim`.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.size(), x.size(-1)
+        ((2, 3), 3)
+        """
+        return self.shape if dim is None else self.shape[checked_axis(dim, self.ndim)]
+
+    def dim(self) -> int:
+        """The number of axes.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.dim()
+        2
+        """
+        return self.array.ndim
+
+    def numel(self) -> int:
+        """The number of elements.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.numel()
+        6
+        """
+        return self.array.size
+
+    def is_contiguous(self) -> bool:
+        """Whether the elements lie in memory in row-major order.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.is_contiguous(), x.T.is_contiguous()
+        (True, False)
+        """
+        return self.array.flags.c_contiguous
+
+    def is_floating_point(self) -> bool:
+        """Whether the elements are floats.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.is_floating_point()
+        True
+        """
+        return self.array.dtype.kind == "f"
 
     @property
     def xp(self) -> Any:
-        """The module that computes on :attr:`array`: NumPy or CuPy."""
+        """The module that computes on :attr:`array`: NumPy or CuPy.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.xp is np
+        True
+        """
         return devices.namespace(self.array)
 
     @property
     def node(self) -> Node | None:
-        """This tensor's node in the graph, or None if it needs no gradient."""
+        """This tensor's node in the graph, or None if it needs no gradient.
+
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> w.exp().node.parents
+        [<leaf>]
+        """
         return self._node if self._view is None else self._view.current_node(self)
 
     @property
     def grad_fn(self) -> Node | None:
-        """The node of the op that made this tensor; None for a leaf."""
+        """The node of the op that made this tensor; None for a leaf.
+
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> w.exp().grad_fn
+        <exp>
+        """
         node = self.node
         return node if node is not None and node.parents else None
 
     @property
     def is_leaf(self) -> bool:
-        """Whether no recorded op made this tensor."""
+        """Whether no recorded op made this tensor.
+
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> w.is_leaf, (w + 1).is_leaf
+        (True, False)
+        """
         return self.grad_fn is None
 
     @property
     def requires_grad(self) -> bool:
-        """Whether ops on this tensor are recorded."""
+        """Whether ops on this tensor are recorded.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> x.requires_grad, (w + 1).requires_grad
+        (False, True)
+        """
         return self.node is not None
 
     @requires_grad.setter
@@ -94,7 +194,11 @@ class Tensor(TensorMethods):
         self.requires_grad_(wanted)
 
     def requires_grad_(self, requires_grad: bool = True) -> Tensor:
-        """Start or stop collecting gradients for this leaf."""
+        """Start or stop collecting gradients for this leaf.
+
+        >>> tn.ones(2).requires_grad_()
+        tensor([1., 1.], requires_grad=True)
+        """
         if bool(requires_grad) == self.requires_grad:
             return self
         if not self.is_leaf:
@@ -102,16 +206,23 @@ class Tensor(TensorMethods):
         if not requires_grad:
             self._resting_node, self._node = self._node, None  # its hooks outlast a freeze
         elif self.dtype.kind == "f":
-            self._node = vars(self).pop("_resting_node", None) or Node("leaf", self.array)
-            self._node.describe(self.array)
-            self._node.keeper, self._view = weakref.ref(self), None
+            self._node = vars(self).pop("_resting_node", None) or Node("leaf", (), self.dtype)
+            self._node.shape, self._node.dtype = self.shape, self.dtype
+            self._node.grad_owner, self._view = weakref.ref(self), None
         else:
             raise TypeError(f"requires_grad_: only floats have gradients, but got {self.dtype}")
         return self
 
     @property
     def grad(self) -> Tensor | None:
-        """The sum of the gradients that :meth:`backward` has brought here, or None."""
+        """The sum of the gradients that :meth:`backward` has brought here, or None.
+
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> w.grad = None
+        >>> w.sum().backward()
+        >>> w.grad
+        tensor([1., 1.])
+        """
         return self._grad
 
     @grad.setter
@@ -129,7 +240,12 @@ class Tensor(TensorMethods):
 
     @property
     def data(self) -> Tensor:
-        """The same memory, outside the graph. Assigning to it swaps this tensor's values."""
+        """The same memory, outside the graph. Assigning to it swaps this tensor's values.
+
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> w.data
+        tensor([1., 2.])
+        """
         return self.detach()
 
     @data.setter
@@ -142,14 +258,28 @@ class Tensor(TensorMethods):
             self._storage.version += 1
             self.array, self._storage, self._view = source.array, source._storage, None
             if self._node is not None and self.is_leaf:
-                self._node.describe(self.array)
+                self._node.shape, self._node.dtype = self.shape, self.dtype
 
     def retain_grad(self) -> None:
-        """Have :meth:`backward` fill in :attr:`grad` although this is not a leaf."""
-        self._tracked_node("retain_grad").keeper = weakref.ref(self)
+        """Have :meth:`backward` fill in :attr:`grad` although this is not a leaf.
+
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> h = w + 1
+        >>> h.retain_grad()
+        >>> (3 * h).sum().backward()
+        >>> h.grad
+        tensor([3., 3.])
+        """
+        self._tracked_node("retain_grad").grad_owner = weakref.ref(self)
 
     def register_hook(self, hook: Callable[[Tensor], Tensor | None]) -> Handle:
-        """Call ``hook(grad)`` on this tensor's gradient. What it returns replaces the gradient."""
+        """Call ``hook(grad)`` on this tensor's gradient. What it returns replaces the gradient.
+
+        >>> w = tn.tensor([1.0, 2.0], requires_grad=True)
+        >>> with w.register_hook(print):
+        ...     (5 * w).sum().backward()
+        tensor([5., 5.])
+        """
         node = self._tracked_node("register_hook")
         node.hooks = node.hooks or {}
         return Handle(node.hooks, hook)
@@ -163,26 +293,45 @@ class Tensor(TensorMethods):
             )
         return node
 
+    def _read(self) -> Array:
+        """The one door by which values leave a tensor, and so the one that tracing watches."""
+        return self.array
+
     def numpy(self) -> np.ndarray[Any, Any]:
-        """The values as a NumPy array, without a copy."""
+        """The values as a NumPy array, without a copy.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x[0].numpy()
+        array([1., 2., 3.], dtype=float32)
+        """
         if self.device.type != "cpu":
             raise RuntimeError(f"numpy: the tensor is on {self.device}; call .cpu() first")
-        return self._exported("numpy") if mode.grad_enabled else self.array
+        return self._exported("numpy") if mode.grad_enabled else self._read()
 
     def _exported(self, caller: str) -> Array:
         if self.requires_grad:
             raise RuntimeError(f"{caller}: the tensor requires a gradient; call .detach() first")
-        return self.array
+        return self._read()
 
     def item(self) -> Any:
-        """The only element, as a Python number."""
+        """The only element, as a Python number.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.sum().item()
+        21.0
+        """
         if self.array.size != 1:
             raise ValueError(f"item: expected one element, but the tensor has shape {self.shape}")
-        return self.array.item()
+        return self._read().item()
 
     def tolist(self) -> Any:
-        """The values as nested Python lists."""
-        return self.array.tolist()
+        """The values as nested Python lists.
+
+        >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+        >>> x.tolist()
+        [[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]]
+        """
+        return self._read().tolist()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray[Any, Any]:
         return np.array(self.numpy(), dtype, copy=copy)
@@ -265,3 +414,17 @@ def wrap(array: Array, storage: Storage | None = None) -> Tensor:
     tensor.array = np.asarray(array) if isinstance(array, np.generic) else array
     tensor._storage = storage or Storage()
     return tensor
+
+
+def values_of(operands: Iterable[Tensor | float]) -> list[Array | float]:
+    """Each tensor's array. Numbers stay as they are."""
+    return [x.array if isinstance(x, Tensor) else x for x in operands]
+
+
+def tensors_in(value: object) -> list[Tensor]:
+    """Every Tensor in `value`, looking inside lists, tuples and dicts."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [tensor for item in value for tensor in tensors_in(item)]
+    return [value] if isinstance(value, Tensor) else []

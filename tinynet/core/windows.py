@@ -7,7 +7,12 @@ Pair = tuple[int, int]
 
 
 class Window(NamedTuple):
-    """Each field is (height, width)."""
+    """Each field is (height, width).
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> window, image = dispatch.Window(size=(2, 2)), x.reshape(1, 1, 2, 2)
+    >>> filters, dy = np.ones((1, 1, 2, 2)), np.full((1, 1, 1, 1), 10.0)
+    """
 
     size: Pair
     stride: Pair = (1, 1)

@@ -1,16 +1,17 @@
 """BatchNorm. x is read where it lies; arrays that go with it are brought to its layout."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from tinynet import portable
 from tinynet.core.dtypes import Array, Shape, float64
 from tinynet.cpu import library
-from tinynet.cpu.layouts import Features, arranged, features_of
+from tinynet.cpu.copying import arranged
+from tinynet.cpu.features import Features, features_of
 from tinynet.cpu.signatures import remembered
 
-Arrays = Sequence[Array]
+Arrays = Sequence[Any]  # of arrays, any of which may be None but the first
 
 
 def _laid_out(axes: Shape, like_x: Arrays, per_feature: Arrays) -> tuple[Features, Arrays, Arrays]:
@@ -44,7 +45,7 @@ def _stacked(order: Shape | None, leading: int) -> Shape | None:
     return order and (*range(leading), *(axis + leading for axis in order))
 
 
-def _destination(out: Array, order: Shape, inputs: Arrays) -> Array:
+def _destination(out: Array | None, order: Shape, inputs: Arrays) -> Array:
     """`out` if the kernel can write straight to it, otherwise a new array."""
     if out is not None and library.kernels.lies_in(out, order):
         overlapping = [x for x in inputs if x is not None and np.may_share_memory(x, out)]
@@ -71,12 +72,12 @@ def batch_norm_forward(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
-    bias: Array,
+    weight: Array | None,
+    bias: Array | None,
     eps: float,
     axes: Shape,
-    out: Array,
-    residual: Array,
+    out: Array | None,
+    residual: Array | None,
     relu: bool,
 ) -> Array:
     layout, inputs, features = _laid_out(axes, (x, residual), (mean, var, weight, bias))
@@ -86,7 +87,13 @@ def batch_norm_forward(
 
 
 def batch_norm_train(
-    x: Array, weight: Array, bias: Array, eps: float, axes: Shape, residual: Array, relu: bool
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    axes: Shape,
+    residual: Array | None,
+    relu: bool,
 ) -> tuple[Array, Array, Array]:
     layout, inputs, affine = _laid_out(axes, (x, residual), (weight, bias))
     (order, sizes, shape, feature_order), kernels = layout, library.kernels
@@ -106,17 +113,19 @@ def batch_norm_update(
     var: Array,
     momentum: float | None,
     correction: float,
-    counter: Array,
+    counter: Array | None,
     window: float,
 ) -> None:
-    statistics = running_mean, running_var, mean, var
-    fraction = 1 / (min(counter.item(), window) + 1) if momentum is None else momentum
-    if not library.kernels.batch_norm_update(*statistics, fraction, correction, counter):
-        portable.batch_norm_update(*statistics, momentum, correction, counter, window)
+    if momentum is None:
+        assert counter is not None
+        momentum = 1 / (min(counter.item(), window) + 1)
+    return library.kernels.batch_norm_update(
+        running_mean, running_var, mean, var, momentum, correction, counter
+    )
 
 
 def batch_norm_sums(
-    dy: Array, x: Array, mean: Array, var: Array, eps: float, axes: Shape, relu_output: Array
+    dy: Array, x: Array, mean: Array, var: Array, eps: float, axes: Shape, relu_output: Array | None
 ) -> Array:
     layout, inputs, features = _laid_out(axes, (x, dy, relu_output), (mean, var))
     sums = library.kernels.empty((2, *layout.shape), float64, _stacked(layout.feature_order, 1))
@@ -129,13 +138,13 @@ def batch_norm_input_grad(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
+    weight: Array | None,
     eps: float,
-    sums: Array,
+    sums: Array | None,
     count: float,
     axes: Shape,
-    out: Array,
-    relu_output: Array,
+    out: Array | None,
+    relu_output: Array | None,
 ) -> Array:
     layout, inputs, features = _laid_out(axes, (x, dy, relu_output), (mean, var, weight, sums))
     dx = _destination(out, layout.order, inputs)
@@ -148,12 +157,12 @@ def batch_norm_backward(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
+    weight: Array | None,
     eps: float,
     count: float,
     axes: Shape,
-    out: Array,
-    relu_output: Array,
+    out: Array | None,
+    relu_output: Array | None,
 ) -> tuple[Array, Array]:
     layout, inputs, features = _laid_out(axes, (x, dy, relu_output), (mean, var, weight))
     (order, sizes, shape, feature_order), kernels = layout, library.kernels

@@ -13,6 +13,16 @@ from typing import Any
 kernels: Any = None  # the compiled module; None while the portable kernels are in use
 instruction_set = "portable"
 _threads = 1
+_MOST_THREADS = 1024
+
+
+def _no_signature(values: tuple[object, ...]) -> bytes | None:
+    return None
+
+
+# Keys for caches of checks and plans. They are None for all but NumPy arrays and plain values.
+signature = _no_signature  # of the arrays' types, shapes and strides, and the other values
+type_signature = _no_signature  # of just what decides the type of an element-wise result
 
 
 def available() -> list[str]:
@@ -25,26 +35,40 @@ def available() -> list[str]:
 
 def use(name: str) -> None:
     """Switch to one of the :func:`available` sets of kernels."""
-    global kernels, instruction_set
+    global kernels, instruction_set, signature, type_signature
     if name not in available():
         raise ValueError(f"the kernels must be one of {available()}, but got {name!r}")
     kernels = None if name == "portable" else importlib.import_module(f"tinynet.cpu._{name}")
     instruction_set = name
+    signature = getattr(kernels, "signature", _no_signature)
+    type_signature = getattr(kernels, "type_signature", _no_signature)
     set_num_threads(_threads)
 
 
 def set_num_threads(count: int) -> None:
-    """Let the tuned kernels use this many threads. Their results do not depend on it."""
+    """Let the tuned kernels use this many threads. Their results do not depend on it.
+
+    >>> threads = tn.get_num_threads()
+    >>> tn.set_num_threads(1)
+    >>> tn.get_num_threads()
+    1
+    >>> tn.set_num_threads(threads)
+    """
     global _threads
-    if not 1 <= operator.index(count) <= 1024:
-        raise ValueError(f"set_num_threads: the count must be from 1 to 1024, but got {count}")
+    if not 1 <= operator.index(count) <= _MOST_THREADS:
+        raise ValueError(
+            f"set_num_threads: the count must be from 1 to {_MOST_THREADS}, but got {count}"
+        )
     _threads = int(count)
     if kernels is not None:
         kernels.set_threads(_threads)
 
 
 def get_num_threads() -> int:
-    """How many threads the tuned kernels use: 1 if they were built without OpenMP."""
+    """How many threads the tuned kernels use: 1 if they were built without OpenMP.
+
+    >>> threads = tn.get_num_threads()
+    """
     return 1 if kernels is None else kernels.set_threads(_threads)
 
 
@@ -68,7 +92,8 @@ def _text(path: str) -> str:
 
 def _start() -> None:
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
-    set_num_threads(min(int(asked) if asked.isdigit() and int(asked) else usable_cores(), 1024))
+    count = int(asked) if asked.isdigit() else 0
+    set_num_threads(min(count or usable_cores(), _MOST_THREADS))
     use(os.environ.get("TINYNET_KERNELS") or available()[-1])
     if kernels is None and "TINYNET_KERNELS" not in os.environ:
         warnings.warn(

@@ -1,19 +1,29 @@
-"""Optimizer steps. Each kernel hands back the rows with strided arrays, for the portable one."""
+"""Optimizer steps. Each kernel declines unless all its arrays are row-major."""
 
-from typing import Any
-
-from tinynet import portable
+from tinynet.core.dtypes import Rows
 from tinynet.cpu import library
-from tinynet.portable.optimizers import Rows
 
 
-def sgd_step(rows: Rows, *settings: Any) -> None:
-    portable.sgd_step(library.kernels.sgd_step(rows, *settings), *settings)
+def sgd_step(
+    rows: Rows, lr: float, momentum: float, dampening: float, decay: float, nesterov: bool
+) -> None:
+    return library.kernels.sgd_step(rows, lr, momentum, dampening, decay, nesterov)
 
 
-def adam_step(rows: Rows, *settings: Any) -> None:
-    portable.adam_step(library.kernels.adam_step(rows, *settings), *settings)
+def adam_step(
+    rows: Rows,
+    step_size: float,
+    unbias: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+    decay: float,
+    shrink: float,
+) -> None:
+    return library.kernels.adam_step(rows, step_size, unbias, beta1, beta2, eps, decay, shrink)
 
 
-def rmsprop_step(rows: Rows, *settings: Any) -> None:
-    portable.rmsprop_step(library.kernels.rmsprop_step(rows, *settings), *settings)
+def rmsprop_step(
+    rows: Rows, lr: float, alpha: float, eps: float, decay: float, momentum: float, centered: bool
+) -> None:
+    return library.kernels.rmsprop_step(rows, lr, alpha, eps, decay, momentum, centered)

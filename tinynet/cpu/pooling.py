@@ -1,10 +1,11 @@
 """Pooling. Its kernels take dense channels-last images."""
 
 from tinynet.core.dtypes import Array, Shape, int32
+from tinynet.core.layout import CHANNELS_LAST
 from tinynet.core.windows import Window
 from tinynet.cpu import library
-from tinynet.cpu.layouts import CHANNELS_LAST, arranged
-from tinynet.cpu.linear import numbers
+from tinynet.cpu.convolution import numbers
+from tinynet.cpu.copying import arranged
 
 
 def max_pool2d(x: Array, y_shape: Shape, window: Window) -> tuple[Array, Array]:

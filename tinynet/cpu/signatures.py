@@ -7,6 +7,7 @@ from typing import Any, TypeVar, cast
 from tinynet.cpu import library
 
 Check = TypeVar("Check", bound=Callable[..., Any])
+MOST_SIGNATURES = 1024  # in one cache, which then starts again
 
 
 def remembered(check: Check) -> Check:
@@ -19,12 +20,11 @@ def remembered(check: Check) -> Check:
 
     @wraps(check)
     def recall(*args: Any) -> Any:
-        # The key is None without compiled kernels, and for arrays that are not NumPy's.
-        key = library.kernels and library.kernels.signature(args)
+        key = library.signature(args)
         result = results.get(key)
         if result is None:
             result = check(*args)
-            if len(results) >= 1024:
+            if len(results) >= MOST_SIGNATURES:
                 results.clear()
             if key:
                 results[key] = result

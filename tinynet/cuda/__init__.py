@@ -1,23 +1,44 @@
-"""NVIDIA GPUs, through CuPy, which is imported when one is first asked for."""
+"""NVIDIA GPUs, through CuPy, which is imported when one is first asked for.
 
-from functools import cache
-from types import SimpleNamespace
+The kernels that are imported here have a CUDA version. `tinynet.dispatch` has their contracts.
+"""
+
 from typing import Any
 
 from tinynet.core import gpus
-from tinynet.core.dtypes import Array
-from tinynet.core.gpus import cupy, device_count, is_elsewhere, using
+from tinynet.core.gpus import cupy, device_count, using
+from tinynet.cuda.batch_norm import (
+    batch_norm_forward,
+    batch_norm_input_grad,
+    batch_norm_stats,
+    batch_norm_sums,
+    batch_norm_update,
+)
+from tinynet.cuda.convolution import conv2d, conv2d_input_grad, conv2d_weight_grad
+from tinynet.cuda.indexing import first_outside
+from tinynet.cuda.optimizers import adam_step, rmsprop_step, sgd_step
+from tinynet.cuda.pointwise import dropout
+from tinynet.cuda.pooling import max_pool2d, max_pool2d_backward, sum_pool2d, sum_pool2d_backward
+from tinynet.cuda.products import matmul
+from tinynet.cuda.softmaxes import cross_entropy
 
 __all__ = ["device_count", "is_available", "set_index_checks", "synchronize"]
 
 
 def is_available() -> bool:
-    """Whether tensors can be put on ``"cuda"``. If not, trying to says why."""
+    """Whether tensors can be put on ``"cuda"``. If not, trying to says why.
+
+    >>> x = tn.ones(2, device="cuda" if tn.cuda.is_available() else "cpu")
+    """
     return device_count() > 0
 
 
 def synchronize(device: Any = None) -> None:
-    """Wait until a GPU has done all its work: the current one, or a device, name or index."""
+    """Wait until a GPU has done all its work: the current one, or a device, name or index.
+
+    >>> if tn.cuda.is_available():
+    ...     tn.cuda.synchronize()
+    """
     kind, _, index = f"cuda:{device}".rpartition("cuda")[2].partition(":")
     if device is not None and (kind or not (index or "0").isdigit()):
         raise ValueError(f"synchronize: expected a CUDA device or its index, but got {device!r}")
@@ -30,35 +51,7 @@ def set_index_checks(enabled: bool) -> None:
 
     Each check waits for the GPU. Without them no memory is at risk, but nothing is raised: a bad
     index wraps around, and a bad label gives a meaningless loss.
+
+    >>> tn.cuda.set_index_checks(True)  # the default
     """
     gpus.checks_indices = bool(enabled)
-
-
-def backend(array: Array, tuned: bool) -> Any:
-    """The kernels for the GPU that holds `array`: if `tuned`, ours; for all others, portable."""
-    kernels = _kernels(tuned, gpus.checks_indices)
-    return (
-        _Visitor(kernels, array.device.id) if gpus.has_several and is_elsewhere(array) else kernels
-    )
-
-
-@cache
-def _kernels(tuned: bool, index_checks: bool) -> SimpleNamespace:
-    from tinynet import portable
-    from tinynet.cuda import _tuned
-
-    cupy()
-    kernels = SimpleNamespace(**(vars(portable) | (vars(_tuned) if tuned else {})))
-    if not index_checks:
-        kernels.first_outside = lambda *args: None
-    return kernels
-
-
-class _Visitor:
-    """The same kernels, each run with another GPU as the current one."""
-
-    def __init__(self, kernels: SimpleNamespace, index: int) -> None:
-        self.kernels, self.index = kernels, index
-
-    def __getattr__(self, name: str) -> Any:
-        return using(self.index)(getattr(self.kernels, name))

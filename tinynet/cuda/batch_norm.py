@@ -4,9 +4,8 @@ import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tinynet import portable
 from tinynet.core import gpus
-from tinynet.core.dtypes import Array, DType, Shape, float16, float32, float64, int8
+from tinynet.core.dtypes import Array, DType, MaybeArray, Shape, float16, float32, float64, int8
 from tinynet.cuda.launch import (
     THREADS,
     Kernel,
@@ -43,7 +42,7 @@ class _Plan(NamedTuple):
 
 def batch_norm_stats(x: Array, axes: Shape) -> tuple[Array, Array]:
     if x.dtype == float16:
-        return portable.batch_norm_stats(x, axes)
+        return NotImplemented
     shape = tuple(x.shape[axis] for axis in axes)
     _, plan, (x,) = _arranged(axes, x)
     both = _reduced(_stats, plan, shape, x, x)
@@ -51,10 +50,10 @@ def batch_norm_stats(x: Array, axes: Shape) -> tuple[Array, Array]:
 
 
 def batch_norm_sums(
-    dy: Array, x: Array, mean: Array, var: Array, eps: float, axes: Shape, relu_output: Array
+    dy: Array, x: Array, mean: Array, var: Array, eps: float, axes: Shape, relu_output: Array | None
 ) -> Array:
     if x.dtype == float16:
-        return portable.batch_norm_sums(dy, x, mean, var, eps, axes, relu_output)
+        return NotImplemented
     _, plan, (x, dy, y) = _arranged(axes, x, dy, relu_output)
     return _reduced(_sums, plan, mean.shape, None, dy, x, y, _wide(mean), _wide(var), eps)
 
@@ -63,18 +62,16 @@ def batch_norm_forward(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
-    bias: Array,
+    weight: Array | None,
+    bias: Array | None,
     eps: float,
     axes: Shape,
-    out: Array,
-    residual: Array,
+    out: Array | None,
+    residual: Array | None,
     relu: bool,
 ) -> Array:
     if x.dtype == float16:
-        return portable.batch_norm_forward(
-            x, mean, var, weight, bias, eps, axes, out, residual, relu
-        )
+        return NotImplemented
     order, plan, (x, residual) = _arranged(axes, x, residual, out=out)
     real, y = _REAL[x.dtype], _target(out, order, x)
     features = _wide(mean), _wide(var), dense(weight, None, real), dense(bias, None, real)
@@ -88,18 +85,16 @@ def batch_norm_input_grad(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
+    weight: Array | None,
     eps: float,
-    sums: Array,
+    sums: Array | None,
     count: float,
     axes: Shape,
-    out: Array,
-    relu_output: Array,
+    out: Array | None,
+    relu_output: Array | None,
 ) -> Array:
     if x.dtype == float16:
-        return portable.batch_norm_input_grad(
-            dy, x, mean, var, weight, eps, sums, count, axes, out, relu_output
-        )
+        return NotImplemented
     order, plan, (x, dy, y) = _arranged(axes, x, dy, relu_output, out=out)
     dx, variant = _target(out, order, x), (x.dtype, *plan.pack)
     features = _wide(mean), _wide(var), dense(weight, None, x.dtype), _wide(sums)
@@ -114,13 +109,12 @@ def batch_norm_update(
     var: Array,
     momentum: float | None,
     correction: float,
-    counter: Array,
+    counter: Array | None,
     window: float,
 ) -> None:
     running = running_mean, running_var
     if not (running_mean.flags.c_contiguous and running_var.flags.c_contiguous):
-        portable.batch_norm_update(*running, mean, var, momentum, correction, counter, window)
-        return
+        return NotImplemented
     seen, raised = (counter, None) if momentum is None else (None, counter)
     batch = _wide(mean), _wide(var), mean.size
     settings = momentum or 0, correction, seen, window, raised
@@ -129,17 +123,17 @@ def batch_norm_update(
         seen += 1
 
 
-def _wide(per_feature: Array) -> Array:
+def _wide(per_feature: MaybeArray) -> MaybeArray:
     return dense(per_feature, None, float64)
 
 
 def _arranged(
-    axes: Shape, x: Array, *others: Array, out: Array = None
-) -> tuple[Shape | None, _Plan, list[Array]]:
+    axes: Shape, x: Array, *others: Array | None, out: Array | None = None
+) -> tuple[Shape | None, _Plan, list[Any]]:
     """An order of axes, the plan for it, and the arrays in that order: x's own, if possible."""
     order, sizes = _folded(x.shape, memory_order(x), axes)
     arrays = [dense(array, order) for array in (x, *others)]
-    aligned = not any(array.data.ptr % 16 for array in (*arrays, out) if array is not None)
+    aligned = not any(gpus.address_of(array) % 16 for array in (*arrays, out) if array is not None)
     return order, _plan(*sizes, _PACK[x.dtype] if aligned else 1), arrays
 
 
@@ -175,7 +169,7 @@ def _plan(outer: int, features: int, inner: int, width: int) -> _Plan:
     return _Plan((width, spanned), tiles * parts, layout, parts, inner)
 
 
-def _reduced(kernel: Kernel, plan: _Plan, shape: Shape, x: Array, *args: Any) -> Array:
+def _reduced(kernel: Kernel, plan: _Plan, shape: Shape, x: Array | None, *args: Any) -> Array:
     """Two float64 results for each feature. x is None unless they are its statistics."""
     xp, data = gpus.cupy(), args[0]
     out = xp.empty((2, *shape), float64)
@@ -189,16 +183,16 @@ def _reduced(kernel: Kernel, plan: _Plan, shape: Shape, x: Array, *args: Any) ->
     return out
 
 
-def _target(out: Array, order: Shape | None, like: Array) -> Array:
+def _target(out: Array | None, order: Shape | None, like: Array) -> Array:
     """Where a kernel should write: `out` itself if it has the layout of the input."""
     if out is not None and (view := out.transpose(order) if order else out).flags.c_contiguous:
         return view
     return gpus.cupy().empty(like.shape, like.dtype)
 
 
-def _delivered(result: Array, order: Shape | None, out: Array) -> Array:
+def _delivered(result: Array, order: Shape | None, out: Array | None) -> Array:
     if out is None:
         return restored(result, order)
-    if out.data.ptr != result.data.ptr:
+    if gpus.address_of(out) != gpus.address_of(result):
         out[...] = restored(result, order)
     return out

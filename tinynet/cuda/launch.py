@@ -13,9 +13,22 @@ from typing import Any
 import numpy as np
 
 from tinynet.core import gpus
-from tinynet.core.dtypes import Array, DType, Shape, float32, float64, int8, int32, int64
+from tinynet.core.dtypes import (
+    Array,
+    DType,
+    MaybeArray,
+    Shape,
+    float32,
+    float64,
+    int8,
+    int32,
+    int64,
+)
+from tinynet.core.layout import inverse
 
 THREADS = 256  # as in common.cuh
+MOST_BLOCKS = 2**16  # beyond this, the threads loop
+MOST_PARTS = 1024  # blocks, in a kernel whose blocks each leave a partial result
 OPTIONS = ("--std=c++17",)
 FLOATS = ((float32,), (float64,))
 KERNELS: list["Kernel"] = []
@@ -28,7 +41,7 @@ _FOLDER = Path(__file__).with_name("kernels")
 @cache
 def source(file: str) -> str:
     """Joined, not included, since CuPy's cache would not notice a change to a header."""
-    return "".join((_FOLDER / name).read_text() for name in ("common.cuh", file))
+    return "".join((_FOLDER / name).read_text() for name in ("common.cuh", "windows.cuh", file))
 
 
 class Kernel:
@@ -82,7 +95,7 @@ def _packer(what: str, kind: Any, is_pointer: bool, device: int) -> Callable[[An
     def pointer(array: Array) -> Any:
         if array is None:
             return null
-        if not isinstance(array, ndarray) or array.data.device_id != device:
+        if not isinstance(array, ndarray) or gpus.index_of(array) != device:
             raise TypeError(f"{what} must be an array on cuda:{device}")
         if array.dtype != kind or not array.flags.c_contiguous:
             raise TypeError(
@@ -116,7 +129,7 @@ def _struct_type(name: str, size: int) -> DType:
     return np.dtype([(name, int64, (size,))])
 
 
-def blocks_for(count: int, limit: int = 2**16) -> int:
+def blocks_for(count: int, limit: int = MOST_BLOCKS) -> int:
     """Blocks for one thread an element. Beyond `limit`, the threads loop."""
     return min(-(-count // THREADS), limit)
 
@@ -133,7 +146,7 @@ def memory_order(x: Array) -> Shape | None:
     return tuple(sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis])))
 
 
-def dense(x: Array, order: Shape | None = None, dtype: DType | None = None) -> Array:
+def dense(x: MaybeArray, order: Shape | None = None, dtype: DType | None = None) -> MaybeArray:
     """x with its axes in `order`, as a kernel can read it. It is copied only if it has to be."""
     if x is None:
         return None
@@ -146,7 +159,7 @@ def dense(x: Array, order: Shape | None = None, dtype: DType | None = None) -> A
 
 def restored(x: Array, order: Shape | None) -> Array:
     """Undo the transposition that :func:`dense` made."""
-    return x if order is None else x.transpose([order.index(axis) for axis in range(x.ndim)])
+    return x if order is None else x.transpose(inverse(order))
 
 
 def compile_for(file: str, arch: str) -> bytes:

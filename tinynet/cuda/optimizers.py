@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tinynet import portable
+from tinynet.core import gpus
+from tinynet.core.dtypes import Rows
 from tinynet.cuda.launch import Kernel, dense, memory_order, struct
-from tinynet.portable.optimizers import Rows
 
 _ROWS, _CHUNK, _ARRAYS = 48, 2048, 5  # as in optimizers.cu
 
@@ -17,7 +17,7 @@ _rmsprop = Kernel("optimizers.cu", "rmsprop_step")
 def sgd_step(
     rows: Rows, lr: float, momentum: float, dampening: float, decay: float, nesterov: bool
 ) -> None:
-    _step(_sgd, rows, (lr, momentum, dampening, decay, nesterov))
+    return _step(_sgd, rows, (lr, momentum, dampening, decay, nesterov))
 
 
 def adam_step(
@@ -30,14 +30,14 @@ def adam_step(
     decay: float,
     shrink: float,
 ) -> None:
-    _step(_adam, rows, (step_size, unbias, beta1, beta2, eps, decay, shrink))
+    return _step(_adam, rows, (step_size, unbias, beta1, beta2, eps, decay, shrink))
 
 
 def rmsprop_step(
     rows: Rows, lr: float, alpha: float, eps: float, decay: float, momentum: float, centered: bool
 ) -> None:
     settings = (lr, alpha, eps, decay, momentum, centered)
-    _step(_rmsprop, rows, settings, slots=(0, 1, 2, 3, 4) if momentum else (0, 1, 2, 4))
+    return _step(_rmsprop, rows, settings, slots=(0, 1, 2, 3, 4) if momentum else (0, 1, 2, 4))
 
 
 def _step(
@@ -49,17 +49,16 @@ def _step(
         order = memory_order(row[0])
         views = [array.transpose(order) for array in row] if order else list(row)
         views[1] = dense(views[1])
-        if all([view.flags.c_contiguous for view in views]):
-            ready.append(views)
-        else:  # a parameter with gaps in it, or state that is laid out differently
-            getattr(portable, kernel.name)([row], *settings)
+        if not all(view.flags.c_contiguous for view in views):
+            return NotImplemented  # a parameter with gaps in it, or state that lies differently
+        ready.append(views)
     for start in range(0, len(ready), _ROWS):
         table, blocks = [], 0
         for views in ready[start : start + _ROWS]:
             blocks += -(-views[0].size // _CHUNK)
             addresses = [0] * _ARRAYS
             for slot, view in zip(slots, views, strict=False):
-                addresses[slot] = view.data.ptr
+                addresses[slot] = gpus.address_of(view)
             table += [blocks, views[0].size, *addresses]
         table += [0] * (_ROWS * (2 + _ARRAYS) - len(table))
         kernel((rows[0][0].dtype,), blocks, struct("Table", table), *settings)

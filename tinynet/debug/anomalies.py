@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from tinynet.autograd.recording import tensors_in
 from tinynet.core.graph import Node, clock
 from tinynet.core.modes import observe
+from tinynet.core.tensor import tensors_in
 from tinynet.layers.tracing import user_line
 
 _origins: WeakKeyDictionary[Node, tuple[str, str]] = WeakKeyDictionary()  # an op and its line

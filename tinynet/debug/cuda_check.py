@@ -11,8 +11,8 @@ from tinynet import dispatch
 from tinynet.core import devices, gpus
 from tinynet.core.dtypes import Array, DType, Shape, float32, float64, int8
 from tinynet.core.windows import Window
-from tinynet.cuda import _tuned, launch  # noqa: F401 - _tuned declares the kernels
-from tinynet.dispatch.pointwise import USES_OUTPUT
+from tinynet.cuda import launch
+from tinynet.dispatch.shorthands import ACTIVATIONS
 from tinynet.gpuarray import from_gpuarray, to_gpuarray
 from tinynet.ops.creation import arange
 
@@ -38,7 +38,7 @@ class Inputs:
 Case = Callable[[Inputs], list[Array]]
 
 
-def _batch_norm(shape: Shape, axis: Any, make: Inputs) -> list[Array]:
+def _batch_norm(shape: Shape, axis: Any, make: Inputs) -> list[Any]:
     x, dy, residual = make.normal(*shape) + 100, make.normal(*shape), make.normal(*shape)
     mean, var = dispatch.batch_norm_stats(x, axis)
     weight, bias, *running = (make.uniform(*mean.shape) for _ in range(4))
@@ -58,7 +58,7 @@ def _quantised(make: Inputs) -> list[Array]:
     return [dispatch.batch_norm_forward(x, mean, var, None, None, 0)]
 
 
-def _dlib(axis: Any, make: Inputs) -> list[Array]:
+def _dlib(axis: Any, make: Inputs) -> list[Any]:
     x, dy = make.uniform(*DLIB_SHAPE), make.uniform(*DLIB_SHAPE)
     shape = DLIB_SHAPE[1:2] if axis == 1 else DLIB_SHAPE[1:]
     weight, bias, *running = (make.put(np.full(shape, value)) for value in (2, 3, np.nan, np.nan))
@@ -107,8 +107,8 @@ def _cross_entropy(rows: int, classes: int, make: Inputs) -> list[Array]:
 
 def _pointwise(make: Inputs) -> list[Array]:
     x, dy = make.normal(100, 33) * 3, make.normal(100, 33)
-    forward = [dispatch.activation(kind, x, 0.1) for kind in USES_OUTPUT]
-    backward = [dispatch.activation_backward(kind, dy, x, 0.1) for kind in USES_OUTPUT]
+    forward = [dispatch.activation(kind, x, 0.1) for kind in ACTIVATIONS]
+    backward = [dispatch.activation_backward(kind, dy, x, 0.1) for kind in ACTIVATIONS]
     return [*forward, *backward, dispatch.dropout(x, 0.3, 2**64 - 12345)]
 
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from tinynet import cuda
-from tinynet.autograd.recording import tensors_in
 from tinynet.core.modes import observe
+from tinynet.core.tensor import tensors_in
 
 
 @contextmanager

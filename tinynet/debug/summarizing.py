@@ -3,8 +3,8 @@
 from contextlib import ExitStack
 from typing import Any
 
-from tinynet.autograd.recording import tensors_in
 from tinynet.core.modes import no_grad
+from tinynet.core.tensor import tensors_in
 from tinynet.layers.module import Module
 from tinynet.layers.tracing import example_inputs, switched
 

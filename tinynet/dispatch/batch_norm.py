@@ -1,4 +1,4 @@
-"""Front functions for BatchNorm.
+"""BatchNorm. The portable versions compute in float64, and round once.
 
 `axis` names the axes that have statistics of their own; all others are reduced. Statistics,
 `weight` and `bias` have the shape of those axes, and any float type. x is float16, float32 or
@@ -14,7 +14,7 @@ import math
 from functools import lru_cache
 from typing import Any
 
-from tinynet import cpu
+from tinynet import cpu, cuda
 from tinynet.core.checks import (
     check_floats,
     check_output,
@@ -22,10 +22,11 @@ from tinynet.core.checks import (
     check_shape,
     checked_axes,
 )
-from tinynet.core.devices import device_of, using
+from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, Shape, float16, float32, float64, int8, int64
 from tinynet.cpu.signatures import remembered
-from tinynet.dispatch._backends import backend
+from tinynet.dispatch.backends import Backend, backend, kernel
+from tinynet.dispatch.pointwise import map
 
 Axis = int | tuple[int, ...]
 _FLOATS: frozenset[Any] = frozenset({float16, float32, float64})
@@ -33,50 +34,62 @@ _TYPES = _FLOATS | {int8}
 
 
 def batch_norm_stats(x: Array, axis: Axis = 1) -> tuple[Array, Array]:
-    """The mean and the biased variance, in float64. Both are 0 for an empty batch."""
-    kernels, axes, _ = _checked("batch_norm_stats", x, axis)
-    return kernels.batch_norm_stats(x, axes)
+    """The mean and the biased variance, in float64. Both are 0 for an empty batch.
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> mean, var = dispatch.batch_norm_stats(x)
+    >>> mean, var
+    (array([2., 4.]), array([1., 4.]))
+    """
+    target, axes, _ = _checked("batch_norm_stats", x, axis)
+    return _batch_norm_stats[target](x, axes)
 
 
 def batch_norm_forward(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
-    bias: Array,
+    weight: Array | None,
+    bias: Array | None,
     eps: float,
     *,
     axis: Axis = 1,
-    out: Array = None,
-    residual: Array = None,
+    out: Array | None = None,
+    residual: Array | None = None,
     relu: bool = False,
 ) -> Array:
     """y, plus `residual`, through a ReLU. `weight` and `bias` may be None, and `out` may be x.
 
     For int8 the result is computed in float32, rounded half to even, and saturated.
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> mean, var = dispatch.batch_norm_stats(x)
+    >>> dispatch.batch_norm_forward(x, mean, var, None, None, 0.0).tolist()
+    [[-1.0, -1.0], [1.0, 1.0]]
     """
-    name = "batch_norm_forward"
-    kernels, axes, _ = _checked(name, x, axis, (mean, var), (weight, bias), residual, eps, out)
-    return kernels.batch_norm_forward(x, mean, var, weight, bias, eps, axes, out, residual, relu)
+    given = (mean, var), (weight, bias), residual, eps, out
+    target, axes, _ = _checked("batch_norm_forward", x, axis, *given, (), True)
+    return _batch_norm_forward[target](x, mean, var, weight, bias, eps, axes, out, residual, relu)
 
 
 def batch_norm_train(
     x: Array,
-    weight: Array,
-    bias: Array,
+    weight: Array | None,
+    bias: Array | None,
     eps: float,
     *,
     axis: Axis = 1,
-    residual: Array = None,
+    residual: Array | None = None,
     relu: bool = False,
 ) -> tuple[Array, Array, Array]:
-    """:func:`batch_norm_stats` and :func:`batch_norm_forward` in one call: ``(y, mean, var)``."""
-    kernels, axes, _ = _checked("batch_norm_train", x, axis, (), (weight, bias), residual, eps)
-    if kernels is cpu:  # it runs both passes on each piece of x while that is in the cache
-        return cpu.batch_norm_train(x, weight, bias, eps, axes, residual, relu)
-    mean, var = kernels.batch_norm_stats(x, axes)
-    y = kernels.batch_norm_forward(x, mean, var, weight, bias, eps, axes, None, residual, relu)
-    return y, mean, var
+    """:func:`batch_norm_stats` and :func:`batch_norm_forward` in one call: ``(y, mean, var)``.
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> dispatch.batch_norm_train(x, None, None, 0.0, relu=True)[0].tolist()
+    [[0.0, 0.0], [1.0, 1.0]]
+    """
+    target, axes, _ = _checked("batch_norm_train", x, axis, (), (weight, bias), residual, eps)
+    return _batch_norm_train[target](x, weight, bias, eps, axes, residual, relu)
 
 
 def batch_norm_update(
@@ -87,7 +100,7 @@ def batch_norm_update(
     momentum: float | None,
     *,
     correction: float = 1.0,
-    counter: Array = None,
+    counter: Array | None = None,
     window: int | None = None,
 ) -> None:
     """Move the running statistics a fraction f of the way to `mean` and ``var * correction``.
@@ -95,21 +108,28 @@ def batch_norm_update(
     f is `momentum`. If that is None or there is a `window`, f is 1 / (min(t, window) + 1), where
     t is the 0-d int64 `counter`, which then goes up by one. f = 1 overwrites whatever was there.
     A feature whose new statistics are not finite keeps its old ones.
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> mean, var = dispatch.batch_norm_stats(x)
+    >>> running = np.zeros(2), np.ones(2)
+    >>> dispatch.batch_norm_update(*running, mean, var, 0.1)
+    >>> running
+    (array([0.2, 0.4]), array([1. , 1.3]))
     """
     statistics = (running_mean, running_var, mean, var)
-    kernels = _checked_update(statistics, momentum, counter, window)
+    target = _checked_update(statistics, momentum, counter, window)
     if window is None:
-        kernels.batch_norm_update(*statistics, momentum, correction, counter, math.inf)
+        _batch_norm_update[target](*statistics, momentum, correction, counter, math.inf)
     else:
-        kernels.batch_norm_update(*statistics, None, correction, counter, window)
+        _batch_norm_update[target](*statistics, None, correction, counter, window)
 
 
 @remembered
 def _checked_update(
-    statistics: tuple[Array, ...], momentum: float | None, counter: Array, window: int | None
-) -> Any:
+    statistics: tuple[Array, ...], momentum: float | None, counter: Array | None, window: int | None
+) -> Backend:
     name, running_mean = "batch_norm_update", statistics[0]
-    kernels = backend(name, *statistics, counter)
+    target = backend(name, *statistics, counter)
     shape = running_mean.shape
     for array in statistics:
         if array is None or array.shape != shape:
@@ -130,7 +150,7 @@ def _checked_update(
             )
     elif not 0 <= momentum <= 1:
         raise ValueError(f"{name}: momentum must be between 0 and 1, but got {momentum}")
-    return kernels
+    return target
 
 
 def batch_norm_backward(
@@ -138,33 +158,38 @@ def batch_norm_backward(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
+    weight: Array | None,
     eps: float,
     *,
     axis: Axis = 1,
     batch_stats: bool = True,
     weight_grads: bool = True,
-    out: Array = None,
-    relu_output: Array = None,
-) -> tuple[Array, Array, Array]:
+    out: Array | None = None,
+    relu_output: Array | None = None,
+) -> tuple[Array, Array | None, Array | None]:
     """``(dx, dweight, dbias)``, from the statistics as they are handed in. `out` may be dy.
 
     Without `weight_grads` the last two are None. After a fused ReLU, pass y as `relu_output`.
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> mean, var = dispatch.batch_norm_stats(x)
+    >>> dx, dweight, dbias = dispatch.batch_norm_backward(x, x, mean, var, None, 0.0)
+    >>> dweight, dbias
+    (array([2., 4.]), array([4., 8.]))
     """
     name, y = "batch_norm_backward", relu_output
-    kernels, axes, count = _checked(name, x, axis, (mean, var), (weight,), y, eps, out, (dy,))
-    if kernels is cpu and batch_stats:  # both passes in one, as in batch_norm_train
-        dx, sums = cpu.batch_norm_backward(dy, x, mean, var, weight, eps, count, axes, out, y)
+    target, axes, count = _checked(name, x, axis, (mean, var), (weight,), y, eps, out, (dy,))
+    if batch_stats:
+        dx, sums = _batch_norm_backward[target](dy, x, mean, var, weight, eps, count, axes, out, y)
     else:
-        is_needed = batch_stats or weight_grads
-        sums = kernels.batch_norm_sums(dy, x, mean, var, eps, axes, y) if is_needed else None
-        dx = kernels.batch_norm_input_grad(
-            dy, x, mean, var, weight, eps, sums if batch_stats else None, count, axes, out, y
+        if weight_grads:  # first, since dx may overwrite dy
+            sums = _batch_norm_sums[target](dy, x, mean, var, eps, axes, y)
+        dx = _batch_norm_input_grad[target](
+            dy, x, mean, var, weight, eps, None, count, axes, out, y
         )
     if not weight_grads:
         return dx, None, None
-    with using(device_of(x)):
-        sums = sums.astype(weight.dtype if weight is not None else max(x.dtype, float32))
+    sums = map("copy", sums, dtype=max(x.dtype, float32) if weight is None else weight.dtype)
     return dx, sums[1, ...], sums[0, ...]
 
 
@@ -176,12 +201,19 @@ def batch_norm_sums(
     eps: float,
     *,
     axis: Axis = 1,
-    relu_output: Array = None,
+    relu_output: Array | None = None,
 ) -> Array:
-    """The first half of the backward pass: dbias and dweight, stacked, in float64."""
+    """The first half of the backward pass: dbias and dweight, stacked, in float64.
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> mean, var = dispatch.batch_norm_stats(x)
+    >>> sums = dispatch.batch_norm_sums(x, x, mean, var, 0.0)
+    >>> sums.tolist()
+    [[4.0, 8.0], [2.0, 4.0]]
+    """
     name = "batch_norm_sums"
-    kernels, axes, _ = _checked(name, x, axis, (mean, var), (), relu_output, eps, None, (dy,))
-    return kernels.batch_norm_sums(dy, x, mean, var, eps, axes, relu_output)
+    target, axes, _ = _checked(name, x, axis, (mean, var), (), relu_output, eps, None, (dy,))
+    return _batch_norm_sums[target](dy, x, mean, var, eps, axes, relu_output)
 
 
 def batch_norm_input_grad(
@@ -189,16 +221,24 @@ def batch_norm_input_grad(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
+    weight: Array | None,
     eps: float,
     sums: Array,
     count: float,
     *,
     axis: Axis = 1,
-    out: Array = None,
-    relu_output: Array = None,
+    out: Array | None = None,
+    relu_output: Array | None = None,
 ) -> Array:
-    """The second half: dx, from `sums` over `count` values, which may reach beyond this batch."""
+    """The second half: dx, from `sums` over `count` values, which may reach beyond this batch.
+
+    >>> x = np.array([[1.0, 2.0], [3.0, 6.0]])
+    >>> mean, var = dispatch.batch_norm_stats(x)
+    >>> dx, dweight, dbias = dispatch.batch_norm_backward(x, x, mean, var, None, 0.0)
+    >>> sums = dispatch.batch_norm_sums(x, x, mean, var, 0.0)
+    >>> np.allclose(dispatch.batch_norm_input_grad(x, x, mean, var, None, 0.0, sums, 2), dx)
+    True
+    """
     name, y = "batch_norm_input_grad", relu_output
     backend(name, sums, x)
     if sums.shape[:1] != (2,) or not count > 0:
@@ -207,8 +247,8 @@ def batch_norm_input_grad(
             f"but got shape {sums.shape} and {count}"
         )
     rows = (mean, var, sums[0, ...])
-    kernels, axes, _ = _checked(name, x, axis, rows, (weight,), y, eps, out, (dy,))
-    return kernels.batch_norm_input_grad(dy, x, mean, var, weight, eps, sums, count, axes, out, y)
+    target, axes, _ = _checked(name, x, axis, rows, (weight,), y, eps, out, (dy,))
+    return _batch_norm_input_grad[target](dy, x, mean, var, weight, eps, sums, count, axes, out, y)
 
 
 @remembered
@@ -217,16 +257,17 @@ def _checked(
     x: Array,
     axis: Axis,
     statistics: tuple[Array, ...] = (),
-    parameters: tuple[Array, ...] = (),
-    like_x: Array = None,
+    parameters: tuple[Array | None, ...] = (),
+    like_x: Array | None = None,
     eps: float = 0.0,
-    out: Array = None,
+    out: Array | None = None,
     gradients: tuple[Array, ...] = (),
-) -> tuple[Any, Shape, int]:
+    takes_int8: bool = False,
+) -> tuple[Backend, Shape, int]:
     """The backend, the feature axes in order, and the number of values for each feature."""
     arrays = (x, *statistics, *parameters, like_x, out, *gradients)
-    kernels = backend(name, *arrays, tuned_types=_TYPES)
-    if not (x.dtype == int8 and name == "batch_norm_forward"):
+    target = backend(name, *arrays, tuned_types=_TYPES)
+    if not (takes_int8 and x.dtype == int8):
         check_floats(name, x)
     if not eps >= 0:
         raise ValueError(f"{name}: eps must not be negative, but got {eps}")
@@ -248,7 +289,7 @@ def _checked(
             check_shape(name, "every array that goes with x", array, x.shape)
             check_same_type(name, array, x)
     check_output(name, "out", out, x)
-    return kernels, axes, count
+    return target, axes, count
 
 
 @lru_cache(maxsize=1024)
@@ -257,3 +298,163 @@ def features(shape: Shape, axis: Axis) -> tuple[Shape, Shape, int]:
     axes = checked_axes(axis, len(shape))
     count = math.prod(size for i, size in enumerate(shape) if i not in axes)
     return axes, tuple(shape[i] for i in axes), count
+
+
+@kernel(cpu.batch_norm_stats, cuda.batch_norm_stats)
+def _batch_norm_stats(x: Array, axes: Shape) -> tuple[Array, Array]:
+    xp, reduced = namespace(x), _other_axes(x, axes)
+    shape, count = tuple(x.shape[i] for i in axes), math.prod(x.shape[i] for i in reduced)
+    if not x.size:
+        return xp.zeros(shape), xp.zeros(shape)
+    # Measuring from each feature's first value makes a constant feature's mean exact.
+    pivot = x[tuple(slice(None) if i in axes else slice(1) for i in range(x.ndim))].astype(float64)
+    offsets = x - pivot
+    shift = offsets.sum(reduced, keepdims=True) / count
+    var = ((offsets - shift) ** 2).sum(reduced, keepdims=True) / count
+    return xp.asarray((pivot + shift).reshape(shape)), xp.asarray(var.reshape(shape))
+
+
+@kernel(cpu.batch_norm_forward, cuda.batch_norm_forward)
+def _batch_norm_forward(
+    x: Array,
+    mean: Array,
+    var: Array,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    axes: Shape,
+    out: Array | None,
+    residual: Array | None,
+    relu: bool,
+) -> Array:
+    xp = namespace(x)
+    wide = float32 if x.dtype == int8 else float64
+    centred = x - _spread(mean, x, axes).astype(wide)
+    y = centred * _spread(_scale(var, weight, eps), x, axes).astype(wide)
+    if bias is not None:
+        y = y + _spread(bias, x, axes).astype(wide)
+    if residual is not None:
+        y = y + residual
+    if relu:
+        y = xp.maximum(y, 0)
+    if x.dtype == int8:
+        y = xp.clip(xp.rint(y), -128, 127)
+    return _stored(y, x, out)
+
+
+@kernel(cpu.batch_norm_update, cuda.batch_norm_update)
+def _batch_norm_update(
+    running_mean: Array,
+    running_var: Array,
+    mean: Array,
+    var: Array,
+    momentum: float | None,
+    correction: float,
+    counter: Array | None,
+    window: float,
+) -> None:
+    xp = namespace(mean)
+    fraction = 1 / (xp.minimum(counter, float(window)) + 1) if momentum is None else momentum
+    targets = (mean.astype(float64), var.astype(float64) * correction)
+    finite = [xp.isfinite(target.astype(running_mean.dtype)) for target in targets]
+    for running, target in zip((running_mean, running_var), targets, strict=True):
+        moved = (1 - fraction) * running.astype(float64) + fraction * target
+        if momentum is None:
+            moved = xp.where(fraction == 1, target, moved)
+        running[...] = xp.where(finite[0] & finite[1], target if momentum == 1 else moved, running)
+    if counter is not None:
+        counter += 1
+
+
+@kernel(cpu.batch_norm_sums, cuda.batch_norm_sums)
+def _batch_norm_sums(
+    dy: Array, x: Array, mean: Array, var: Array, eps: float, axes: Shape, relu_output: Array | None
+) -> Array:
+    dy, reduced = _through_relu(dy, relu_output), _other_axes(x, axes)
+    dweight = (dy * (x - _spread(mean, x, axes))).sum(reduced) * _scale(var, None, eps)
+    return namespace(x).stack([dy.sum(reduced), dweight])
+
+
+@kernel(cpu.batch_norm_input_grad, cuda.batch_norm_input_grad)
+def _batch_norm_input_grad(
+    dy: Array,
+    x: Array,
+    mean: Array,
+    var: Array,
+    weight: Array | None,
+    eps: float,
+    sums: Array | None,
+    count: float,
+    axes: Shape,
+    out: Array | None,
+    relu_output: Array | None,
+) -> Array:
+    dy = _through_relu(dy, relu_output)
+    if sums is not None:
+        normalized = (x - _spread(mean, x, axes)) * _spread(_scale(var, None, eps), x, axes)
+        dy = dy - (_spread(sums[0], x, axes) + normalized * _spread(sums[1], x, axes)) / count
+    return _stored(dy * _spread(_scale(var, weight, eps), x, axes), x, out)
+
+
+# The CPU runs both passes on each piece of x while that is in the cache. Others run them in turn.
+
+
+@kernel(cpu.batch_norm_train)
+def _batch_norm_train(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    axes: Shape,
+    residual: Array | None,
+    relu: bool,
+) -> tuple[Array, Array, Array]:
+    mean, var = batch_norm_stats(x, axes)
+    y = batch_norm_forward(x, mean, var, weight, bias, eps, axis=axes, residual=residual, relu=relu)
+    return y, mean, var
+
+
+@kernel(cpu.batch_norm_backward)
+def _batch_norm_backward(
+    dy: Array,
+    x: Array,
+    mean: Array,
+    var: Array,
+    weight: Array | None,
+    eps: float,
+    count: float,
+    axes: Shape,
+    out: Array | None,
+    relu_output: Array | None,
+) -> tuple[Array, Array]:
+    sums = batch_norm_sums(dy, x, mean, var, eps, axis=axes, relu_output=relu_output)
+    dx = batch_norm_input_grad(
+        dy, x, mean, var, weight, eps, sums, count or 1, axis=axes, out=out, relu_output=relu_output
+    )
+    return dx, sums
+
+
+def _other_axes(x: Array, axes: Shape) -> Shape:
+    return tuple(i for i in range(x.ndim) if i not in axes)
+
+
+def _spread(per_feature: Array, x: Array, axes: Shape) -> Array:
+    """In float64, shaped to broadcast against x."""
+    shape = [size if i in axes else 1 for i, size in enumerate(x.shape)]
+    return per_feature.astype(float64).reshape(shape)
+
+
+def _scale(var: Array, weight: Array | None, eps: float) -> Array:
+    xp, total = namespace(var), var.astype(float64) + eps
+    scale = xp.where(total == 0, 0, 1 / xp.sqrt(total))
+    return scale if weight is None else scale * weight
+
+
+def _through_relu(dy: Array, y: Array | None) -> Array:
+    return (dy if y is None else namespace(dy).where(y <= 0, 0, dy)).astype(float64)
+
+
+def _stored(values: Array, x: Array, out: Array | None) -> Array:
+    out = namespace(x).empty_like(x) if out is None else out
+    out[...] = values
+    return out

@@ -15,7 +15,7 @@ from tinynet.core import devices
 from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import Array, checked_dtype
 from tinynet.core.tensor import Tensor
-from tinynet.ops.creation import as_tensor
+from tinynet.ops.importing import as_tensor
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -89,7 +89,7 @@ def _encoded(value: Any, keys: tuple[Any, ...], arrays: dict[str, Array]) -> Any
     )
 
 
-def _stored(values: Array, keys: tuple[Any, ...], arrays: dict[str, Array]) -> str:
+def _stored(values: Array | np.generic, keys: tuple[Any, ...], arrays: dict[str, Array]) -> str:
     # A key may be a file's name, with bytes that are not UTF-8.
     name = ".".join(map(str, keys)).encode(errors="replace").decode()
     while name in arrays or name == "__metadata__":

@@ -18,8 +18,7 @@ class Weighted(Module):
         self, shape: Shape, biases: int | None, device: DeviceLike, dtype: DType | None
     ) -> None:
         super().__init__()
-        # A large clone starts on a cache line, which NumPy's own memory does not.
-        self.weight = Parameter(empty(shape, device=device, dtype=dtype).clone())
+        self.weight = Parameter(empty(shape, device=device, dtype=dtype))
         self.bias = None if biases is None else Parameter(empty(biases, device=device, dtype=dtype))
         self.reset_parameters()
 

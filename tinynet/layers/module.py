@@ -11,7 +11,8 @@ from tinynet.core.dtypes import float16, float32, float64
 from tinynet.core.graph import Handle
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor
-from tinynet.ops.creation import as_tensor, empty
+from tinynet.ops.creation import empty
+from tinynet.ops.importing import as_tensor
 
 Model = TypeVar("Model", bound="Module")
 

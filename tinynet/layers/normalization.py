@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from tinynet import functional as F
+from tinynet.core.checks import as_shape
 from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import DType, Shape
 from tinynet.core.tensor import Tensor
 from tinynet.layers import init
 from tinynet.layers.module import Module, Parameter
-from tinynet.ops.creation import as_shape, ones, zeros
+from tinynet.ops.creation import ones, zeros
 
 
 class Affine(Module):

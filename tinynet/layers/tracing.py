@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinynet.autograd.recording import OPS, tensors_in
+from tinynet.autograd.declaring import OPS
 from tinynet.core.dtypes import Array, DType, Shape
 from tinynet.core.graph import Storage
 from tinynet.core.modes import mode, no_grad, observe
-from tinynet.core.tensor import Tensor
+from tinynet.core.tensor import Tensor, tensors_in
 from tinynet.layers.module import Module
-from tinynet.ops.creation import as_tensor
+from tinynet.ops.importing import as_tensor
 
 
 @dataclass(eq=False)
@@ -29,7 +29,7 @@ class Value:
     storage: Storage
     version: int
     tensor: "weakref.ref[Tensor]"
-    constant: Array = None  # a copy of the elements, unless they depend on the model's input
+    constant: Array | None = None  # a copy of the elements, unless they depend on the model's input
 
 
 class Step(NamedTuple):
@@ -99,7 +99,7 @@ class Trace:
         self.steps.append(Step(name, arguments, reads, results, module, user_line()))
         return returned
 
-    def _note(self, x: Tensor, constant: Array = None) -> Value:
+    def _note(self, x: Tensor, constant: Array | None = None) -> Value:
         storage = x._storage
         value = Value(x.shape, x.dtype, storage, storage.version, weakref.ref(x), constant)
         self._values[id(x)] = value
@@ -136,12 +136,9 @@ class _Watched:
 
     @property
     def array(self) -> Array:
-        if not mode.inside_op:
-            # Between ops, tinynet reads only shapes and types, except in these functions.
-            reader = sys._getframe(1)
-            exits = ("tolist", "numpy", "_exported", "_array")
-            if _package(reader) != "tinynet" or reader.f_code.co_name in exits:
-                self.leaks.append(user_line())
+        # Between ops, tinynet itself reads only shapes and types here.
+        if mode.observer is not None and _package(sys._getframe(1)) != "tinynet":
+            self.leaks.append(user_line())
         return vars(self)["array"]
 
     @array.setter
@@ -149,9 +146,9 @@ class _Watched:
         self.leaks.append(user_line())
         vars(self)["array"] = array
 
-    def item(self) -> Any:
+    def _read(self) -> Array:
         self.leaks.append(user_line())  # inside an op too, which may take a tensor as a size
-        return Tensor.item(self)  # type: ignore[arg-type]
+        return vars(self)["array"]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         self.leaks.append(user_line())

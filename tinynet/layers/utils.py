@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor
+from tinynet.ops.copying import stack
 from tinynet.ops.creation import zeros
-from tinynet.ops.shape import stack
 
 _NORM_EPS = 1e-6  # keeps a norm of 0 from dividing by zero; the value is PyTorch's
 

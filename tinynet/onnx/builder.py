@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 
 from tinynet.core.dtypes import DType, bool_, float32, int32, int64
-from tinynet.ops.creation import as_tensor
+from tinynet.ops.importing import as_tensor
 
 OPSET = 19
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.autograd.recording import OPS
+from tinynet.autograd.declaring import OPS
 from tinynet.core import devices
 from tinynet.core.dtypes import int64
 from tinynet.core.tensor import Tensor
@@ -144,6 +144,8 @@ class _Translator:
 
     def step(self, steps: Sequence[Step]) -> None:
         name = steps[0].name
+        if name not in TRANSLATIONS:  # an in-place form computes what its op does
+            name = name.removesuffix("_")
         if name not in TRANSLATIONS:
             raise ValueError("it has no translation to ONNX. Write it in other ops.")
         # A translation takes the op's leading arguments. Any others must have their defaults.
@@ -202,7 +204,8 @@ class _Translator:
         if any(value.constant is None for value in values):
             raise ValueError("which tensor it reads depends on the batch size")
         g, x = self.builder, self.symbol("", values)
-        arrays = [devices.transfer(value.constant, devices.CPU) for value in values]
+        constants: list[Any] = [value.constant for value in values]
+        arrays = [devices.transfer(constant, devices.CPU) for constant in constants]
         grows = [isinstance(size, Size) for size in x.shape]
         # If it only repeats along the axes that follow the batch, one slice of it is enough.
         first_slice = tuple(slice(0, 1) if free else slice(None) for free in grows)

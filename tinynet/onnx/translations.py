@@ -65,7 +65,7 @@ def _sum(kind: str, g: Builder, a: Any, b: Any, alpha: Any) -> str:
 
 
 def _compare(kind: str, g: Builder, a: Any, b: Any) -> str:
-    known = [x if isinstance(x, Symbol | int | float) else 0 for x in (a, b)]
+    known: list[Any] = [x if isinstance(x, Symbol | int | float) else 0 for x in (a, b)]
     _require(not any(isinstance(x, list | tuple) for x in (a, b)), "a comparison with a list")
     dtype = result_type(*known)
     dtype = dtype if dtype.kind == "f" else int64

@@ -1,101 +1,127 @@
-"""Activations, softmax and dropout."""
+"""Activations and dropout."""
 
 import math
-from collections.abc import Callable
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op, record
+from tinynet.autograd import fused, op, record
+from tinynet.autograd.declaring import method
 from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.checks import check_floats
-from tinynet.core.modes import mode
-from tinynet.core.random import stream
-from tinynet.core.tensor import Tensor, wrap
-from tinynet.dispatch.pointwise import USES_OUTPUT
-from tinynet.ops.inplace import update
-from tinynet.ops.pointwise import clamp, floats, where
+from tinynet.core.layout import inverse
+from tinynet.core.random import next_key
+from tinynet.core.tensor import Tensor
+from tinynet.ops.pointwise import floats, private, where
 
-Formula = Callable[[Tensor, Tensor], Tensor]
-
-
-def _fused(kind: str, input: Tensor, formula: Formula, slope: float = 0.0) -> Tensor:
-    """An activation that has kernels. ``formula(grad, saved)`` serves for higher derivatives."""
-    x = floats(input)
-
-    def gradient(grad: Tensor, saved: Tensor) -> Tensor:
-        if mode.grad_enabled:
-            return formula(grad, saved)
-        return wrap(dispatch.activation_backward(kind, grad.array, saved.array, slope))
-
-    y = dispatch.activation(kind, x.array, slope)
-    if USES_OUTPUT[kind]:
-        return record(kind, y, (x,), gradient, save_output=True)
-    return record(kind, y, (x,), lambda grad: gradient(grad, x))
+# The saved tensor comes first in these, so that the gradient takes its layout.
+_tanh_gradient = fused(lambda y, grad: grad * (1 - y * y))
+_sigmoid_gradient = fused(lambda y, grad: grad * y * (1 - y))
+_erf_gradient = fused(lambda x, grad: grad * (-x * x).exp() * (2 / math.sqrt(math.pi)))
+relu_gradient = fused(lambda y, grad: where(y <= 0, 0, grad))
 
 
-@op
+@op(tn=True, F=True, method=True, inplace=True)
 def tanh(input: Tensor) -> Tensor:
-    """The hyperbolic tangent."""
-    return _fused("tanh", input, lambda grad, y: grad * (1 - y * y))
+    """The hyperbolic tangent.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.tanh(x)
+    tensor([-0.7616,  0.    ,  0.964 ])
+    """
+    y = dispatch.map("tanh", input.array)
+    return record("tanh", y, (input,), lambda grad, y: _tanh_gradient(y, grad), save_output=True)
 
 
-@op
+@op(tn=True, F=True, method=True, inplace=True)
 def sigmoid(input: Tensor) -> Tensor:
-    """``1 / (1 + exp(-input))``."""
-    return _fused("sigmoid", input, lambda grad, y: grad * y * (1 - y))
+    """``1 / (1 + exp(-input))``.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.sigmoid(x)
+    tensor([0.2689, 0.5   , 0.8808])
+    """
+    y = dispatch.map("sigmoid", input.array)
+    return record("sigmoid", y, (input,), lambda g, y: _sigmoid_gradient(y, g), save_output=True)
 
 
-@op
+@op(tn=True, method=True, inplace=True)
 def erf(input: Tensor) -> Tensor:
-    """The error function."""
-    return _fused("erf", input, lambda grad, x: grad * (-x * x).exp() * (2 / math.sqrt(math.pi)))
+    """The error function.
+
+    That is ``2 / sqrt(pi)`` times the integral of ``exp(-t * t)`` from 0 to `input`.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.erf(x)
+    tensor([-0.8427,  0.    ,  0.9953])
+    """
+    y = dispatch.map("erf", input.array)
+    return record("erf", y, (input,), lambda grad: _erf_gradient(input, grad))
 
 
-@op
+@op(tn=True, F=True, method=True)
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
-    """``max(input, 0)``. Its gradient at 0 is 0."""
-    if input.array.dtype.kind != "f":
-        return update(input, clamp, 0) if inplace else clamp(input, 0)
+    """``max(input, 0)``. Its gradient at 0 is 0.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.relu(x)
+    tensor([0., 0., 2.])
+    """
     if not inplace:
-        y = dispatch.activation("relu", input.array)
-        return record("relu", y, (input,), relu_gradient, save_output=True)
+        y = dispatch.map("maximum(a, 0)", input.array)
+        return record("relu", y, (input,), lambda grad, y: relu_gradient(y, grad), save_output=True)
     check_writable(input)
-    dispatch.activation("relu", input.array, in_place=True)
+    dispatch.map("maximum(a, 0)", input.array, out=input.array)
     output = input.detach()
-    return record_write("relu", input, (input,), lambda grad: relu_gradient(grad, output))
+    return record_write("relu", input, (input,), lambda grad: relu_gradient(output, grad))
 
 
-def relu_gradient(grad: Tensor, y: Tensor) -> Tensor:
-    if mode.grad_enabled:
-        return grad.masked_fill(y <= 0, 0)
-    return wrap(dispatch.activation_backward("relu", grad.array, y.array))
+@method
+def relu_(self: Tensor) -> Tensor:
+    """``relu``, written over this tensor, which it returns.
+
+    >>> tn.tensor([-1.0, 1.0]).relu_()
+    tensor([0., 1.])
+    """
+    return relu(self, inplace=True)
 
 
-@op
+@fused
+def _leaky_relu(x: Tensor, slope: Tensor) -> Tensor:
+    return x * where(x > 0, 1, slope)
+
+
+@op(F=True)
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
-    """`input` where it is positive, and `negative_slope` times it elsewhere."""
+    """`input` where it is positive, and `negative_slope` times it elsewhere.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.leaky_relu(x, 0.1)
+    tensor([-0.1,  0. ,  2. ])
+    """
     if inplace:
-        return update(input, leaky_relu, negative_slope)
-    slope = float(negative_slope)
-    return _fused("leaky_relu", input, lambda grad, x: where(x > 0, grad, slope * grad), slope)
+        return input._update(leaky_relu, negative_slope)
+    return _leaky_relu(floats(input), float(negative_slope))
 
 
-@op
+@op(F=True)
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
-    """:func:`leaky_relu` with learned slopes. Neighbours along axis 1 share one if they are few."""
-    slopes, x = _shared("weight", weight, input), input.array
-    check_floats("prelu", x, slopes.array)
-    return record(
-        "prelu",
-        dispatch.arithmetic("mul", x, dispatch.where(x > 0, 1.0, slopes.array)),
-        (input, slopes),
-        lambda grad: grad * where(wrap(input.array > 0), 1, slopes),
-        lambda grad: grad * where(wrap(input.array > 0), 0, input),
-    )
+    """:func:`leaky_relu` with learned slopes. Neighbours along axis 1 share one if they are few.
+
+    That is ``max(x, 0) + weight[c] * min(x, 0)`` for channel c.
+
+    >>> F.prelu(-tn.ones(1, 4), tn.tensor([0.1, 0.5]))
+    tensor([[-0.1, -0.1, -0.5, -0.5]])
+    """
+    check_floats("prelu", input.array, weight.array)
+    return _leaky_relu(input, _shared("weight", weight, input))
 
 
-@op
+@op(F=True)
 def add_shared_bias(input: Tensor, bias: Tensor, scale: float = 1) -> Tensor:
-    """``input + scale * bias``, where each bias serves a run of neighbours along axis 1."""
+    """``input + scale * bias``, where each bias serves a run of neighbours along axis 1.
+
+    >>> F.add_shared_bias(tn.zeros(1, 4), tn.tensor([1.0, 2.0]))
+    tensor([[1., 1., 2., 2.]])
+    """
     return input.add(_shared("bias", bias, input), alpha=scale)
 
 
@@ -109,103 +135,128 @@ def _shared(what: str, values: Tensor, x: Tensor) -> Tensor:
         )
     if count == 1:
         return values.reshape(())
-    spread = values.array.repeat(width // count).reshape(width, *[1] * (x.ndim - 2))
-    return record("repeat", spread, (values,), lambda g: g.reshape(count, width // count).sum(1))
+    runs = values.unsqueeze(1).expand(count, width // count).clone()
+    return runs.reshape(width, *[1] * (x.ndim - 2))
 
 
-@op
+@fused
+def _elu(x: Tensor, alpha: Tensor) -> Tensor:
+    return where(x > 0, x, alpha * where(x > 0, 0, x).expm1())
+
+
+@op(F=True)
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
-    """`input` where it is positive, and ``alpha * (exp(input) - 1)`` elsewhere."""
+    """`input` where it is positive, and ``alpha * (exp(input) - 1)`` elsewhere.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.elu(x)
+    tensor([-0.6321,  0.    ,  2.    ])
+    """
     if inplace:
-        return update(input, elu, alpha)
-    positive = input > 0
-    return where(positive, input, alpha * input.masked_fill(positive, 0).expm1())
+        return input._update(_elu, alpha)
+    return _elu(private(floats(input)), alpha)
 
 
-@op
+_density_gradient = fused(lambda x, grad: grad * (x * x * -0.5).exp() * (2 * math.pi) ** -0.5)
+
+
+def _normal_cdf(x: Tensor) -> Tensor:
+    y = dispatch.map("erfc(a * b) * 0.5", x.array, -math.sqrt(0.5))
+    return record("normal_cdf", y, (x,), lambda grad: _density_gradient(x, grad))
+
+
+@fused
+def _gelu(x: Tensor) -> Tensor:
+    return x * _normal_cdf(x)
+
+
+@fused
+def _tanh_gelu(x: Tensor) -> Tensor:
+    """(1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel where x is far below 0."""
+    return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
+
+
+@op(F=True)
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
-    """`input` times the normal distribution function of it, or the ``"tanh"`` estimate of that."""
-    if approximate == "tanh":
-        inner = math.sqrt(2 / math.pi) * (input + 0.044715 * input * input * input)
-        return 0.5 * input * (1 + tanh(inner))
-    if approximate != "none":
+    """`input` times the normal distribution function of it, or the ``"tanh"`` estimate of that.
+
+    That is ``input * (1 + erf(input / sqrt(2))) / 2``.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.gelu(x)
+    tensor([-0.1587,  0.    ,  1.9545])
+    """
+    if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', but got {approximate!r}")
-
-    def formula(grad: Tensor, x: Tensor) -> Tensor:
-        density = (-x * x / 2).exp() / math.sqrt(2 * math.pi)
-        return grad * ((1 + erf(x * math.sqrt(0.5))) / 2 + x * density)
-
-    return _fused("gelu", input, formula)
+    return _gelu(floats(input)) if approximate == "none" else _tanh_gelu(floats(input))
 
 
-@op
+@fused
+def _silu(x: Tensor) -> Tensor:
+    return x * sigmoid(x)
+
+
+@op(F=True)
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
-    """``input * sigmoid(input)``."""
-    if inplace:
-        return update(input, silu)
-    return _fused("silu", input, lambda grad, x: grad * sigmoid(x) * (1 + x * sigmoid(-x)))
+    """``input * sigmoid(input)``.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.silu(x)
+    tensor([-0.2689,  0.    ,  1.7616])
+    """
+    return input._update(_silu) if inplace else _silu(floats(input))
 
 
-@op
+def log_one_plus_exp(x: Tensor) -> Tensor:
+    """Without overflow. Its rule is smooth at 0, where those of maximum and abs are not."""
+    y = dispatch.map("maximum(a, 0) + log1p(exp(-abs(a)))", x.array)
+    return record("softplus", y, (x,), lambda grad: grad * sigmoid(x))
+
+
+@fused
+def _softplus(x: Tensor, beta: Tensor, threshold: Tensor) -> Tensor:
+    return where(x * beta > threshold, x, log_one_plus_exp(x * beta) / beta)
+
+
+@op(F=True)
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
-    """``log(1 + exp(beta * input)) / beta``, and `input` itself beyond `threshold`."""
-    x = floats(input)
-    scaled = x.array * float(beta)
-    y = x.xp.where(scaled > threshold, x.array, x.xp.logaddexp(scaled, 0) / float(beta))
+    """``log(1 + exp(beta * input)) / beta``, and `input` itself beyond `threshold`.
 
-    def gradient(grad: Tensor) -> Tensor:
-        return where(x * beta > threshold, grad, grad * sigmoid(x * beta))
-
-    return record("softplus", y, (x,), gradient)
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.softplus(x)
+    tensor([0.3133, 0.6931, 2.1269])
+    """
+    return _softplus(floats(input), float(beta), float(threshold))
 
 
-def _softmax(name: str, x: Tensor, dim: int | None, log: bool) -> Tensor:
-    if x.array.ndim == 0:
-        return _softmax(name, x.reshape(1), dim, log).reshape(())
-    axis = (0 if x.ndim in (1, 3) else 1) if dim is None else dim  # PyTorch's default
-
-    def gradient(grad: Tensor, y: Tensor) -> Tensor:
-        if not mode.grad_enabled:
-            return wrap(dispatch.softmax_backward(grad.array, y.array, axis, log))
-        if log:
-            return grad - y.exp() * grad.sum(axis, keepdim=True)
-        return y * (grad - (grad * y).sum(axis, keepdim=True))
-
-    return record(name, dispatch.softmax(x.array, axis, log), (x,), gradient, save_output=True)
-
-
-@op
-def softmax(input: Tensor, dim: int | None = None) -> Tensor:
-    """``exp(input)`` over its sum along `dim`."""
-    return _softmax("softmax", input, dim, log=False)
-
-
-@op
-def log_softmax(input: Tensor, dim: int | None = None) -> Tensor:
-    """The logarithm of :func:`softmax`, without its underflow."""
-    return _softmax("log_softmax", input, dim, log=True)
-
-
-@op
+@op(F=True)
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """In training, zero each element with probability `p` and divide the rest by 1 - p."""
+    """In training, zero each element with probability `p` and divide the rest by 1 - p.
+
+    >>> sorted(set(F.dropout(tn.ones(100), 0.5).tolist()))
+    [0.0, 2.0]
+    """
     if not 0 <= p <= 1:
         raise ValueError(f"p must be between 0 and 1, but got {p}")
     strides = input.array.strides
     if not training or p == 0:
         return input
     if inplace:
-        return update(input, dropout, p)
+        return input._update(dropout, p)
     # The mask is drawn in memory order, so a channels-last input needs no copy.
     order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
-    return _dropped(input, float(p), int(stream().bit_generator.random_raw()), order)
+    return _dropped(input, float(p), next_key(), order)
 
 
-@op
+@op(F=True)
 def dropout2d(
     input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
 ) -> Tensor:
-    """:func:`dropout` of whole channels of (N, C, H, W)."""
+    """:func:`dropout` of whole channels of (N, C, H, W).
+
+    >>> F.dropout2d(tn.ones(1, 4, 2, 2)).var((2, 3))  # a channel is kept or dropped whole
+    tensor([[0., 0., 0., 0.]])
+    """
     if input.array.ndim != 4:
         raise ValueError(f"expected an input (N, C, H, W), but got {input.shape}")
     kept = dropout(input.new_ones(*input.shape[:2], 1, 1), p, training)
@@ -215,6 +266,5 @@ def dropout2d(
 
 
 def _dropped(x: Tensor, p: float, key: int, order: list[int]) -> Tensor:
-    y = dispatch.dropout(x.array.transpose(order), p, key)
-    y = y.transpose([order.index(axis) for axis in range(len(order))])
-    return record("dropout", y, (x,), lambda grad: _dropped(grad, p, key, order))
+    y = dispatch.dropout(x.array.transpose(order), p, key).transpose(inverse(order))
+    return record("dropout", y, (x,), lambda grad: _dropped(grad, p, key, order), saved=())

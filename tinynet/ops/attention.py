@@ -2,14 +2,14 @@
 
 import math
 
-from tinynet.autograd.recording import op
+from tinynet.autograd import op
 from tinynet.core.dtypes import bool_
 from tinynet.core.tensor import Tensor
 from tinynet.ops.activations import dropout
 from tinynet.ops.creation import ones
 
 
-@op
+@op(F=True)
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -24,6 +24,10 @@ def scaled_dot_product_attention(
 
     A bool `attn_mask` is true where a query may look, and a float one is added to the scores.
     With `is_causal`, no query looks ahead. `scale` is ``1 / sqrt(features)`` unless it is given.
+
+    >>> q, v = tn.zeros(3, 4), tn.tensor([[2.0], [4.0], [9.0]])
+    >>> F.scaled_dot_product_attention(q, q, v, is_causal=True).T
+    tensor([[2., 3., 5.]])
     """
     scores = query @ key.transpose(-1, -2)
     scores = scores * (query.shape[-1] ** -0.5 if scale is None else scale)

@@ -5,13 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from tinynet import dispatch
-from tinynet.autograd.engine import differentiate
-from tinynet.autograd.recording import op, record
+from tinynet.autograd import op, record
+from tinynet.autograd.engine import rule_from
 from tinynet.core.checks import check_floats, check_shape, mixed_types
-from tinynet.core.devices import check_same_device, namespace
+from tinynet.core.devices import device_of
 from tinynet.core.dtypes import Array, Shape, float64, int8
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
@@ -55,7 +53,7 @@ class Running(NamedTuple):
             running_var._storage.version += 1
 
 
-@op
+@op(F=True)
 def batch_norm(
     input: Tensor,
     running_mean: Tensor | None,
@@ -83,6 +81,12 @@ def batch_norm(
     `mask` has the input's shape without `axis`, and is true where the data is valid. The rest
     is padding: it comes out as 0 and affects nothing. It may also keep those axes, at size 1 or
     in full. :class:`~tinynet.layers.BatchNorm` describes `unbiased`, `window` and the counter.
+
+    >>> mean, var = tn.zeros(1), tn.ones(1)
+    >>> F.batch_norm(tn.tensor([[1.0], [2.0], [3.0], [4.0]]), mean, var, training=True).T
+    tensor([[-1.3416, -0.4472,  0.4472,  1.3416]])
+    >>> mean, var
+    (tensor([0.25]), tensor([1.0667]))
     """
     x = input.array
     axes, shape, count = features(x.shape, tuple(axis) if isinstance(axis, list) else axis)
@@ -97,7 +101,7 @@ def batch_norm(
             check_floats("batch_norm", x, array_of(residual))
             return _formula(settings, given, input, weight, bias, residual)
         # Backward must see the statistics as they are now, whatever trains in between.
-        now = [s.array.astype(float64) if mode.grad_enabled else s.array for s in given]
+        now = [dispatch.copy(s.array) if mode.grad_enabled else s.array for s in given]
         return normalize(settings, input, weight, bias, residual, now)[0]
     if count == 1:
         raise ValueError(too_few_values(f"the input has shape {x.shape}"))
@@ -108,15 +112,19 @@ def batch_norm(
         try:  # a check that tn.cuda.set_index_checks can turn off, since it waits for a GPU
             dispatch.check_range("count", counts, 2, math.inf)
         except ValueError:
-            raise ValueError(too_few_values(f"the mask leaves {int(counts.min())}")) from None
+            raise ValueError(too_few_values(f"the mask leaves {int(wrap(counts).min())}")) from None
         settings = settings._replace(average=lambda sums: sums / wrap(counts))
         y = normalize(settings, input, weight, bias, residual, (mean, var))[0]
         if unbiased:  # here, since each feature has a count of its own
-            var, unbiased = var * (counts / (counts - 1)), False
+            var, unbiased = unbiased_variance(var, counts), False
     if x.size:
         buffers = running_mean, running_var, num_batches_tracked
         Running(*buffers, momentum, unbiased, window).move(mean, var, count)
     return y
+
+
+def unbiased_variance(var: Array, counts: Array) -> Array:
+    return dispatch.map("a * (b / (b - 1))", var, counts)
 
 
 def too_few_values(found: str) -> str:
@@ -147,15 +155,19 @@ def check_arguments(
             raise TypeError(mixed_types("batch_norm", x.dtype, tensor.dtype))
 
 
-def array_of(x: Tensor | None) -> Array:
+def array_of(x: Tensor | None) -> Array | None:
     return None if x is None else x.array
+
+
+def tensor_of(array: Array | None) -> Tensor | None:
+    return None if array is None else wrap(array)
 
 
 def checked_mask(mask: Tensor, shape: Shape, axes: Shape) -> Tensor:
     """A copy of `mask` as booleans, shaped to broadcast against an input of `shape`."""
     if not isinstance(mask, Tensor):
         raise TypeError(f"mask must be a Tensor, but got {type(mask).__name__}")
-    valid = mask.array != 0
+    valid = dispatch.map("a != 0", mask.array)
     wanted = tuple(size for i, size in enumerate(shape) if i not in axes)
     if valid.shape == wanted:
         valid = valid.reshape([1 if i in axes else size for i, size in enumerate(shape)])
@@ -168,36 +180,42 @@ def checked_mask(mask: Tensor, shape: Shape, axes: Shape) -> Tensor:
     return wrap(valid)
 
 
-@np.errstate(all="ignore")
 def batch_statistics(x: Array, axes: Shape, valid: Tensor | None) -> tuple[Array, Array, Array]:
     """Each feature's mean, biased variance and count of valid values, in float64."""
-    xp, (_, shape, count) = namespace(x), features(x.shape, axes)
+    _, shape, count = features(x.shape, axes)
     if valid is None or not x.size:
         mean, var = dispatch.batch_norm_stats(x, axes)
-        return mean, var, xp.full_like(mean, count)
-    check_same_device("batch_norm", x, valid.array)
-    reduced = tuple(i for i in range(x.ndim) if i not in axes)
-    counts = xp.broadcast_to(valid.array.sum(reduced, float64), shape)
-    ratio = count / xp.maximum(counts, 1)
-    # Padding that is set to the mean adds nothing to the sums of deviations from it.
-    zeroed = xp.where(valid.array, x, 0)
-    rough = (dispatch.batch_norm_stats(zeroed, axes)[0] * ratio).astype(x.dtype)
-    filler = rough.reshape([size if i in axes else 1 for i, size in enumerate(x.shape)])
-    mean, var = dispatch.batch_norm_stats(xp.where(valid.array, x, filler), axes)
-    shift = (mean - rough) * ratio
-    var = xp.maximum((var + (mean - rough) ** 2) * ratio - shift**2, 0)
-    return xp.asarray(rough + shift), xp.asarray(var), counts
+        return mean, var, dispatch.full(shape, count, float64, device_of(x))
+    reduced = [i for i in range(x.ndim) if i not in axes]
+
+    def total(formula: str, *inputs: Array) -> Array:
+        return dispatch.reduce(
+            "sum", reduced, *inputs, formula=formula, keepdims=True, dtype=float64
+        )
+
+    def average(formula: str, *centre: Array) -> Array:
+        return dispatch.map("a / maximum(b, 1)", total(formula, x, valid.array, *centre), counts)
+
+    counts = total("copy", valid.array)
+    rough = average("where(b, a, 0)")
+    # The second term makes a constant feature's mean exact.
+    mean = dispatch.map("add", rough, average("where(b, a - c, 0)", rough))
+    var = average("where(b, (a - c) * (a - c), 0)", mean)
+    return mean.reshape(shape), var.reshape(shape), dispatch.map("b", mean, counts).reshape(shape)
 
 
-@np.errstate(all="ignore")
 def merged_statistics(groups: Array) -> tuple[Array, Array, Array]:
     """:func:`batch_statistics` of several groups together, from an array (groups, 3, ...)."""
-    xp, means, variances, counts = namespace(groups), groups[:, 0], groups[:, 1], groups[:, 2]
-    total = counts.sum(0)
-    shares = counts / xp.maximum(total, 1)
-    rough = (shares * means).sum(0)
-    mean = rough + (shares * (means - rough)).sum(0)  # so that a constant feature's is exact
-    return mean, (shares * (variances + (means - mean) ** 2)).sum(0), total
+    means, variances, counts = groups[:, 0], groups[:, 1], groups[:, 2]
+    total = dispatch.reduce("sum", [0], counts)
+    shares = dispatch.map("a / maximum(b, 1)", counts, total)
+
+    def average(formula: str, *inputs: Array) -> Array:
+        return dispatch.reduce("sum", [0], shares, *inputs, formula=f"a * ({formula})")
+
+    rough = average("b", means)
+    mean = dispatch.map("add", rough, average("b - c", means, rough))  # exact, if they are equal
+    return mean, average("b + (c - d) * (c - d)", variances, means, mean), total
 
 
 def normalize(
@@ -225,24 +243,26 @@ def normalize(
     if y.dtype == int8:
         return wrap(y) if valid is None else where(valid, wrap(y), 0), mean, var
 
-    def gradients(grad: Tensor, needed: Sequence[bool], output: Tensor | None = None) -> Any:
-        if output is not None and (needed[3] or mode.grad_enabled):
-            grad, output = relu_gradient(grad, output), None
-        if mode.grad_enabled:
-            plain = settings._replace(relu=False)
-            given = None if batch_stats else (wrap(mean), wrap(var))
-            formula = partial(_formula, plain, given)
-            found: list[Any] = [None] * 3
-            if any(needed[:3]):
-                found = differentiate(formula, (x, weight, bias), grad, needed[:3])
-            return (*found, grad)
-        saved, affine = (x.array, mean, var, scale, array_of(output)), needed[1] or needed[2]
-        dx, dweight, dbias = _backward(settings, grad.array, *saved, affine)
-        return (
-            (wrap(dx), wrap(dweight), wrap(dbias), grad) if affine else (wrap(dx), None, None, grad)
+    def kernels(grad: Tensor, needed: Sequence[bool], output: Tensor | None = None) -> Any:
+        if output is not None and needed[3]:  # the residual needs the gradient before the ReLU too
+            grad, output = relu_gradient(output, grad), None
+        affine = needed[1] or needed[2]
+        dx, dweight, dbias = _backward(
+            settings, grad.array, x.array, mean, var, scale, array_of(output), affine
         )
+        return wrap(dx), tensor_of(dweight), tensor_of(dbias), grad
 
-    result = record("batch_norm", y, (x, weight, bias, residual), joint=gradients, save_output=relu)
+    def formula(grad: Tensor, needed: Sequence[bool], output: Tensor | None = None) -> Any:
+        grad = grad if output is None else relu_gradient(output, grad)
+        given = None if batch_stats else (wrap(mean), wrap(var))
+        rule = rule_from(partial(_formula, settings._replace(relu=False), given), x, weight, bias)
+        return *(rule(grad, needed[:3]) if any(needed[:3]) else [None] * 3), grad
+
+    inputs = (x, weight, bias, residual)
+    result = record(
+        "batch_norm", y, inputs,
+        joint=kernels, higher_order=formula, saved=inputs[:3], save_output=relu,
+    )  # fmt: skip
     return result if valid is None else where(valid, result, 0), mean, var
 
 
@@ -252,10 +272,10 @@ def _backward(
     x: Array,
     mean: Array,
     var: Array,
-    weight: Array,
-    y: Array,
+    weight: Array | None,
+    y: Array | None,
     weight_grads: bool,
-) -> tuple[Array, Array, Array]:
+) -> tuple[Array, Array | None, Array | None]:
     axes, eps, _, batch_stats, _, average = settings
     if average is None:
         return dispatch.batch_norm_backward(

@@ -6,13 +6,20 @@ from typing import Any
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.autograd.engine import differentiate
-from tinynet.autograd.recording import op, record
+from tinynet.autograd import op, record
+from tinynet.autograd.engine import rule_from
 from tinynet.core.dtypes import Array, float32, float64
-from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Window
-from tinynet.ops.batch_norm import Running, array_of, batch_norm, check_arguments, too_few_values
+from tinynet.ops.activations import relu_gradient
+from tinynet.ops.batch_norm import (
+    Running,
+    array_of,
+    batch_norm,
+    check_arguments,
+    tensor_of,
+    too_few_values,
+)
 from tinynet.ops.pooling import max_pool2d, pooling_window
 from tinynet.ops.products import linear
 
@@ -48,19 +55,20 @@ def linear_batch_norm(
         return _unfused(linear(x, matrix, offset), weight, bias, eps)
 
     def gradients(grad: Tensor, needed: Sequence[bool], output: Tensor) -> Any:
-        if mode.grad_enabled:
-            return differentiate(formula, (input, matrix, offset, weight, bias), grad, needed)
         dhidden, dweight, dbias = dispatch.batch_norm_backward(
             grad.array, hidden, mean, var, scale, eps, relu_output=output.array
         )
         dx = wrap(dispatch.matmul(dhidden, matrix.array)) if needed[0] else None
         dmatrix = wrap(dispatch.matmul(dhidden.T, input.array))
         # BatchNorm subtracts the mean, and the offset with it.
-        doffset = wrap(grad.xp.zeros(mean.shape, hidden.dtype)) if needed[2] else None
-        return dx, dmatrix, doffset, wrap(dweight), wrap(dbias)
+        doffset = wrap(dispatch.map("0", hidden[0])) if needed[2] else None
+        return dx, dmatrix, doffset, tensor_of(dweight), tensor_of(dbias)
 
     inputs = (input, matrix, offset, weight, bias)
-    result = record("linear_batch_norm", y, inputs, joint=gradients, save_output=True)
+    result = record(
+        "linear_batch_norm", y, inputs,
+        joint=gradients, higher_order=rule_from(formula, *inputs), saved=inputs, save_output=True,
+    )  # fmt: skip
     running.move(mean, var, rows)
     return result
 
@@ -93,27 +101,29 @@ def pooled_batch_norm(
         return max_pool2d(_unfused(x, weight, bias, eps), *pool)
 
     def gradients(grad: Tensor, needed: Sequence[bool]) -> Any:
-        if mode.grad_enabled:
-            return differentiate(formula, (input, weight, bias), grad, needed)
         # The result is computed again, since the user may overwrite it, as max pooling allows.
-        dy = dispatch.activation_backward("relu", grad.array, normalized())
+        dy = relu_gradient(wrap(normalized()), grad).array
         sums = dispatch.batch_norm_sums(dy, peaks, mean, var, eps)  # dy is 0 off the peaks
         dx = dispatch.max_pool2d_backward(dy, positions, x.shape, pooling)
         dispatch.batch_norm_input_grad(dx, x, mean, var, scale, eps, sums, count, out=dx)
-        dbias, dweight = sums if scale is None else sums.astype(scale.dtype)
-        return wrap(dx), wrap(dweight), wrap(dbias)
+        sums = dispatch.copy(sums, dtype=None if scale is None else scale.dtype)
+        return wrap(dx), wrap(sums[1]), wrap(sums[0])
 
-    result = record("pooled_batch_norm", normalized(), (input, weight, bias), joint=gradients)
+    inputs = (input, weight, bias)
+    result = record(
+        "pooled_batch_norm", normalized(), inputs,
+        joint=gradients, higher_order=rule_from(formula, *inputs), saved=inputs,
+    )  # fmt: skip
     running.move(mean, var, count)
     return result
 
 
-def _can_pool_first(x: Array, weight: Array, pooling: Window) -> bool:
+def _can_pool_first(x: Array, weight: Array | None, pooling: Window) -> bool:
     return (
         isinstance(x, np.ndarray)  # a GPU would have to be asked for the weights' signs
         and x.dtype in (float32, float64)  # float16 would round unequal values into ties
         and x.ndim == 4
         and x.size > x.shape[1]
         and pooling.dilation == (1, 1)  # or a window could be all padding
-        and (weight is None or bool((weight > 0).all()))
+        and (weight is None or dispatch.reduce("min", range(weight.ndim), weight).item() > 0)
     )

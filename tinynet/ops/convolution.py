@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op, record
+from tinynet.autograd import op, record
 from tinynet.core.dtypes import Shape
 from tinynet.core.tensor import Tensor
 from tinynet.core.windows import Pair, Window
+from tinynet.ops.padding import pad
 from tinynet.ops.products import bias_gradient
-from tinynet.ops.resampling import pad
 
 Size: TypeAlias = int | Sequence[int]
 
@@ -86,7 +86,7 @@ def padding_edges(padding: Size | str, kernel: Shape, stride: Shape, dilation: S
     return [edge for total in reversed(totals) for edge in (total // 2, total - total // 2)]
 
 
-@op
+@op(F=True)
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -96,7 +96,20 @@ def conv2d(
     dilation: Size = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters (out, in / groups, height, width) over images (N, in, H, W)."""
+    """Slide filters (out, in / groups, height, width) over images (N, in, H, W).
+
+    With stride s, dilation d, padding p and a filter of height K::
+
+        y[o, i, j] = bias[o] + sum(weight[o, c, k, l] * x[c, s*i + d*k - p, s*j + d*l - p])
+        output height = (H + 2*p - d*(K - 1) - 1) // s + 1
+
+    `padding` may also be "valid" or "same". With `groups`, each filter sees only its share of the
+    channels.
+
+    >>> image = tn.arange(9.0).reshape(1, 1, 3, 3)
+    >>> F.conv2d(image, tn.ones(1, 1, 2, 2)).tolist()
+    [[[[8.0, 12.0], [20.0, 24.0]]]]
+    """
     check_images(input, 2)
     if input.ndim == 3:
         return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
@@ -113,7 +126,7 @@ def conv2d(
     return _forward(input, weight, bias, window, groups)
 
 
-@op
+@op(F=True)
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -123,7 +136,14 @@ def conv1d(
     dilation: Size = 1,
     groups: int = 1,
 ) -> Tensor:
-    """Slide filters (out, in / groups, length) over sequences (N, in, L)."""
+    """Slide filters (out, in / groups, length) over sequences (N, in, L).
+
+    It is :func:`conv2d` with one axis, and takes the same arguments.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.conv1d(x.reshape(1, 1, 3), tn.tensor([[[-1.0, 1.0]]]))
+    tensor([[[1., 2.]]])
+    """
     check_images(input, 1)
     if weight.array.ndim != 3 or input.shape[-2] != weight.shape[1] * groups:
         raise ValueError(
@@ -136,7 +156,7 @@ def conv1d(
     return y.squeeze(-2)
 
 
-@op
+@op(F=True)
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -147,7 +167,14 @@ def conv_transpose2d(
     groups: int = 1,
     dilation: Size = 1,
 ) -> Tensor:
-    """The transpose of :func:`conv2d`, with filters (in, out / groups, height, width)."""
+    """The transpose of :func:`conv2d`, with filters (in, out / groups, height, width).
+
+    The output's height is ``(H - 1)*stride - 2*padding + dilation*(K - 1) + output_padding + 1``.
+
+    >>> image = tn.arange(9.0).reshape(1, 1, 3, 3)
+    >>> F.conv_transpose2d(image, tn.ones(1, 4, 2, 2), stride=2).shape
+    (1, 4, 6, 6)
+    """
     check_images(input, 2)
     if input.ndim == 3:
         options = (stride, padding, output_padding, groups, dilation)

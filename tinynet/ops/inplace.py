@@ -4,200 +4,208 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from tinynet import dispatch
-from tinynet.autograd.recording import op, tensors_in
+from tinynet.autograd import op
+from tinynet.autograd.declaring import method
+from tinynet.autograd.recording import parents_of
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.core.checks import check_shape, checked_axis
-from tinynet.core.dtypes import Shape, category
+from tinynet.core.checks import check_shape
+from tinynet.core.dtypes import Shape, category, result_type
 from tinynet.core.modes import mode
-from tinynet.core.random import Generator
-from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops import creation, pointwise
-from tinynet.ops.indexing import assign, checked_index, checked_indices
-from tinynet.ops.pointwise import Operand, values_of
+from tinynet.core.tensor import Tensor, values_of, wrap
+from tinynet.ops.importing import as_tensor
+from tinynet.ops.indexing import read
+from tinynet.ops.places import WHOLE, Place, along_axis, place_of
+from tinynet.ops.pointwise import Operand, operand, unchanged
 
 
-@op
+@op(operator="setitem")
 def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
     """``input[index] = value``, by NumPy's rules. Where an index repeats, the last value stays."""
     check_writable(input)
-    (index, is_view), xp, shape = checked_index(input, index), input.xp, input.shape
-    if not isinstance(value, int | float):
-        value = creation.as_tensor(value, input.dtype, input.device)
-        while value.shape[:1] == (1,):  # NumPy drops these, and the gradient must match
-            value = value.squeeze(0)
+    return write(input, place_of(input, index), value)
 
-    if is_view and _is_part(value, input, index):
-        return input  # as in `a[i] += b`, where the addition has done the writing already
+
+def write(target: Tensor, place: Place, value: Operand) -> Tensor:
+    """Write `value`, converted and broadcast, to some elements of a writable `target`."""
+    part = target.array[place.view]
+    shape = part.shape if place.indices is None else place.shape
+    if not isinstance(value, int | float):
+        value = _fitted(as_tensor(value, target.dtype, target.device), shape)
+        if place.indices is None and _is_part(value, target, part):
+            return target  # as in `a[i] += b`, where the addition has done the writing already
+    source = _snapshot(value)
+    if place.indices is None:
+        dispatch.map("copy", *values_of([value]), out=part)
+    else:
+        if not isinstance(value, Tensor):
+            value = wrap(dispatch.full((), value, target.dtype, target.device))
+        dispatch.scatter(part, place.indices, value.detach().expand(shape).array)
+    whole = target.shape
 
     def overwritten(grad: Tensor) -> Tensor:
-        return setitem(grad.clone(), index, 0)
+        return write(grad.clone(), place, 0)
 
     def written(grad: Tensor) -> Tensor:
-        part = grad[index]
-        if is_view:
+        part = read(grad, place)
+        if place.indices is None:
             return part
-        writers = xp.arange(math.prod(part.shape)).reshape(part.shape)
-        last = xp.empty(shape, writers.dtype)
-        assign(last, index, writers)
-        return part.masked_fill(wrap(last[index] != writers), 0)
+        # Of several writers to one element, only the last counts.
+        writers = wrap(dispatch.arange(math.prod(shape), grad.device).reshape(shape))
+        last = write(wrap(dispatch.empty(whole, writers.dtype, grad.device)), place, writers)
+        return part.masked_fill(read(last, place) != writers, 0)
 
-    # Looked up first: if value is a view of input, its node must be the one from before the write.
-    source = _snapshot(value)
-    assign(input.array, index, values_of(value))
-    return record_write("setitem", input, (input, source), overwritten, written)
+    return record_write("setitem", target, (target, source), overwritten, written, saved=())
 
 
-def _is_part(value: Any, x: Tensor, index: Any) -> bool:
-    """Whether `value` is the view ``x[index]`` itself, history included."""
-    view = value._view if isinstance(value, Tensor) else None
+def _fitted(value: Tensor, shape: Shape) -> Tensor:
+    """`value` without the leading axes of size 1 that `shape` lacks, which NumPy drops."""
+    extra = value.ndim - len(shape)
+    if extra > 0 and math.prod(value.shape[:extra]) == 1:
+        value = value.reshape(value.shape[extra:])
+    _check_fits(shape, value.shape)
+    return value
+
+
+def _check_fits(target: Shape, shape: Shape) -> None:
+    sizes = zip(reversed(shape), reversed(target), strict=False)
+    if shape != target and (len(shape) > len(target) or any(a not in (1, b) for a, b in sizes)):
+        raise ValueError(f"values of shape {shape} cannot be written in place to {target}")
+
+
+def _is_part(value: Tensor, x: Tensor, part: Any) -> bool:
+    """Whether `value` is the view `part` of x itself, history included."""
+    view, own = value._view, value.array
     if view is None or view.base is not x or value.requires_grad != x.requires_grad:
         return False
-    a, b, first = value.array, x.array[index], (*[slice(1)] * value.ndim, ...)
-    alike = (a.shape, a.strides) == (b.shape, b.strides)
-    return alike and bool(x.xp.may_share_memory(a[first], b[first]))
+    if (own.shape, own.strides) != (part.shape, part.strides):
+        return False
+    first: Any = (*[slice(1)] * own.ndim, ...)
+    return bool(x.xp.may_share_memory(own[first], part[first]))
 
 
 def _snapshot(value: Any) -> Any:
-    if not isinstance(value, Tensor):
+    """`value` with the node that it has before a write, which may give it another."""
+    if not (isinstance(value, Tensor) and mode.grad_enabled):
         return value
     result = wrap(value.array, value._storage)
     result._node = value.node
     return result
 
 
-@op
+@method
+def _update(self: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
+    """Overwrite this tensor with ``function(self, *args)``: the in-place form of any op."""
+    check_writable(self)
+
+    def kept(x: Any) -> Any:
+        return x.clone() if isinstance(x, Tensor) and x._storage is self._storage else x
+
+    inputs = [self, *args]
+    if mode.grad_enabled and any(parents_of([*inputs, *kwargs.values()])):
+        # The function may save what is about to be overwritten.
+        inputs, kwargs = [*map(kept, inputs)], {key: kept(x) for key, x in kwargs.items()}
+    result = function(*inputs, **kwargs)
+    _check_result(self, result.shape, result.dtype)
+    dispatch.copy(result.array, out=self.array)
+    return record_write(function.__name__, self, (result,), unchanged, saved=())
+
+
+def _check_result(target: Tensor, shape: Shape, dtype: Any) -> None:
+    if category(dtype) > category(target.dtype):
+        raise TypeError(f"a {dtype} result cannot be written in place to {target.dtype}")
+    _check_fits(target.shape, shape)
+
+
+@op(method=True)
 def copy_(input: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
-    """Overwrite `input` with `src`, which is broadcast, converted and moved as needed."""
-    return setitem(input, ..., src)
+    """Overwrite `input` with `src`, which is broadcast, converted and moved as needed.
+
+    >>> tn.empty(2).copy_(tn.tensor([4, 5]))
+    tensor([4., 5.])
+    """
+    check_writable(input)
+    return write(input, Place(WHOLE), src)
 
 
-@op
+@op(method=True)
 def fill_(input: Tensor, value: Operand) -> Tensor:
-    """Set every element to `value`."""
+    """Set every element to `value`.
+
+    >>> tn.empty(2).fill_(3)
+    tensor([3., 3.])
+    """
     if getattr(value, "ndim", 0):
         raise ValueError(f"value must be one number, but has shape {value.shape}; use copy_")
-    return setitem(input, ..., value)
+    return copy_(input, value)
 
 
-@op
+@method
+def zero_(self: Tensor) -> Tensor:
+    """Set every element to 0.
+
+    >>> tn.ones(2).zero_()
+    tensor([0., 0.])
+    """
+    return fill_(self, 0)
+
+
+@op(method=True)
 def scatter_(
     input: Tensor, dim: int, index: Tensor, src: Operand = None, *, value: Operand = None
 ) -> Tensor:
-    """Write `src`, or one `value`, to the places that :func:`gather` would read."""
-    shape, xp = input.array.shape, input.xp
-    axis, source = checked_axis(dim, len(shape)), value if src is None else src
-    if index.array.ndim != len(shape):
-        raise ValueError(f"index must have the axes of {shape}, but has shape {index.shape}")
+    """Write `src`, or one `value`, to the places that :func:`gather` would read.
+
+    >>> tn.zeros(3).scatter_(0, tn.tensor([2, 0]), tn.tensor([7.0, 8.0]))
+    tensor([8., 0., 7.])
+    """
+    check_writable(input)
+    place, source = along_axis(input, dim, index), value if src is None else src
     if isinstance(source, Tensor) and source.ndim:
         source = source[tuple(map(slice, index.shape))]
         check_shape("scatter_", "the part of src that index covers", source.array, index.shape)
-    places = list(xp.ix_(*map(xp.arange, index.shape)))
-    places[axis] = checked_indices("index", index, shape[axis])
-    return setitem(input, tuple(places), source)
+    return write(input, place, source)
 
 
-@op
+@method
+def scatter(
+    self: Tensor, dim: int, index: Tensor, src: Operand = None, *, value: Operand = None
+) -> Tensor:
+    """A copy, with `src` or one `value` written to the places that :func:`gather` would read.
+
+    >>> tn.ones(2, 3).scatter(1, tn.tensor([[2], [0]]), 0.0).tolist()
+    [[1.0, 1.0, 0.0], [0.0, 1.0, 1.0]]
+    """
+    return scatter_(self.clone(), dim, index, src, value=value)
+
+
+@op(method=True, operator="iadd")
 def add_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
-    """``input += alpha * other``."""
+    """``input += alpha * other``.
+
+    >>> tn.ones(2).add_(tn.arange(2), alpha=10)
+    tensor([ 1., 11.])
+    """
+    # A sum saves nothing, so unlike the other ops it needs no copy of what it overwrites.
     check_writable(input)
-    a, b = pointwise.operands(input, other)
-    if alpha != 1:
-        a, b = pointwise.operands(a, b * alpha)
-    if a is not input or not isinstance(b, Tensor):
-        return update(input, pointwise.add, b)
-    _check_fits(input, b.shape)
-    source = _snapshot(b)
-    dispatch.arithmetic("add", input.array, b.array, in_place=True)
-    return record_write("add_", input, (input, source), lambda grad: grad, lambda grad: grad)
+    other = operand(other)
+    if isinstance(alpha, Tensor):
+        other, alpha = other * alpha, 1
+    values = values_of((input, other) if alpha == 1 else (input, other, operand(alpha)))
+    _check_result(input, getattr(other, "shape", ()), result_type(*values))
+    source = _snapshot(other)
+    dispatch.map("add" if alpha == 1 else "a + b * c", *values, out=input.array)
+    scaled = unchanged if alpha == 1 else lambda grad: grad * alpha
+    return record_write("add_", input, (input, source), unchanged, scaled, saved=())
 
 
-def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
-    """Overwrite `target` with ``function(target, *args)``: the in-place form of any op."""
-    check_writable(target)
-    inputs = [target, *args]
-    if mode.grad_enabled and any(x.requires_grad for x in tensors_in(inputs)):
-        # The function may save what is about to be overwritten.
-        shares = [isinstance(x, Tensor) and x._storage is target._storage for x in inputs]
-        inputs = [x.clone() if shared else x for x, shared in zip(inputs, shares, strict=True)]
-    result = function(*inputs, **kwargs)
-    if category(result.dtype) > category(target.dtype):
-        raise TypeError(f"a {result.dtype} result cannot be written in place to {target.dtype}")
-    _check_fits(target, result.shape)
-    return setitem(target, ..., result)
-
-
-def _check_fits(target: Tensor, shape: Shape) -> None:
-    if shape != target.shape and np.broadcast_shapes(shape, target.shape) != target.shape:
-        raise ValueError(f"a result of shape {shape} cannot be written in place to {target.shape}")
-
-
-@op
-def sub_(input: Tensor, other: Operand, *, alpha: float = 1) -> Tensor:
-    """``input -= alpha * other``."""
-    return update(input, pointwise.sub, other, alpha=alpha)
-
-
-@op
-def mul_(input: Tensor, other: Operand) -> Tensor:
-    """``input *= other``."""
-    return update(input, pointwise.mul, other)
-
-
-@op
-def div_(input: Tensor, other: Operand) -> Tensor:
-    """``input /= other``."""
-    return update(input, pointwise.div, other)
-
-
-@op
+@op(method=True)
 def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 1) -> Tensor:
-    """``input += value * tensor1 * tensor2``."""
-    shared = [x._storage is input._storage for x in (tensor1, tensor2)]
-    a, b = (x.clone() if copy else x for x, copy in zip((tensor1, tensor2), shared, strict=True))
+    """``input += value * tensor1 * tensor2``.
+
+    >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> tn.ones(3).addcmul_(x[0], x[1], value=10)
+    tensor([ 41., 101., 181.])
+    """
+    a, b = (x.clone() if x._storage is input._storage else x for x in (tensor1, tensor2))
     return add_(input, a * b, alpha=value)
-
-
-@op
-def exp_(input: Tensor) -> Tensor:
-    """:func:`exp`, in place."""
-    return update(input, pointwise.exp)
-
-
-@op
-def clamp_(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
-    """:func:`clamp`, in place."""
-    return update(input, pointwise.clamp, min, max)
-
-
-@op
-def masked_fill_(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    """:func:`masked_fill`, in place."""
-    return update(input, pointwise.masked_fill, mask, value)
-
-
-@op
-def normal_(
-    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
-) -> Tensor:
-    """Fill with draws from a normal distribution."""
-    if std < 0:
-        raise ValueError(f"std must not be negative, but got {std}")
-    return _fill_random(input, creation.randn_like, generator, mean, std)
-
-
-@op
-def uniform_(
-    input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
-) -> Tensor:
-    """Fill with draws from the uniform distribution on [a, b)."""
-    if b < a:
-        raise ValueError(f"a must not exceed b, but got {a} and {b}")
-    return _fill_random(input, creation.rand_like, generator, a, b - a)
-
-
-def _fill_random(x: Tensor, draw: Any, generator: Any, offset: float, scale: float) -> Tensor:
-    check_writable(x)
-    return setitem(x, ..., draw(x, generator=generator) * scale + offset)

@@ -1,30 +1,43 @@
 """Losses. `reduction` is "mean", "sum", or "none" for one loss for each element."""
 
 import math
-from typing import Any
 
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.autograd.engine import differentiate
-from tinynet.autograd.recording import op, record
+from tinynet.autograd import fused, op, record
+from tinynet.autograd.engine import rule_from
 from tinynet.core.checks import check_floats, check_shape
-from tinynet.core.dtypes import int64
-from tinynet.core.modes import mode
+from tinynet.core.dtypes import Shape, int64
 from tinynet.core.tensor import Tensor, wrap
-from tinynet.dispatch.arrays import promoted_arithmetic
-from tinynet.ops.activations import log_softmax, softplus
-from tinynet.ops.indexing import checked_indices, gather, take
+from tinynet.ops.activations import log_one_plus_exp
+from tinynet.ops.indexing import gathered
+from tinynet.ops.places import checked_indices
 from tinynet.ops.pointwise import where
+from tinynet.ops.softmaxes import log_softmax
+
+
+def _check_reduction(reduction: str) -> None:
+    if reduction not in ("mean", "sum", "none"):
+        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}")
 
 
 def reduced(losses: Tensor, reduction: str) -> Tensor:
-    if reduction not in ("mean", "sum", "none"):
-        raise ValueError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}")
-    return losses if reduction == "none" else losses.sum() if reduction == "sum" else losses.mean()
+    _check_reduction(reduction)
+    if reduction == "none":
+        return losses
+    return losses.sum() if reduction == "sum" else losses.mean()
 
 
-@op
+def _in_one_pass(loss: fused, reduction: str, first: Tensor, *others: Tensor | float) -> Tensor:
+    """``reduced(loss(first, *others))``, without storing each element's loss."""
+    _check_reduction(reduction)
+    if reduction == "none":
+        return loss(first, *others)
+    return loss.reduce(reduction, tuple(range(first.ndim)), first, *others).reshape(())
+
+
+@op(F=True)
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -38,6 +51,11 @@ def cross_entropy(
 
     `target` holds class labels, or probabilities in the shape of `input`. `weight` has one value
     for each class, and `label_smoothing` moves that share of each target to all classes evenly.
+
+    Samples whose label is `ignore_index` add nothing. `reduction` is "mean", "sum" or "none".
+
+    >>> F.cross_entropy(tn.zeros(2, 10), tn.tensor([3, 7]))  # ln 10
+    tensor(2.3026)
     """
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
@@ -50,7 +68,7 @@ def cross_entropy(
     return _nll(log_p, labels, weight, ignore_index, reduction, target.shape, label_smoothing)
 
 
-@op
+@op(F=True)
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -59,7 +77,11 @@ def nll_loss(
     ignore_index: int = -100,
     reduction: str = "mean",
 ) -> Tensor:
-    """``-input[target]``, for log-probabilities. The arguments are :func:`cross_entropy`'s."""
+    """``-input[target]``, for log-probabilities. The arguments are :func:`cross_entropy`'s.
+
+    >>> F.nll_loss(tn.tensor([[-0.5, -2.0]]), tn.tensor([1]))
+    tensor(2.)
+    """
     return _nll(*_rows(input, target, weight), weight, ignore_index, reduction, target.shape)
 
 
@@ -88,17 +110,15 @@ def _fused_cross_entropy(
     is_mean = reduction == "mean"
     loss, slope = dispatch.cross_entropy(logits.array, labels.array, ignore_index, is_mean)
 
-    def gradient(grad: Tensor) -> Any:
-        if not mode.grad_enabled:
-            return wrap(promoted_arithmetic("mul", slope, grad.array))
+    def kernel(grad: Tensor) -> Tensor:
+        return wrap(dispatch.map("mul", slope, grad.array))
 
-        def formula(x: Tensor) -> Tensor:
-            log_p = _log_p(x, labels, ignore_index)
-            return _nll(log_p, labels, None, ignore_index, reduction, labels.shape)
+    def formula(x: Tensor) -> Tensor:
+        log_p = _log_p(x, labels, ignore_index)
+        return _nll(log_p, labels, None, ignore_index, reduction, labels.shape)
 
-        return differentiate(formula, [logits], grad, [True])[0]
-
-    return record("cross_entropy", loss, (logits,), gradient)
+    rule, saved = rule_from(formula, logits), (logits, labels)
+    return record("cross_entropy", loss, (logits,), kernel, higher_order=rule, saved=saved)
 
 
 def _log_p(logits: Tensor, labels: Tensor, ignore_index: int) -> Tensor:
@@ -116,12 +136,13 @@ def _nll(
     smoothing: float = 0.0,
 ) -> Tensor:
     check_floats("loss", log_p.array, None if weight is None else weight.array)
-    classes, xp = log_p.shape[1], log_p.xp
-    ids = checked_indices("label", labels, classes, ignore_index)
-    ignored = wrap(ids == ignore_index)
-    ids = xp.where(ignored.array, 0, ids)
-    weights = (~ignored).to(log_p.dtype) if weight is None else take(weight, ids, 0) * ~ignored
-    losses = -gather(log_p, 1, wrap(ids[:, None])).squeeze(1).masked_fill(ignored, 0) * weights
+    ids = wrap(checked_indices("label", labels, log_p.shape[1], ignore_index))
+    ignored = ids == ignore_index
+    known = ids.masked_fill(ignored, 0).array
+    weights = (~ignored).to(log_p.dtype)
+    if weight is not None:
+        weights = weights * gathered(weight, (known,), known.shape)
+    losses = -gathered(log_p, (0, known), known.shape).masked_fill(ignored, 0) * weights
     if smoothing:
         spread = -(log_p if weight is None else log_p * weight).mean(1).masked_fill(ignored, 0)
         losses = (1 - smoothing) * losses + smoothing * spread
@@ -145,14 +166,15 @@ def _soft_cross_entropy(
     return reduced(-_weighted(target, log_softmax(logits, axis)).sum(axis), reduction)
 
 
+@fused
 def _weighted(weights: Tensor, values: Tensor) -> Tensor:
     """The product, where a weight of 0 cancels even an infinite value."""
-    return weights * values.masked_fill((weights == 0) & (values.abs() == math.inf), 0)
+    return weights * where((weights == 0).logical_and(values.abs() == math.inf), 0, values)
 
 
 def _difference(input: Tensor, target: Tensor) -> Tensor:
     shapes = input.array.shape, target.array.shape
-    if np.broadcast_shapes(*shapes) not in shapes:
+    if shapes[0] != shapes[1] and np.broadcast_shapes(*shapes) not in shapes:
         raise ValueError(
             f"input {shapes[0]} and target {shapes[1]} would compare every row with every other. "
             "Give them one shape, with squeeze() or unsqueeze()."
@@ -160,63 +182,116 @@ def _difference(input: Tensor, target: Tensor) -> Tensor:
     return input - target
 
 
-@op
+_squared_error = fused(lambda error: error * error)
+_absolute_error = fused(lambda error: error.abs())
+
+
+@fused
+def _smooth_error(error: Tensor, beta: Tensor) -> Tensor:
+    size = error.abs()
+    return where(size < beta, error * error / (2 * beta), size - beta / 2)
+
+
+@op(F=True)
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """``(input - target) ** 2``."""
-    return reduced(_difference(input, target) ** 2, reduction)
+    """``(input - target) ** 2``.
+
+    `reduction` is "mean", "sum", or "none" for a loss for each element.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.mse_loss(x, tn.zeros(3), reduction="sum")
+    tensor(5.)
+    """
+    return _in_one_pass(_squared_error, reduction, _difference(input, target))
 
 
-@op
+@op(F=True)
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
-    """``|input - target|``."""
-    return reduced(_difference(input, target).abs(), reduction)
+    """``|input - target|``.
+
+    `reduction` is "mean", "sum", or "none" for a loss for each element.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.l1_loss(x, tn.zeros(3))
+    tensor(1.)
+    """
+    return _in_one_pass(_absolute_error, reduction, _difference(input, target))
 
 
-@op
+@op(F=True)
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
-    """For an error e, ``e * e / (2 * beta)`` while ``|e| < beta``, then ``|e| - beta / 2``."""
+    """For an error e, ``e * e / (2 * beta)`` while ``|e| < beta``, then ``|e| - beta / 2``.
+
+    `reduction` is "mean", "sum", or "none" for a loss for each element.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.smooth_l1_loss(x, tn.zeros(3), reduction="none")
+    tensor([0.5, 0. , 1.5])
+    """
     if beta < 0:
         raise ValueError(f"beta must not be negative, but got {beta}")
-    error = _difference(input, target)
-    size = error.abs()
-    losses = where(size < beta, error * error / (2 * beta), size - beta / 2) if beta else size
-    return reduced(losses, reduction)
+    if beta == 0:
+        return l1_loss(input, target, reduction=reduction)
+    return _in_one_pass(_smooth_error, reduction, _difference(input, target), float(beta))
 
 
-def _scaled(x: Tensor, what: str, weight: Tensor | None) -> Tensor:
-    if weight is not None and np.broadcast_shapes(x.shape, weight.array.shape) != x.shape:
-        raise ValueError(f"{what} must broadcast to shape {x.shape}, but has {weight.shape}")
-    return x if weight is None else x * weight
+def _factor(what: str, weight: Tensor | None, shape: Shape) -> Tensor | float:
+    if weight is None:
+        return 1.0
+    if np.broadcast_shapes(shape, weight.array.shape) != shape:
+        raise ValueError(f"{what} must broadcast to shape {shape}, but has {weight.shape}")
+    return weight
 
 
-@op
+LEAST_LOG = -100  # as in PyTorch, so that a certain but wrong answer has a finite loss
+LEAST_DIVISOR = 1e-12  # and a finite gradient
+
+
+def _logs(p: Tensor) -> tuple[Tensor, Tensor]:
+    return p.log().clamp(min=LEAST_LOG), (-p).log1p().clamp(min=LEAST_LOG)
+
+
+@fused
+def _probability_loss(p: Tensor, t: Tensor, weight: Tensor) -> Tensor:
+    yes, no = _logs(p)
+    losses = record(
+        "binary_cross_entropy",
+        (-t * yes - (1 - t) * no).array,
+        (p, t),
+        lambda grad: grad * (p - t) / (p * (1 - p)).clamp(min=LEAST_DIVISOR),
+        lambda grad: grad * (no - yes),
+    )
+    return losses * weight
+
+
+@fused
+def _logit_loss(x: Tensor, t: Tensor, weight: Tensor, pos_weight: Tensor) -> Tensor:
+    positive = _weighted(t * pos_weight, log_one_plus_exp(-x))
+    return (positive + _weighted(1 - t, log_one_plus_exp(x))) * weight
+
+
+@op(F=True)
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
-    """``-t * log(p) - (1 - t) * log(1 - p)``, with each logarithm at least -100."""
+    """``-t * log(p) - (1 - t) * log(1 - p)``, with each logarithm at least -100.
+
+    `reduction` is "mean", "sum", or "none" for a loss for each element.
+
+    >>> F.binary_cross_entropy(tn.tensor([0.5]), tn.ones(1))  # ln 2
+    tensor(0.6931)
+    """
     check_floats("binary_cross_entropy", input.array)
     check_shape("binary_cross_entropy", "target", target.array, input.shape)
     dispatch.check_range("probability", input.array, 0, 1)
     p, t = input, target.to(input.dtype)
     dispatch.check_range("target", t.array, 0, 1)
-
-    def logs(p: Tensor) -> tuple[Tensor, Tensor]:
-        return p.log().clamp(min=-100), (-p).log1p().clamp(min=-100)
-
-    yes, no = (log.array for log in logs(p.detach()))
-    losses = record(
-        "binary_cross_entropy",
-        -t.array * yes - (1 - t.array) * no,
-        (p, t),
-        lambda grad: grad * (p - t) / (p * (1 - p)).clamp(min=1e-12),
-        lambda grad: -grad * Tensor.sub(*logs(p)),
-    )
-    return reduced(_scaled(losses, "weight", weight), reduction)
+    return _in_one_pass(_probability_loss, reduction, p, t, _factor("weight", weight, p.shape))
 
 
-@op
+@op(F=True)
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
@@ -228,10 +303,13 @@ def binary_cross_entropy_with_logits(
     """:func:`binary_cross_entropy` of ``sigmoid(input)``, without its rounding.
 
     `pos_weight` multiplies the term for positive targets.
+
+    `reduction` is "mean", "sum", or "none" for a loss for each element.
+
+    >>> F.binary_cross_entropy_with_logits(tn.tensor([-200.0]), tn.ones(1))
+    tensor(200.)
     """
     check_floats("binary_cross_entropy_with_logits", input.array)
     check_shape("binary_cross_entropy_with_logits", "target", target.array, input.shape)
-    t = target.to(input.dtype)
-    losses = _weighted(_scaled(t, "pos_weight", pos_weight), softplus(-input, threshold=40))
-    losses = losses + _weighted(1 - t, softplus(input, threshold=40))
-    return reduced(_scaled(losses, "weight", weight), reduction)
+    weights = _factor("weight", weight, input.shape), _factor("pos_weight", pos_weight, input.shape)
+    return _in_one_pass(_logit_loss, reduction, input, target.to(input.dtype), *weights)

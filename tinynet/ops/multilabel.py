@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op, record
-from tinynet.core import devices
+from tinynet.autograd import fused, op, record
 from tinynet.core.checks import check_floats
-from tinynet.core.dtypes import Array, Shape, float32, float64, int64
-from tinynet.core.modes import mode
+from tinynet.core.dtypes import Array, Shape, bool_, int64
 from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops.losses import reduced
+from tinynet.ops.activations import log_one_plus_exp
+from tinynet.ops.creation import zeros
+from tinynet.ops.losses import LEAST_DIVISOR, LEAST_LOG, reduced
+from tinynet.ops.pointwise import where
 
-Places = tuple[Array, Array]  # the row and the column of each label
 _BLOCK = 2**18  # elements worked on at once
 
 
-@op
+@op(F=True)
 def multilabel_cross_entropy(
     input: Tensor, labels: Any, from_logits: bool = False, reduction: str = "mean"
 ) -> Tensor:
@@ -27,56 +27,71 @@ def multilabel_cross_entropy(
     `input` is (rows, classes): probabilities, whose logarithms stop at -100, or else logits.
     `labels` is a SciPy sparse matrix of that shape, or a list of class ids for each row. A
     repeated id counts once. `reduction` is over the rows.
+
+    >>> F.multilabel_cross_entropy(tn.tensor([[0.9, 0.2, 0.5]]), [[0, 2]])
+    tensor(1.0217)
     """
-    x, xp = input.array, input.xp
+    x = input.array
     check_floats("multilabel_cross_entropy", x)
     if x.ndim != 2:
         raise ValueError(f"the input must be (rows, classes), but has shape {x.shape}")
-    if x.size and not from_logits:
-        dispatch.check_range("probability", xp.stack([x.min(), x.max()]), 0, 1)
+    if not from_logits:
+        dispatch.check_range("probability", x, 0, 1)
     positions = _positions(labels, x.shape)
-    losses = xp.empty(len(x), x.dtype)
-    for rows, places in _blocks(input, positions, _BLOCK):
-        losses[rows] = _row_losses(x[rows], places, from_logits)
+    loss, slope = (_logit_loss, _logit_slope) if from_logits else (_loss, _slope)
+    losses = dispatch.empty(x.shape[:1], x.dtype, input.device)
+    for rows, targets in _blocks(input, positions, _BLOCK):
+        dispatch.copy(
+            loss.reduce("sum", (1,), wrap(x[rows]), targets).array[:, 0], out=losses[rows]
+        )
 
-    def gradient(grad: Tensor) -> Tensor:
-        if mode.grad_enabled and input.numel():
-            ((_, places),) = _blocks(input, positions, input.numel())
-            return _gradient(input, grad, places, from_logits)
-        dx = xp.empty_like(input.array)
-        for rows, places in _blocks(input, positions, _BLOCK):
-            dx[rows] = _gradient(input[rows], grad[rows], places, from_logits).array
+    def by_blocks(grad: Tensor) -> Tensor:
+        dx = dispatch.empty(x.shape, x.dtype, grad.device)
+        for rows, targets in _blocks(input, positions, _BLOCK):
+            dispatch.copy(slope(input[rows], targets, grad[rows, None]).array, out=dx[rows])
         return wrap(dx)
 
-    return reduced(record("multilabel_cross_entropy", losses, (input,), gradient), reduction)
+    def at_once(grad: Tensor, needed: object) -> list[Tensor]:
+        return [slope(input, _targets(input, positions, 0, len(x)), grad[:, None])]
+
+    name = "multilabel_cross_entropy"
+    return reduced(record(name, losses, (input,), by_blocks, higher_order=at_once), reduction)
 
 
-def _row_losses(x: Array, places: Places, from_logits: bool) -> Array:
-    xp, x = devices.namespace(x), x.astype(max(x.dtype, float32), copy=False)
-    terms = xp.logaddexp(x, 0) if from_logits else -xp.log1p(-x)
-    terms[places] = xp.logaddexp(-x[places], 0) if from_logits else -xp.log(x[places])
-    return (terms if from_logits else xp.minimum(terms, 100)).sum(1, float64)
+@fused
+def _logit_loss(x: Tensor, t: Tensor) -> Tensor:
+    return log_one_plus_exp(where(t != 0, -x, x))
 
 
-def _gradient(x: Tensor, grad: Tensor, places: Places, from_logits: bool) -> Tensor:
-    x = x.to(max(x.dtype, float32))
-    if from_logits:
-        absent, present = x.sigmoid(), -(-x[places]).sigmoid()
-    else:
-        absent, present = 1 / (1 - x).clamp(min=1e-12), -1 / x[places].clamp(min=1e-12)
-    result = absent * grad.unsqueeze(1)
-    result[places] = present * grad[places[0]]
-    return result
+@fused
+def _logit_slope(x: Tensor, t: Tensor, grad: Tensor) -> Tensor:
+    return where(t != 0, -grad, grad) * where(t != 0, -x, x).sigmoid()
 
 
-def _blocks(x: Tensor, positions: Array, size: int) -> Iterator[tuple[slice, Places]]:
-    """Runs of rows that hold about `size` elements, and the places of the labels within each."""
-    classes = max(x.shape[1], 1)
-    step = max(size // classes, 1)
+@fused
+def _loss(p: Tensor, t: Tensor) -> Tensor:
+    return -where(t != 0, p.log(), (-p).log1p()).clamp(min=LEAST_LOG)
+
+
+@fused
+def _slope(p: Tensor, t: Tensor, grad: Tensor) -> Tensor:
+    return where(t != 0, -grad, grad) / where(t != 0, p, 1 - p).clamp(min=LEAST_DIVISOR)
+
+
+def _blocks(x: Tensor, positions: Array, size: int) -> Iterator[tuple[slice, Tensor]]:
+    """Runs of rows that hold about `size` elements, each with the mask of its labels."""
+    step = max(size // max(x.shape[1], 1), 1)
     for start in range(0, len(x), step):
-        first, last = positions.searchsorted([start * classes, (start + step) * classes])
-        inside = devices.transfer(positions[first:last] - start * classes, x.device)
-        yield slice(start, start + step), (inside // classes, inside % classes)
+        stop = min(start + step, len(x))
+        yield slice(start, stop), _targets(x, positions, start, stop)
+
+
+def _targets(x: Tensor, positions: Array, start: int, stop: int) -> Tensor:
+    classes = x.shape[1]
+    first, last = positions.searchsorted([start * classes, stop * classes])
+    mask = zeros((stop - start) * classes, dtype=bool_, device=x.device)
+    mask[positions[first:last] - start * classes] = True
+    return mask.reshape(stop - start, classes)
 
 
 def _positions(labels: Any, shape: Shape) -> Array:

@@ -5,16 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinynet import dispatch
-from tinynet.autograd.engine import differentiate
-from tinynet.autograd.recording import op, record
-from tinynet.core.checks import check_floats, check_shape
+from tinynet.autograd import op, record
+from tinynet.autograd.engine import rule_from
+from tinynet.core.checks import as_shape, check_floats, check_shape
 from tinynet.core.dtypes import Array, Shape, float16
-from tinynet.core.modes import mode
+from tinynet.core.layout import can_view
 from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops.creation import as_shape
 
 
-@op
+@op(F=True)
 def layer_norm(
     input: Tensor,
     normalized_shape: int | Sequence[int],
@@ -22,7 +21,14 @@ def layer_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each sample over its last axes, which have `normalized_shape`."""
+    """Normalise each sample over its last axes, which have `normalized_shape`.
+
+    Each value becomes ``(x - mean) / sqrt(var + eps) * weight + bias``, with the biased variance.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.layer_norm(x, (3,))
+    tensor([-1.069 , -0.2673,  1.3363])
+    """
     shape, inner = input.array.shape, as_shape((normalized_shape,))
     if not inner or shape[-len(inner) :] != inner:
         raise ValueError(f"the input's shape must end in {inner}, but is {shape}")
@@ -35,17 +41,17 @@ def layer_norm(
         return _formula(x, rows, eps, inner, *affine)
 
     def gradients(grad: Tensor, needed: Sequence[bool]) -> Any:
-        if mode.grad_enabled:
-            return differentiate(formula, (input, weight, bias), grad, needed)
-        dy, x = grad.array.reshape(rows), input.array.reshape(rows)
+        dy, x = _as_rows(grad, rows), _as_rows(input, rows)
         dx, dweight, dbias = dispatch.layer_norm_backward(dy, x, scale, eps)
         return wrap(dx.reshape(shape)), wrap(dweight.reshape(inner)), wrap(dbias.reshape(inner))
 
-    y = dispatch.layer_norm(input.array.reshape(rows), scale, shift, eps).reshape(shape)
-    return record("layer_norm", y, (input, weight, bias), joint=gradients)
+    y = dispatch.layer_norm(_as_rows(input, rows), scale, shift, eps).reshape(shape)
+    inputs = (input, weight, bias)
+    rule = rule_from(formula, *inputs)
+    return record("layer_norm", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
 
 
-@op
+@op(F=True)
 def group_norm(
     input: Tensor,
     num_groups: int,
@@ -53,7 +59,14 @@ def group_norm(
     bias: Tensor | None = None,
     eps: float = 1e-5,
 ) -> Tensor:
-    """Normalise each sample over each of `num_groups` groups of its channels."""
+    """Normalise each sample over each of `num_groups` groups of its channels.
+
+    Each value becomes ``(x - mean) / sqrt(var + eps) * weight + bias``, with the biased variance.
+    `weight` and `bias` have a value for each channel.
+
+    >>> F.group_norm(tn.tensor([[0.0, 4.0, 10.0, 30.0]]), 2, eps=0)
+    tensor([[-1.,  1., -1.,  1.]])
+    """
     shape, xp = input.array.shape, input.xp
     if len(shape) < 2 or num_groups < 1 or shape[1] % num_groups:
         raise ValueError(f"{num_groups} groups must divide C of (N, C, ...), but got {shape}")
@@ -67,44 +80,54 @@ def group_norm(
 
     def pooled(values: Array) -> Array:
         """For each (sample, channel), the average of `values` over its group."""
-        totals = values.reshape(*values.shape[:-1], num_groups, members).sum(-1)
-        return (totals / members).repeat(members, -1)
+        groups = values.reshape(*values.shape[:-1], num_groups, members)
+        means = dispatch.reduce("mean", [-1], groups, keepdims=True)
+        spread = dispatch.copy(means, out=dispatch.empty(groups.shape, means.dtype, input.device))
+        return spread.reshape(values.shape)
 
     def formula(x: Tensor, *affine: Tensor | None) -> Tensor:
         rows = (shape[0] * num_groups, members * area)
         return _formula(x, rows, eps, (shape[1], *[1] * len(shape[2:])), *affine)
 
     def gradients(grad: Tensor, needed: Sequence[bool]) -> Any:
-        if mode.grad_enabled:
-            return differentiate(formula, (input, weight, bias), grad, needed)
         dy, given = grad.array, (input.array, mean, var)
         sums = inner = dispatch.batch_norm_sums(dy, *given, eps, axis=(0, 1))
         if scale is not None:  # from the gradient after the weight to the one before it
-            identity = xp.zeros(planes), xp.ones(planes)
-            dy = dispatch.batch_norm_forward(dy, *identity, scale, None, 0, axis=(0, 1))
-            inner = sums * scale
+            dy = dispatch.map("mul", dy, scale[(..., *[None] * len(shape[2:]))])
+            inner = dispatch.map("mul", sums, scale)
         dx = dispatch.batch_norm_input_grad(dy, *given, None, eps, pooled(inner), area, axis=(0, 1))
-        return wrap(dx), wrap(sums[1].sum(0)), wrap(sums[0].sum(0))
+        totals = dispatch.reduce("sum", [1], sums, dtype=dx.dtype)
+        return wrap(dx), wrap(totals[1]), wrap(totals[0])
 
     # BatchNorm's kernels treat each (sample, channel) as a feature, in whatever layout it has.
     means, variances = dispatch.batch_norm_stats(input.array, (0, 1))
     mean = pooled(means)
-    var = pooled(variances + (means - mean) ** 2)
+    var = pooled(dispatch.map("a + (b - c) * (b - c)", variances, means, mean))
     y = dispatch.batch_norm_forward(input.array, mean, var, scale, shift, eps, axis=(0, 1))
-    return record("group_norm", y, (input, weight, bias), joint=gradients)
+    inputs = (input, weight, bias)
+    rule = rule_from(formula, *inputs)
+    return record("group_norm", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
+
+
+def _as_rows(x: Tensor, rows: Shape) -> Array:
+    if can_view(x.array, rows):
+        return x.array.reshape(rows)
+    return dispatch.copy(x.array, tuple(range(x.ndim))).reshape(rows)
 
 
 def _widened(weight: Tensor | None, bias: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
     return None if weight is None else weight.float(), None if bias is None else bias.float()
 
 
-def _parameters(x: Tensor, weight: Tensor | None, bias: Tensor | None, shape: Shape) -> list[Array]:
+def _parameters(
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, shape: Shape
+) -> list[Array | None]:
     """The weight and the bias as flat arrays, or None."""
     arrays = [None if tensor is None else tensor.array for tensor in (weight, bias)]
     check_floats("norm", x.array, *arrays)
     check_shape("norm", "weight", arrays[0], shape)
     check_shape("norm", "bias", arrays[1], shape)
-    return [None if array is None else array.reshape(-1) for array in arrays]
+    return [None if p is None else _as_rows(p, (p.numel(),)) for p in (weight, bias)]
 
 
 def _formula(

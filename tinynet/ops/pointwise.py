@@ -1,419 +1,467 @@
-"""Arithmetic, comparisons and functions of single elements. Operands broadcast."""
+"""Arithmetic, and functions of single elements. Operands broadcast, and may be numbers."""
 
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op, record
-from tinynet.core import devices
-from tinynet.core.devices import DeviceLike
-from tinynet.core.dtypes import Array, DType, checked_dtype, float32, result_type
-from tinynet.core.tensor import Tensor, wrap
-from tinynet.dispatch.arrays import promoted_arithmetic
-from tinynet.ops.creation import as_tensor
+from tinynet.autograd import fused, op, record
+from tinynet.autograd.declaring import method
+from tinynet.autograd.recording import parents_of
+from tinynet.core.dtypes import Array, DType, float32
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, values_of, wrap
+from tinynet.ops.importing import as_tensor
 
 Operand: TypeAlias = Any  # a Tensor, a number, or anything that as_tensor takes
-_NUMBERS = (float, int, bool)
+_READY = (Tensor, float, int)
 
 
-def operands(*values: Operand, floating: bool = False) -> list[Any]:
-    """`values` as Tensors of their common type, except that numbers stay numbers."""
-    first = values[0]
-    if isinstance(first, Tensor) and (dtype := first.array.dtype).kind == "f":
-        for x in values:
-            if type(x) not in _NUMBERS and not (isinstance(x, Tensor) and x.array.dtype == dtype):
-                break
-        else:
-            return list(values)
-    given = [x.item() if isinstance(x, np.generic) else x for x in values]
-    given = [x if isinstance(x, (Tensor, *_NUMBERS)) else as_tensor(x) for x in given]
-    dtype = result_type(*map(values_of, given))
-    dtype = float32 if floating and dtype.kind != "f" else dtype
-    if not any(isinstance(x, Tensor) for x in given):
-        given[0] = as_tensor(given[0])
-    return [to(x, dtype=dtype) if isinstance(x, Tensor) else x for x in given]
+def operand(x: Operand) -> Any:
+    """x as a Tensor or a Python number."""
+    if isinstance(x, np.generic):
+        x = x.item()
+    return x if isinstance(x, _READY) else as_tensor(x)
 
 
-def values_of(x: Tensor | float) -> Array:
-    return x.array if isinstance(x, Tensor) else x
+def pair(a: Operand, b: Operand) -> tuple[Any, Any]:
+    """Two operands, of which at least one is a Tensor."""
+    if isinstance(a, Tensor) and isinstance(b, _READY):
+        return a, b
+    a, b = operand(a), operand(b)
+    return (a, b) if isinstance(a, Tensor) or isinstance(b, Tensor) else (as_tensor(a), b)
 
 
-def _arithmetic(kind: str, a: Tensor | float, b: Tensor | float) -> Array:
-    return promoted_arithmetic(kind, values_of(a), values_of(b))
-
-
-def _xp(*values: Tensor | float) -> Any:
-    return next(x.xp for x in values if isinstance(x, Tensor))
+def mapped(formula: str, a: Tensor | float, b: Tensor | float) -> Array:
+    """`dispatch.map` of two operands."""
+    left = a.array if isinstance(a, Tensor) else a
+    return dispatch.map(formula, left, b.array if isinstance(b, Tensor) else b)
 
 
 def floats(x: Tensor) -> Tensor:
     """`x` itself if it holds floats, otherwise as float32."""
-    return x if x.array.dtype.kind == "f" else to(x, dtype=float32)
+    return x if x.array.dtype.kind == "f" else x.to(float32)
 
 
-@op
-def to(input: Tensor, device: DeviceLike = None, dtype: DType | None = None) -> Tensor:
-    """`input` itself if it has this device and type already, otherwise a copy that has."""
-    array = input.array
-    if dtype is not None and array.dtype != dtype:
-        array = array.astype(checked_dtype(dtype))
-    if device is not None:
-        array = devices.transfer(array, devices.resolve(device))
-    if array is input.array:
-        return input
-    if array.dtype.kind != "f":
-        return wrap(array)
-    home, kind = input.device, input.dtype
-    result = record("to", array, (input,), lambda grad: to(grad, home, kind))
-    if result._node is not None:
-        result._node.reusable = True
-    return result
+def private(x: Tensor) -> Tensor:
+    """x as an op may save it, and still leave the caller free to overwrite x."""
+    return x.clone() if mode.grad_enabled and x.requires_grad else x
 
 
-@op
-def clone(input: Tensor) -> Tensor:
-    """A copy in new memory, which gradients pass through."""
-    return record("clone", dispatch.copy(input.array), (input,), lambda grad: grad)
+def unchanged(grad: Tensor) -> Tensor:
+    return grad
 
 
-@op
-def detach(input: Tensor) -> Tensor:
-    """The same memory, outside the graph."""
-    return wrap(input.array, input._storage)
+def _zero(grad: Tensor) -> Tensor:
+    return wrap(dispatch.map("0", grad.array))
 
 
-@op
+@op(tn=True, method=True, operator="add")
 def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
-    """``input + alpha * other``."""
-    a, b = operands(input, other)
-    if alpha != 1:
-        a, b = operands(a, b * alpha)
-    return record("add", _arithmetic("add", a, b), (a, b), lambda grad: grad, lambda grad: grad)
+    """``input + alpha * other``.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.add(x, 1, alpha=10)
+    tensor([ 9., 10., 12.])
+    """
+    a, b = pair(input, other)
+    if isinstance(alpha, Tensor):
+        b, alpha = b * alpha, 1
+    if alpha == 1:
+        return record("add", mapped("add", a, b), (a, b), unchanged, unchanged, saved=())
+    total = dispatch.map("a + b * c", *values_of((a, b, alpha)))
+    return record("add", total, (a, b), unchanged, lambda grad: grad * alpha)
 
 
-@op
+@op(tn=True, method=True, inplace=True, operator="sub")
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
-    """``input - alpha * other``."""
-    a, b = operands(input, other)
-    if alpha != 1:
-        a, b = operands(a, b * alpha)
-    return record("sub", _arithmetic("sub", a, b), (a, b), lambda grad: grad, lambda grad: -grad)
+    """``input - alpha * other``.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.sub(x, 1)
+    tensor([-2., -1.,  1.])
+    """
+    a, b = pair(input, other)
+    if isinstance(alpha, Tensor) or alpha != 1:
+        b = b * alpha
+    return record("sub", mapped("sub", a, b), (a, b), unchanged, neg, saved=())
 
 
-@op
+@op(tn=True, method=True, inplace=True, operator="mul")
 def mul(input: Operand, other: Operand) -> Tensor:
-    """``input * other``."""
-    a, b = operands(input, other)
-    return record(
-        "mul", _arithmetic("mul", a, b), (a, b), lambda grad: grad * b, lambda grad: grad * a
-    )
+    """``input * other``.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.mul(x, x)
+    tensor([1., 0., 4.])
+    """
+    a, b = pair(input, other)
+    return record("mul", mapped("mul", a, b), (a, b), lambda grad: grad * b, lambda grad: grad * a)
 
 
-@op
+_divisor_gradient = fused(lambda a, b, grad: -grad * (a / b / b))
+
+
+@op(tn=True, method=True, inplace=True, operator="truediv")
 def div(input: Operand, other: Operand) -> Tensor:
-    """``input / other``, in floats even for integers."""
-    a, b = operands(input, other, floating=True)
-    return record(
-        "div",
-        _arithmetic("div", a, b),
-        (a, b),
-        lambda grad: grad / b,
-        lambda grad: -grad * (a / b / b),
-    )
+    """``input / other``, in floats even for integers.
+
+    >>> tn.div(tn.tensor([1, 3]), 2)
+    tensor([0.5, 1.5])
+    """
+    a, b = pair(input, other)
+    rules = (lambda grad: grad / b, lambda grad: _divisor_gradient(a, b, grad))
+    return record("div", mapped("div", a, b), (a, b), *rules)
 
 
-@op
+@op(tn=True, method=True, inplace=True, operator="floordiv")
 def floor_divide(input: Operand, other: Operand) -> Tensor:
-    """``input // other``. It has no gradient."""
-    a, b = operands(input, other)
-    return wrap(values_of(a) // values_of(b))
+    """``input // other``. It has no gradient.
+
+    >>> tn.floor_divide(tn.tensor([-3, 3]), 2)
+    tensor([-2,  1])
+    """
+    return wrap(mapped("floor_divide", *pair(input, other)))
 
 
-@op
+@op(tn=True, method=True, inplace=True, operator="mod")
 def remainder(input: Operand, other: Operand) -> Tensor:
-    """``input % other``, with the sign of `other`."""
-    a, b = operands(input, other)
-    rest = values_of(a) % values_of(b)
-    return record("remainder", rest, (a, b), lambda grad: grad, lambda grad: -grad * (a // b))
+    """``input % other``, with the sign of `other`.
+
+    >>> tn.remainder(tn.tensor([-1, 4]), 3)
+    tensor([2, 1])
+    """
+    a, b = pair(input, other)
+    rest = mapped("remainder", a, b)
+    return record("remainder", rest, (a, b), unchanged, lambda grad: -grad * (a // b))
 
 
-@op
+# Common exponents, for which these are quicker than a power. b carries the exponent's type.
+_POWERS = {1: "a", 2: "a * a", 3: "a * a * a", 0.5: "sqrt(a)", -0.5: "1 / sqrt(a)", -1: "1 / a"}
+
+
+@op(tn=True, method=True, inplace=True, operator="pow")
 def pow(input: Operand, exponent: Operand) -> Tensor:
-    """``input ** exponent``."""
-    a, b = operands(input, exponent)
+    """``input ** exponent``.
 
-    # Both formulas meet 0 * inf at a base of 0, where the gradient is 0.
-    def base_gradient(grad: Tensor) -> Tensor:
-        if isinstance(b, Tensor):
-            return grad * b * where((a == 0) & (b == 0), 1, a) ** (b - 1)
-        return grad * (b * (a if b == 2 else a ** (b - 1)) if b else 0)
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.pow(x, 3)
+    tensor([-1.,  0.,  8.])
+    """
+    a, b = pair(input, exponent)
+    if not (_is_float(a) or _is_float(b)) and _has_negative(b):
+        raise ValueError("an integer has no negative integer powers. Convert it with .float().")
+    if not isinstance(b, Tensor):
+        power = mapped(_POWERS.get(b, "pow"), a, b)
+        return record("pow", power, (a,), lambda grad: _power_gradient(a, b, grad))
+    rules = (lambda grad: _base_gradient(a, b, grad), lambda grad: _exponent_gradient(a, b, grad))
+    return record("pow", mapped("pow", a, b), (a, b), *rules)
 
-    def exponent_gradient(grad: Tensor) -> Tensor:
-        if isinstance(a, Tensor):
-            return grad * a**b * log(where((a == 0) & (b >= 0), 1, a))
-        return grad * a**b * (np.log(a) if a else 0)
 
-    return record("pow", values_of(a) ** values_of(b), (a, b), base_gradient, exponent_gradient)
+def _is_float(x: Tensor | float) -> bool:
+    return x.array.dtype.kind == "f" if isinstance(x, Tensor) else isinstance(x, float)
 
 
-@op
+def _has_negative(x: Tensor | float) -> bool:
+    return bool((x < 0).any()) if isinstance(x, Tensor) else x < 0
+
+
+_product = fused(lambda a, b, c: a * b * c)
+
+
+def _power_gradient(base: Tensor, exponent: float, grad: Tensor) -> Tensor:
+    if exponent == 0:
+        return grad * 0
+    return _product(base if exponent == 2 else base ** (exponent - 1), exponent, grad)
+
+
+# Both formulas meet 0 * inf at a base of 0, where the gradient is 0.
+
+
+@fused
+def _base_gradient(a: Tensor, b: Tensor, grad: Tensor) -> Tensor:
+    return grad * b * where((a == 0).logical_and(b == 0), 1, a) ** (b - 1)
+
+
+@fused
+def _exponent_gradient(a: Tensor, b: Tensor, grad: Tensor) -> Tensor:
+    return grad * a**b * log(where((a == 0).logical_and(b >= 0), 1, a))
+
+
+@op(tn=True, method=True, inplace=True, operator="neg")
 def neg(input: Tensor) -> Tensor:
-    """``-input``."""
-    return record("neg", -input.array, (input,), lambda grad: -grad)
+    """``-input``.
+
+    >>> tn.neg(tn.tensor([1, -2]))
+    tensor([-1,  2])
+    """
+    return record("neg", dispatch.map("neg", input.array), (input,), neg, saved=())
 
 
-@op
+_abs_gradient = fused(lambda x, grad: grad * x.sign())
+
+
+@op(tn=True, method=True, inplace=True, operator="abs")
 def abs(input: Tensor) -> Tensor:
-    """The absolute value. Its gradient at 0 is 0."""
-    return record("abs", input.xp.abs(input.array), (input,), lambda grad: grad * sign(input))
+    """The absolute value. Its gradient at 0 is 0.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.abs(x)
+    tensor([1., 0., 2.])
+    """
+    size = dispatch.map("abs", input.array)
+    return record("abs", size, (input,), lambda grad: _abs_gradient(input, grad))
 
 
-def _stepwise(name: str, array: Array, x: Tensor) -> Tensor:
-    return record(name, array, (x,), lambda grad: wrap(grad.xp.zeros_like(grad.array)))
-
-
-@op
+@op(tn=True, method=True, inplace=True)
 def sign(input: Tensor) -> Tensor:
-    """-1, 0 or 1. Its gradient is 0."""
-    return _stepwise("sign", input.xp.sign(input.array), input)
+    """-1, 0 or 1. Its gradient is 0.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.sign(x)
+    tensor([-1.,  0.,  1.])
+    """
+    return record("sign", dispatch.map("sign", input.array), (input,), _zero)
 
 
-@op
+@op(tn=True, method=True, inplace=True)
 def round(input: Tensor) -> Tensor:
-    """The nearest whole number, and the even one at a half. Its gradient is 0."""
-    x = input.array
-    return _stepwise("round", input.xp.rint(x) if x.dtype.kind == "f" else x.copy(), input)
+    """The nearest whole number, and the even one at a half. Its gradient is 0.
+
+    >>> tn.round(tn.tensor([0.5, 1.5, 1.7]))
+    tensor([0., 2., 2.])
+    """
+    formula = "round" if input.array.dtype.kind == "f" else "copy"
+    return record("round", dispatch.map(formula, input.array), (input,), _zero)
 
 
-@op
+@op(tn=True, method=True, inplace=True)
 def square(input: Tensor) -> Tensor:
-    """``input ** 2``."""
+    """``input ** 2``.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.square(x)
+    tensor([1., 0., 4.])
+    """
     return pow(input, 2)
 
 
-@op
+@op(tn=True, method=True, inplace=True)
 def exp(input: Tensor) -> Tensor:
-    """e to the power of each element."""
-    x = floats(input)
-    return record("exp", x.xp.exp(x.array), (x,), lambda grad, y: grad * y, save_output=True)
+    """e to the power of each element.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.exp(x)
+    tensor([0.3679, 1.    , 7.3891])
+    """
+    power = dispatch.map("exp", input.array)
+    return record("exp", power, (input,), lambda grad, y: y * grad, save_output=True)
 
 
-@op
+@op(tn=True, method=True, inplace=True)
 def log(input: Tensor) -> Tensor:
-    """The natural logarithm."""
-    x = floats(input)
-    return record("log", x.xp.log(x.array), (x,), lambda grad: grad / x)
+    """The natural logarithm of each element.
+
+    >>> tn.log(tn.tensor([1.0, 10.0]))
+    tensor([0.    , 2.3026])
+    """
+    return record("log", dispatch.map("log", input.array), (input,), lambda grad: grad / input)
 
 
-@op
+_log1p_gradient = fused(lambda x, grad: grad / (1 + x))
+
+
+@op(tn=True, method=True, inplace=True)
 def log1p(input: Tensor) -> Tensor:
-    """``log(1 + input)``, accurate near 0."""
-    x = floats(input)
-    return record("log1p", x.xp.log1p(x.array), (x,), lambda grad: grad / (1 + x))
+    """``log(1 + input)``, accurate near 0.
+
+    >>> tn.log1p(tn.tensor([1e-10]))
+    tensor([1.e-10])
+    """
+    y = dispatch.map("log1p", input.array)
+    return record("log1p", y, (input,), lambda grad: _log1p_gradient(input, grad))
 
 
-@op
+_expm1_gradient = fused(lambda x, grad: grad * exp(x))
+
+
+@op(tn=True, method=True, inplace=True)
 def expm1(input: Tensor) -> Tensor:
-    """``exp(input) - 1``, accurate near 0."""
-    x = floats(input)
-    return record("expm1", x.xp.expm1(x.array), (x,), lambda grad: grad * exp(x))
+    """``exp(input) - 1``, accurate near 0.
+
+    >>> tn.expm1(tn.tensor([1e-10]))
+    tensor([1.e-10])
+    """
+    y = dispatch.map("expm1", input.array)
+    return record("expm1", y, (input,), lambda grad: _expm1_gradient(input, grad))
 
 
-@op
+_sqrt_gradient = fused(lambda grad, y: grad / (2 * y))
+
+
+@op(tn=True, method=True, inplace=True)
 def sqrt(input: Tensor) -> Tensor:
-    """The square root."""
-    x = floats(input)
-    root = x.xp.sqrt(x.array)
-    return record("sqrt", root, (x,), lambda grad, y: grad / (2 * y), save_output=True)
+    """The square root.
+
+    >>> tn.sqrt(tn.tensor([4.0, 9.0]))
+    tensor([2., 3.])
+    """
+    root = dispatch.map("sqrt", input.array)
+    return record("sqrt", root, (input,), _sqrt_gradient, save_output=True)
 
 
-@op
+_rsqrt_gradient = fused(lambda grad, y: -0.5 * grad * y * y * y)
+
+
+@op(tn=True, method=True, inplace=True)
 def rsqrt(input: Tensor) -> Tensor:
-    """``1 / sqrt(input)``."""
-    x = floats(input)
-    root = 1 / x.xp.sqrt(x.array)
-    return record("rsqrt", root, (x,), lambda grad, y: -0.5 * grad * y * y * y, save_output=True)
+    """``1 / sqrt(input)``.
+
+    >>> tn.rsqrt(tn.tensor([4.0, 16.0]))
+    tensor([0.5 , 0.25])
+    """
+    root = dispatch.map("1 / sqrt(a)", input.array)
+    return record("rsqrt", root, (input,), _rsqrt_gradient, save_output=True)
 
 
-@op
+_sin_gradient = fused(lambda x, grad: grad * x.cos())
+_cos_gradient = fused(lambda x, grad: -grad * x.sin())
+
+
+@op(tn=True, method=True, inplace=True)
 def sin(input: Tensor) -> Tensor:
-    """The sine, of radians."""
-    x = floats(input)
-    return record("sin", x.xp.sin(x.array), (x,), lambda grad: grad * cos(x))
+    """The sine, of radians.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.sin(x)
+    tensor([-0.8415,  0.    ,  0.9093])
+    """
+    y = dispatch.map("sin", input.array)
+    return record("sin", y, (input,), lambda grad: _sin_gradient(input, grad))
 
 
-@op
+@op(tn=True, method=True, inplace=True)
 def cos(input: Tensor) -> Tensor:
-    """The cosine, of radians."""
-    x = floats(input)
-    return record("cos", x.xp.cos(x.array), (x,), lambda grad: -grad * sin(x))
+    """The cosine, of radians.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.cos(x)
+    tensor([ 0.5403,  1.    , -0.4161])
+    """
+    y = dispatch.map("cos", input.array)
+    return record("cos", y, (input,), lambda grad: _cos_gradient(input, grad))
 
 
-@op
+def _check_mask(what: str, mask: Tensor) -> None:
+    if mask.array.dtype.kind != "b":
+        raise TypeError(f"the {what} must be bool, but is {mask.dtype}")
+
+
+@op(tn=True)
 def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
-    """`input` where `condition` holds and `other` elsewhere. The unused one may be NaN."""
-    if condition.array.dtype.kind != "b":
-        raise TypeError(f"the condition must be bool, but is {condition.dtype}")
-    if isinstance(input, _NUMBERS) and isinstance(other, _NUMBERS):
-        input = wrap(condition.xp.full((), input, result_type(input, other)))
-    a, b = operands(input, other)
-    return record(
-        "where",
-        dispatch.where(condition.array, values_of(a), values_of(b)),
-        (a, b),
-        lambda grad: where(condition, grad, 0),
-        lambda grad: where(condition, 0, grad),
-    )
+    """`input` where `condition` holds and `other` elsewhere. The unused one may be NaN.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.where(x > 0, x, 9)
+    tensor([9., 9., 2.])
+    """
+    _check_mask("condition", condition)
+    a, b = operand(input), operand(other)
+    chosen = dispatch.map("where", *values_of((condition, a, b)))
+    rules = (lambda grad: where(condition, grad, 0), lambda grad: where(condition, 0, grad))
+    return record("where", chosen, (a, b), *rules)
 
 
-@op
+def _where_method(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
+    """This tensor where `condition` holds, and `other` elsewhere.
+
+    >>> tn.tensor([1, 2]).where(tn.tensor([True, False]), 0)
+    tensor([1, 0])
+    """
+    return where(condition, self, other)
+
+
+method(_where_method, "where")
+
+
+@op(tn=True, method=True, inplace=True)
 def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
-    """`input`, with `value` wherever `mask` holds."""
-    if input.dtype.kind != "f":
-        value = as_tensor(value, input.dtype, input.device)
-    return to(where(mask, value, input), dtype=input.dtype)
+    """`input`, with `value` wherever `mask` holds.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.masked_fill(x, x == 0, 9)
+    tensor([-1.,  9.,  2.])
+    """
+    _check_mask("mask", mask)
+    value = _of_type(operand(value), input.dtype)
+    filled = dispatch.map("where(b, c, a)", *values_of((input, mask, value)), dtype=input.dtype)
+    rules = (lambda grad: masked_fill(grad, mask, 0), lambda grad: where(mask, grad, 0))
+    return record("masked_fill", filled, (input, value), *rules)
 
 
-def _extreme(name: str, input: Operand, other: Operand, loses: Any) -> Tensor:
-    a, b = operands(input, other)
-
-    def share(grad: Tensor, mine: Any, theirs: Any) -> Tensor:
-        return where(loses(mine, theirs), 0, where(eq(mine, theirs), grad / 2, grad))
-
-    result = getattr(_xp(a, b), name)(values_of(a), values_of(b))
-    return record(name, result, (a, b), lambda g: share(g, a, b), lambda g: share(g, b, a))
+def _of_type(value: Tensor | float, dtype: DType) -> Tensor | float:
+    """Converted first, so that a float does not round the integers that it stands beside."""
+    if isinstance(value, Tensor):
+        return value.to(dtype)
+    return value if dtype.kind == "f" else dtype.type(value).item()
 
 
-@op
+@fused
+def _share_of_larger(mine: Tensor, theirs: Tensor, grad: Tensor) -> Tensor:
+    return where(mine < theirs, 0, where(mine == theirs, grad / 2, grad))
+
+
+@op(tn=True, method=True)
 def maximum(input: Operand, other: Operand) -> Tensor:
-    """The larger of each pair. A tie splits the gradient evenly."""
-    return _extreme("maximum", input, other, lt)
+    """The larger of each pair. A tie splits the gradient evenly.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.maximum(x, tn.ones(3))
+    tensor([1., 1., 2.])
+    """
+    a, b = pair(input, other)
+    rules = (lambda grad: _share_of_larger(a, b, grad), lambda grad: _share_of_larger(b, a, grad))
+    return record("maximum", mapped("maximum", a, b), (a, b), *rules)
 
 
-@op
+@op(tn=True, method=True)
 def minimum(input: Operand, other: Operand) -> Tensor:
-    """The smaller of each pair. A tie splits the gradient evenly."""
-    return _extreme("minimum", input, other, gt)
+    """The smaller of each pair. A tie splits the gradient evenly.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.minimum(x, tn.ones(3))
+    tensor([-1.,  0.,  1.])
+    """
+    a, b = pair(input, other)
+    rules = (lambda grad: _share_of_larger(b, a, grad), lambda grad: _share_of_larger(a, b, grad))
+    return record("minimum", mapped("minimum", a, b), (a, b), *rules)
 
 
-@op
+@op(tn=True, method=True, inplace=True)
 def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
-    """`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`."""
+    """`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> tn.clamp(x, -0.5, 1)
+    tensor([-0.5,  0. ,  1. ])
+    """
     if min is None and max is None:
         raise ValueError("give min, max or both")
     result = input
-    for bound, is_beyond in ((min, lt), (max, gt)):
-        if bound is not None:
-            result = where(is_beyond(result, bound) | (bound != bound), bound, result)  # NaN wins
+    if min is not None:
+        result = _bounded(result, operand(min), "maximum", "lt")
+    if max is not None:
+        result = _bounded(result, operand(max), "minimum", "gt")
     return result
 
 
-def _without_gradient(function: str, input: Operand, other: Operand) -> Tensor:
-    a, b = operands(input, other)
-    return wrap(getattr(_xp(a, b), function)(values_of(a), values_of(b)))
-
-
-@op
-def eq(input: Operand, other: Operand) -> Tensor:
-    """``input == other``."""
-    return _without_gradient("equal", input, other)
-
-
-@op
-def ne(input: Operand, other: Operand) -> Tensor:
-    """``input != other``."""
-    return _without_gradient("not_equal", input, other)
-
-
-@op
-def lt(input: Operand, other: Operand) -> Tensor:
-    """``input < other``."""
-    return _without_gradient("less", input, other)
-
-
-@op
-def le(input: Operand, other: Operand) -> Tensor:
-    """``input <= other``."""
-    return _without_gradient("less_equal", input, other)
-
-
-@op
-def gt(input: Operand, other: Operand) -> Tensor:
-    """``input > other``."""
-    return _without_gradient("greater", input, other)
-
-
-@op
-def ge(input: Operand, other: Operand) -> Tensor:
-    """``input >= other``."""
-    return _without_gradient("greater_equal", input, other)
-
-
-@op
-def bitwise_and(input: Operand, other: Operand) -> Tensor:
-    """``input & other``."""
-    return _without_gradient("bitwise_and", input, other)
-
-
-@op
-def bitwise_or(input: Operand, other: Operand) -> Tensor:
-    """``input | other``."""
-    return _without_gradient("bitwise_or", input, other)
-
-
-@op
-def bitwise_xor(input: Operand, other: Operand) -> Tensor:
-    """``input ^ other``."""
-    return _without_gradient("bitwise_xor", input, other)
-
-
-@op
-def bitwise_not(input: Tensor) -> Tensor:
-    """``~input``."""
-    return wrap(~input.array)
-
-
-@op
-def logical_and(input: Tensor, other: Tensor) -> Tensor:
-    """Where both are nonzero."""
-    return input.bool() & other.bool()
-
-
-@op
-def logical_or(input: Tensor, other: Tensor) -> Tensor:
-    """Where either is nonzero."""
-    return input.bool() | other.bool()
-
-
-@op
-def logical_not(input: Tensor) -> Tensor:
-    """Where `input` is zero."""
-    return ~input.bool()
-
-
-@op
-def isnan(input: Tensor) -> Tensor:
-    """Which elements are NaN."""
-    return wrap(input.xp.isnan(input.array))
-
-
-@op
-def isfinite(input: Tensor) -> Tensor:
-    """Which elements are neither infinite nor NaN."""
-    return wrap(input.xp.isfinite(input.array))
-
-
-@op
-def allclose(
-    input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
-) -> bool:
-    """Whether ``|input - other| <= atol + rtol * |other|`` everywhere."""
-    a, b = operands(input, other)
-    return bool(_xp(a, b).allclose(values_of(a), values_of(b), rtol, atol, equal_nan))
-
-
-@op
-def equal(input: Tensor, other: Tensor) -> bool:
-    """Whether the two have the same shape and values."""
-    return input.array.shape == other.array.shape and bool(eq(input, other).array.all())
+def _bounded(x: Tensor, bound: Tensor | float, extreme: str, is_beyond: str) -> Tensor:
+    if type(bound) is int and x.dtype.kind in "iu":  # one that x cannot reach changes nothing
+        limits = np.iinfo(x.dtype)
+        bound = max(bound, limits.min) if extreme == "maximum" else min(bound, limits.max)
+    bounded = mapped(extreme, x, bound)
+    if not (mode.grad_enabled and any(parents_of((x, bound)))):
+        return wrap(bounded)
+    beyond = wrap(mapped(is_beyond, x, bound))  # saved in place of x, which may be overwritten
+    rules = (lambda grad: where(beyond, 0, grad), lambda grad: where(beyond, grad, 0))
+    return record("clamp", bounded, (x, bound), *rules)

@@ -6,16 +6,14 @@ from typing import Any
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.autograd import engine
-from tinynet.autograd.recording import op, record
-from tinynet.core import devices
+from tinynet.autograd import op, record
 from tinynet.core.checks import check_floats
 from tinynet.core.dtypes import Array, DType, Shape, int64
-from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Pair, Window, output_size
 from tinynet.ops.convolution import Size, check_images, sizes
-from tinynet.ops.shape import stack
+from tinynet.ops.indexing import added_at
+from tinynet.ops.resampling import Taps, resampled
 
 
 def pooling_window(
@@ -26,7 +24,7 @@ def pooling_window(
     return Window(kernel, steps, margin, sizes("dilation", dilation), bool(ceil))
 
 
-@op
+@op(F=True)
 def max_pool2d(
     input: Tensor,
     kernel_size: Size,
@@ -36,28 +34,35 @@ def max_pool2d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """The largest value in each window. The stride is the kernel size unless it is given."""
+    """The largest value in each window. The stride is the kernel size unless it is given.
+
+    The input is (N, C, H, W) or (C, H, W). With `ceil_mode` a last window may hang over the edge.
+    `return_indices` adds the position ``row * W + column`` of each value.
+
+    >>> image = tn.arange(9.0).reshape(1, 1, 3, 3)
+    >>> F.max_pool2d(image, 2, stride=1).tolist()
+    [[[[4.0, 5.0], [7.0, 8.0]]]]
+    """
     check_images(input, 2)
     x = input if input.ndim == 4 else input[None]
     shape, window = x.shape, pooling_window(kernel_size, stride, padding, dilation, ceil_mode)
     y, positions = dispatch.max_pool2d(x.array, window)
 
-    def gradient(grad: Tensor) -> Any:
-        if not mode.grad_enabled:
-            return wrap(dispatch.max_pool2d_backward(grad.array, positions, shape, window))
-        # With the positions fixed it is a gather, whose gradient does not depend on its input.
-        blank = wrap(grad.xp.zeros(shape, grad.dtype)).requires_grad_()
-        picked = blank.flatten(2).gather(2, wrap(positions).flatten(2))
-        return engine.grad(picked, blank, grad.flatten(2), create_graph=True)[0]
+    def kernel(grad: Tensor) -> Tensor:
+        return wrap(dispatch.max_pool2d_backward(grad.array, positions, shape, window))
 
-    results = [record("max_pool2d", y, (x,), gradient)]
+    def formula(grad: Tensor, needed: object) -> list[Tensor]:
+        index = (0, 1, dispatch.copy(positions, dtype=int64))
+        return [added_at(grad, index, (*shape[:2], shape[2] * shape[3]), None).reshape(shape)]
+
+    results = [record("max_pool2d", y, (x,), kernel, higher_order=formula, saved=())]
     if return_indices:
-        results.append(wrap(positions.astype(int64)))
+        results.append(wrap(dispatch.copy(positions, dtype=int64)))
     results = results if x is input else [result[0] for result in results]
     return tuple(results) if return_indices else results[0]
 
 
-@op
+@op(F=True)
 def max_pool1d(
     input: Tensor,
     kernel_size: Size,
@@ -67,7 +72,11 @@ def max_pool1d(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    """:func:`max_pool2d` for sequences (N, C, L)."""
+    """:func:`max_pool2d` for sequences (N, C, L).
+
+    >>> F.max_pool1d(tn.tensor([[[1.0, 3.0, 4.0, 2.0]]]), 2)
+    tensor([[[3., 4.]]])
+    """
     check_images(input, 1)
     result = max_pool2d(
         input.unsqueeze(-2),
@@ -81,7 +90,7 @@ def max_pool1d(
     return tuple(part.squeeze(-2) for part in result) if return_indices else result.squeeze(-2)
 
 
-@op
+@op(F=True)
 def avg_pool2d(
     input: Tensor,
     kernel_size: Size,
@@ -91,7 +100,15 @@ def avg_pool2d(
     count_include_pad: bool = True,
     divisor_override: int | None = None,
 ) -> Tensor:
-    """The average of each window. The stride is the kernel size unless it is given."""
+    """The average of each window. The stride is the kernel size unless it is given.
+
+    The input is (N, C, H, W) or (C, H, W). Padding counts as zeros, unless `count_include_pad` is
+    False. `divisor_override` replaces the count.
+
+    >>> image = tn.arange(9.0).reshape(1, 1, 3, 3)
+    >>> F.avg_pool2d(image, 2, stride=1).tolist()
+    [[[[2.0, 3.0], [5.0, 6.0]]]]
+    """
     check_images(input, 2)
     check_floats("avg_pool2d", input.array)
     if divisor_override == 0:
@@ -113,13 +130,13 @@ def _shares(
         starts, margin = np.arange(count) * stride - padding, padding * with_padding
         counts.append(np.minimum(starts + size, length + margin) - np.maximum(starts, -margin))
     total = np.full(places, divisor) if divisor else np.outer(*counts)
-    return devices.transfer((1 / total).astype(dtype), place)
+    return dispatch.transfer((1 / total).astype(dtype), place)
 
 
 def _sum_pool(x: Tensor, scale: Array, window: Window) -> Tensor:
     shape = x.shape
     y = dispatch.sum_pool2d(x.array, scale, window)
-    return record("avg_pool2d", y, (x,), lambda grad: _spread(grad, scale, shape, window))
+    return record("avg_pool2d", y, (x,), lambda grad: _spread(grad, scale, shape, window), saved=())
 
 
 def _spread(dy: Tensor, scale: Array, shape: Shape, window: Window) -> Tensor:
@@ -127,9 +144,16 @@ def _spread(dy: Tensor, scale: Array, shape: Shape, window: Window) -> Tensor:
     return record("avg_unpool2d", dx, (dy,), lambda grad: _sum_pool(grad, scale, window))
 
 
-@op
+@op(F=True)
 def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
-    """Average over windows that are chosen to give this output size. None keeps an axis."""
+    """Average over windows that are chosen to give this output size. None keeps an axis.
+
+    Output i of n averages the inputs from ``floor(i * H / n)`` up to ``ceil((i + 1) * H / n)``.
+
+    >>> image = tn.arange(9.0).reshape(1, 1, 3, 3)
+    >>> F.adaptive_avg_pool2d(image, 1)
+    tensor([[[[4.]]]])
+    """
     check_images(input, 2)
     image = input.shape[-2:]
     if isinstance(output_size, tuple | list) and len(output_size) == 2:
@@ -139,10 +163,14 @@ def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
         raise ValueError(f"sizes must be positive, but got {image} and output_size {wanted}")
     if image[0] % wanted[0] == image[1] % wanted[1] == 0:
         return avg_pool2d(input, (image[0] // wanted[0], image[1] // wanted[1]))
-    result = input
-    for axis, length, count in zip((-2, -1), image, wanted, strict=True):
-        lines = result.transpose(axis, -1)
-        spans = [slice(i * length // count, -(-(i + 1) * length // count)) for i in range(count)]
-        means = [lines[..., span].mean(-1) for span in spans]
-        result = stack(means, -1).transpose(axis, -1)
-    return result
+    check_floats("adaptive_avg_pool2d", input.array)
+    tables = map(_average_taps, image, wanted)
+    return resampled(input, dict(enumerate(tables, input.ndim - 2)))
+
+
+@lru_cache(maxsize=64)
+def _average_taps(length: int, count: int) -> Taps:
+    edges = np.arange(count + 1)[:, None] * length
+    starts, ends = edges[:-1] // count, (edges[1:] + count - 1) // count
+    sources = starts + np.arange((ends - starts).max())
+    return Taps(length, np.minimum(sources, length - 1), (sources < ends) / (ends - starts))

@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op, record
-from tinynet.core.modes import mode
-from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops.creation import as_tensor
+from tinynet.autograd import op, record
+from tinynet.core.tensor import Tensor
+from tinynet.ops.importing import as_tensor
+from tinynet.ops.indexing import gathered
 from tinynet.ops.pointwise import Operand
 
 
@@ -19,8 +19,6 @@ def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -
     left = a.array.swapaxes(-1, -2) if flip_a else a.array
     right = b.array.swapaxes(-1, -2) if flip_b else b.array
     product = dispatch.matmul(left, right)
-    if not mode.grad_enabled:
-        return wrap(product)
     return record(
         "matmul",
         product,
@@ -30,9 +28,15 @@ def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -
     )
 
 
-@op
+@op(tn=True, method=True, operator="matmul")
 def matmul(input: Operand, other: Operand) -> Tensor:
-    """``input @ other``: matrices on the last two axes, and the rest broadcast."""
+    """``input @ other``: matrices on the last two axes, and the rest broadcast.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.matmul(m, x)
+    tensor([5., 8.])
+    """
     a, b = (x if isinstance(x, Tensor) else as_tensor(x) for x in (input, other))
     if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-2:][0]:
         raise ValueError(f"expected (..., M, K) and (..., K, N), but got {a.shape} and {b.shape}")
@@ -48,33 +52,51 @@ def matmul(input: Operand, other: Operand) -> Tensor:
     return _product(a.expand(*batch, -1, -1), b.expand(*batch, -1, -1))
 
 
-@op
+@op(tn=True, method=True)
 def mm(input: Tensor, mat2: Tensor) -> Tensor:
-    """:func:`matmul` of exactly two matrices."""
+    """:func:`matmul` of exactly two matrices.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.mm(m, m.T).tolist()
+    [[35.0, 32.0], [32.0, 56.0]]
+    """
     if input.array.ndim != 2 or mat2.array.ndim != 2:
         raise ValueError(f"expected (M, K) and (K, N), but got {input.shape} and {mat2.shape}")
     return matmul(input, mat2)
 
 
-@op
+@op(tn=True, method=True)
 def bmm(input: Tensor, mat2: Tensor) -> Tensor:
-    """:func:`matmul` of two equal batches of matrices."""
+    """:func:`matmul` of two equal batches of matrices.
+
+    >>> tn.bmm(tn.ones(8, 2, 3), tn.ones(8, 3, 4)).shape
+    (8, 2, 4)
+    """
     if input.array.ndim != 3 or input.shape[:-2] != mat2.array.shape[:-2]:
         raise ValueError(f"expected (B, M, K), (B, K, N), but got {input.shape}, {mat2.shape}")
     return matmul(input, mat2)
 
 
-@op
+@op(tn=True, method=True)
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
-    """The matrix of each element of `input` times each element of `vec2`."""
+    """The matrix of each element of `input` times each element of `vec2`.
+
+    >>> tn.outer(tn.tensor([1, 10]), tn.arange(3)).tolist()
+    [[0, 1, 2], [0, 10, 20]]
+    """
     if input.array.ndim != 1 or vec2.array.ndim != 1:
         raise ValueError(f"expected two vectors, but got shapes {input.shape} and {vec2.shape}")
     return input.unsqueeze(1) * vec2
 
 
-@op
+@op(F=True)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """``input @ weight.T + bias``, over the last axis of `input`."""
+    """``input @ weight.T + bias``, over the last axis of `input`.
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.linear(x, tn.ones(2, 3), tn.tensor([0.0, 10.0]))
+    tensor([ 1., 11.])
+    """
     x, w = input.array, weight.array
     if w.ndim != 2 or x.shape[-1:] != w.shape[1:]:
         raise ValueError(
@@ -96,20 +118,17 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def bias_gradient(grad: Tensor) -> Tensor:
     """The sum over every axis but 1."""
-    shape = grad.array.shape
-    total = dispatch.sum(grad.array, (0, *range(2, len(shape))))
-    if not mode.grad_enabled:
-        return wrap(total)
-
-    def gradient(upstream: Tensor) -> Tensor:
-        return upstream.reshape(shape[1], *[1] * len(shape[2:])).expand(shape)
-
-    return record("sum", total, (grad,), gradient)
+    return grad.sum((0, *range(2, grad.array.ndim)))
 
 
-@op
+@op(tn=True)
 def einsum(equation: str, *operands: Tensor) -> Tensor:
-    """A sum of products in Einstein's notation, such as ``"bij,bjk->bik"``, from left to right."""
+    """A sum of products in Einstein's notation, such as ``"bij,bjk->bik"``, from left to right.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.einsum("ij,ij->i", m, m)
+    tensor([35., 56.])
+    """
     tensors = operands[0] if operands and isinstance(operands[0], list | tuple) else operands
     terms, output = parsed_equation(equation, [as_tensor(x).ndim for x in tensors])
     factors = [_diagonal(as_tensor(x), term) for x, term in zip(tensors, terms, strict=True)]
@@ -169,5 +188,8 @@ def _diagonal(x: Tensor, term: str) -> tuple[Tensor, str]:
     sizes = [x.shape[term.index(letter)] for letter in letters]
     if x.shape != tuple(sizes[letters.index(letter)] for letter in term):
         raise ValueError(f"axes with one letter must have one size, but {term!r} is {x.shape}")
-    grid = x.xp.ix_(*map(x.xp.arange, sizes))
-    return x[tuple(wrap(grid[letters.index(letter)]) for letter in term)], letters
+    index = []
+    for axis in map(letters.index, term):
+        line = dispatch.arange(sizes[axis], x.device)
+        index.append(line.reshape(sizes[axis], *[1] * (len(sizes) - axis - 1)))
+    return gathered(x, tuple(index), tuple(sizes)), letters

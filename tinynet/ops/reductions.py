@@ -3,15 +3,15 @@
 import builtins
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op, record
-from tinynet.core.checks import check_floats, checked_axes, checked_axis
-from tinynet.core.dtypes import Dims, DType, Shape, float32, float64, int64
+from tinynet.autograd import fused, op, record
+from tinynet.core.checks import as_shape, check_floats, checked_axes, checked_axis
+from tinynet.core.dtypes import Dims, DType, Shape, float32
 from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops.creation import as_shape
-from tinynet.ops.indexing import gather
+from tinynet.ops.indexing import gathered
 from tinynet.ops.pointwise import floats, maximum, minimum, where
 
 
@@ -22,30 +22,56 @@ class Selection(NamedTuple):
     indices: Tensor
 
 
-def _reduced(x: Tensor, dim: Dims) -> tuple[Shape, Shape]:
+def reduced_axes(x: Tensor, dim: Dims) -> tuple[Shape, Shape]:
     """The axes that `dim` names, and the shape of x with those axes at size 1."""
-    shape = x.array.shape
-    if dim is None or (isinstance(dim, Sequence) and not dim):
+    return _reduced_axes(x.array.shape, tuple(dim) if isinstance(dim, Sequence) else dim)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _reduced_axes(shape: Shape, dim: int | Shape | None) -> tuple[Shape, Shape]:
+    if dim is None or (isinstance(dim, tuple) and not dim):
         return tuple(range(len(shape))), (1,) * len(shape)
     axes = checked_axes(dim, len(shape) or 1)[: len(shape)]
     return axes, tuple(1 if i in axes else size for i, size in enumerate(shape))
 
 
-@op
+def _total(kind: str, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    (axes, kept), shape = reduced_axes(x, dim), x.array.shape
+
+    def gradient(grad: Tensor) -> Tensor:
+        if kind == "mean":
+            grad = grad / math.prod(shape[axis] for axis in axes)
+        return (grad.reshape(kept) if grad.array.ndim else grad).expand(shape)
+
+    total = dispatch.reduce(kind, axes, x.array, keepdims=keepdim)
+    return record(kind, total, (x,), gradient, saved=())
+
+
+@op(tn=True, method=True)
 def sum(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
-    """The sum. Floats are added in float64, so a long sum is as accurate as a short one."""
-    (axes, kept), shape = _reduced(input, dim), input.shape
-    x = input.to(dtype=dtype)
-    total = dispatch.sum(x.array, axes)
-    total = total.reshape(kept) if keepdim else total
-    return record("sum", total, (x,), lambda grad: grad.reshape(kept).expand(shape)).to(dtype=dtype)
+    """The sum. Floats are added in float64, so a long sum is as accurate as a short one.
+
+    `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.sum(m, 1)
+    tensor([ 9., 12.])
+    """
+    if dtype is None:
+        return _total("sum", input, dim, keepdim)
+    return _total("sum", input.to(dtype=dtype), dim, keepdim).to(dtype=dtype)
 
 
-@op
+@op(method=True, variadic=True)
 def sum_to_size(input: Tensor, size: Sequence[int]) -> Tensor:
-    """Undo broadcasting: sum over the axes along which a tensor of `size` would have grown."""
+    """Undo broadcasting: sum over the axes along which a tensor of `size` would have grown.
+
+    >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> x.sum_to_size(1, 3)
+    tensor([[5., 7., 9.]])
+    """
     shape, size = input.array.shape, as_shape((size,))
     if shape == size:
         return input
@@ -54,219 +80,197 @@ def sum_to_size(input: Tensor, size: Sequence[int]) -> Tensor:
     if len(size) > len(shape) or builtins.any(a not in (1, b) for a, b in pairs):
         raise ValueError(f"shape {size} does not broadcast to {shape}")
     axes = [i for i, length in enumerate(padded) if length == 1]
-    return sum(input, axes).reshape(size)
+    total = dispatch.reduce("sum", axes, input.array, keepdims=True).reshape(size)
+    return record("sum", total, (input,), lambda grad: grad.expand(shape), saved=())
 
 
-@op
+@op(tn=True, method=True)
 def mean(
     input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
 ) -> Tensor:
-    """The average."""
-    axes, _ = _reduced(input, dim)
-    x = input.to(dtype=dtype)
+    """The average.
+
+    `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.mean(m, 0, keepdim=True)
+    tensor([[2.5, 3.5, 4.5]])
+    """
+    x = input if dtype is None else input.to(dtype=dtype)
     check_floats("mean", x.array)
-    count = math.prod(x.shape[axis] for axis in axes)
-    wide = x.to(builtins.max(x.dtype, float32))  # a float16 sum could overflow
-    return (sum(wide, dim, keepdim) / count).to(x.dtype)
+    return _total("mean", x, dim, keepdim)
 
 
-@op
-def var(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The variance: squared deviations over n - `correction`, which is 1 if `unbiased`, else 0."""
-    check_floats("var", input.array)
-    if isinstance(dim, bool):  # var(False), as PyTorch allows
-        return var(input, None, dim, keepdim)
-    count = math.prod(input.shape[axis] for axis in _reduced(input, dim)[0])
-    wide = input.to(float64)
-    deviations = wide - mean(wide, dim, keepdim=True)
-    freedom = builtins.max(count - (unbiased if correction is None else correction), 0)
-    return (sum(deviations * deviations, dim, keepdim) / freedom).to(input.dtype)
+@fused
+def _is_winner(x: Tensor, best: Tensor) -> Tensor:
+    return (x == best).logical_or(x != x)
 
 
-@op
-def std(
-    input: Tensor,
-    dim: Dims = None,
-    unbiased: bool = True,
-    keepdim: bool = False,
-    *,
-    correction: float | None = None,
-) -> Tensor:
-    """The square root of :func:`var`."""
-    return _root(var(input, dim, unbiased, keepdim, correction=correction), 2)
+@fused
+def _share_of_winners(x: Tensor, best: Tensor, share: Tensor) -> Tensor:
+    return where(_is_winner(x, best), share, 0)
 
 
-def _root(x: Tensor, degree: float) -> Tensor:
-    """With a gradient of 0, not infinity, at 0."""
-    zero = x == 0
-    return (x.masked_fill(zero, 1) ** (1 / degree)).masked_fill(zero, 0)
-
-
-@op
-def norm(input: Tensor, p: float | str = "fro", dim: Dims = None, keepdim: bool = False) -> Tensor:
-    """``sum(|input| ** p) ** (1 / p)``; by default the Euclidean length."""
-    check_floats("norm", input.array)
-    degree = 2 if p in ("fro", None) else p
-    if isinstance(degree, str):
-        raise ValueError(f"p must be a number or 'fro', but got {p!r}")
-    if math.isinf(degree):
-        return (amax if degree > 0 else amin)(input.abs(), dim, keepdim)
-    if degree == 0:
-        return sum(input != 0, dim, keepdim).to(input.dtype)
-    wide = input.to(float64)  # the powers could overflow
-    powers = wide * wide if degree == 2 else wide.abs() ** degree
-    return _root(sum(powers, dim, keepdim), degree).to(input.dtype)
-
-
-@op
-def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
-    """`input` over its :func:`norm` along `dim`, or over `eps` if that is larger."""
-    return input / norm(input, p, dim, keepdim=True).clamp(min=eps)
-
-
-def _check_filled(x: Tensor, axes: Shape) -> None:
-    if builtins.any(x.shape[axis] == 0 for axis in axes):
-        raise ValueError(f"cannot choose along an empty axis, but the shape is {x.shape}")
-
-
-def _extreme(name: str, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
-    axes, kept = _reduced(x, dim)
-    _check_filled(x, axes)
+def _extreme(kind: str, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    axes, kept = reduced_axes(x, dim)
 
     def gradient(grad: Tensor, y: Tensor) -> Tensor:
-        winners = (x == y.reshape(kept)) | x.isnan()
-        return where(winners, grad.reshape(kept) / sum(winners, dim, keepdim=True), 0)
+        best = y.reshape(kept)
+        ties = _is_winner.reduce("sum", axes, x.detach(), best.detach())
+        return _share_of_winners(x, best, grad.reshape(kept) / ties)
 
-    best = getattr(x.xp, name)(x.array, axes, keepdims=keepdim)
-    return record(name, best, (x,), gradient, save_output=True)
+    best = dispatch.reduce(kind, axes, x.array, keepdims=keepdim)
+    return record(f"a{kind}", best, (x,), gradient, saved=(x,), save_output=True)
 
 
-@op
+@op(tn=True, method=True)
 def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    """The largest value. Ties split the gradient evenly."""
-    return _extreme("amax", input, dim, keepdim)
+    """The largest value. Ties split the gradient evenly.
+
+    `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.amax(m, 0)
+    tensor([4., 5., 6.])
+    """
+    return _extreme("max", input, dim, keepdim)
 
 
-@op
+@op(tn=True, method=True)
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    """The smallest value. Ties split the gradient evenly."""
-    return _extreme("amin", input, dim, keepdim)
+    """The smallest value. Ties split the gradient evenly.
+
+    `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.amin(m, 0)
+    tensor([1., 2., 3.])
+    """
+    return _extreme("min", input, dim, keepdim)
 
 
-def _position(name: str, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
-    axes, kept = _reduced(x, None if dim is None else checked_axis(dim, x.array.ndim or 1))
-    _check_filled(x, axes)
-    found = getattr(x.array, name)(dim if x.ndim else None).astype(int64, copy=False)
-    return wrap(found.reshape(kept) if keepdim else found)
+def _position(kind: str, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
+    axes, _ = reduced_axes(x, None if dim is None else checked_axis(dim, x.array.ndim or 1))
+    return wrap(dispatch.reduce(kind, axes, x.array, keepdims=keepdim))
 
 
-@op
+@op(tn=True, method=True)
 def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The index of the first largest value; without `dim`, in the flattened tensor."""
+    """The index of the first largest value; without `dim`, in the flattened tensor.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.argmax(m, 1)
+    tensor([1, 2])
+    """
     return _position("argmax", input, dim, keepdim)
 
 
-@op
+@op(tn=True, method=True)
 def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
-    """The index of the first smallest value; without `dim`, in the flattened tensor."""
+    """The index of the first smallest value; without `dim`, in the flattened tensor.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.argmin(m, 1)
+    tensor([0, 1])
+    """
     return _position("argmin", input, dim, keepdim)
 
 
-def _selected(x: Tensor, dim: int, indices: Tensor, keepdim: bool) -> Selection:
+def selected(x: Tensor, dim: int, indices: Tensor, keepdim: bool) -> Selection:
+    """The values at `indices`, which are known to be good. The caller gets a copy of those."""
     if not x.ndim:
         return Selection(x.clone(), indices)
-    both = gather(x, dim, indices), indices
-    return Selection(*(part if keepdim else part.squeeze(dim) for part in both))
+    index: list[Any] = list(range(x.ndim))
+    index[dim] = indices.array
+    values = gathered(x, tuple(index), indices.shape)
+    indices = wrap(dispatch.copy(indices.array, tuple(range(x.ndim))))
+    if keepdim:
+        return Selection(values, indices)
+    return Selection(values.squeeze(dim), indices.squeeze(dim))
 
 
-@op
+@op(tn=True, method=True)
 def max(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
-    """The largest value; along `dim`, ``(values, indices)``; with a Tensor, :func:`maximum`."""
+    """The largest value; along `dim`, ``(values, indices)``; with a Tensor, :func:`maximum`.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.max(m), tn.max(m, 1).indices
+    (tensor(6.), tensor([1, 2]))
+    """
     if isinstance(dim, Tensor):
         return maximum(input, dim)
     if dim is None:
         return amax(input, None, keepdim)
-    return _selected(input, dim, argmax(input, dim, keepdim=True), keepdim)
+    return selected(input, dim, argmax(input, dim, keepdim=True), keepdim)
 
 
-@op
+@op(tn=True, method=True)
 def min(input: Tensor, dim: Any = None, keepdim: bool = False) -> Any:
-    """The smallest value; along `dim`, ``(values, indices)``; with a Tensor, :func:`minimum`."""
+    """The smallest value; along `dim`, ``(values, indices)``; with a Tensor, :func:`minimum`.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.min(m), tn.min(m, 1).values
+    (tensor(1.), tensor([1., 2.]))
+    """
     if isinstance(dim, Tensor):
         return minimum(input, dim)
     if dim is None:
         return amin(input, None, keepdim)
-    return _selected(input, dim, argmin(input, dim, keepdim=True), keepdim)
+    return selected(input, dim, argmin(input, dim, keepdim=True), keepdim)
 
 
-@op
-def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
-    """The indices that sort `input` along `dim`. Equal values always keep their order."""
-    x, xp = input.array, input.xp
-    axis = checked_axis(dim, x.ndim)
-    if not descending:
-        return wrap(xp.argsort(x, axis, kind="stable"))
-    from_the_end = xp.argsort(xp.flip(x, axis), axis, kind="stable")
-    return wrap(x.shape[axis] - 1 - xp.flip(from_the_end, axis))
+@fused
+def _log_of_sum(total: Tensor, peak: Tensor) -> Tensor:
+    """A sum of 0 gives -inf with a gradient of 0, where the plain logarithm's would be NaN."""
+    is_zero = total == 0
+    return where(is_zero, -math.inf, where(is_zero, 1, total).log() + peak)
 
 
-@op
-def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Selection:
-    """The values in order along `dim`, and the indices from :func:`argsort`."""
-    return _selected(input, dim, argsort(input, dim, descending), keepdim=True)
-
-
-@op
-def topk(
-    input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
-) -> Selection:
-    """The `k` largest or smallest values along `dim`, best first, and their indices."""
-    axis = checked_axis(dim, input.array.ndim)
-    if not 0 <= k <= input.shape[axis]:
-        raise ValueError(f"k must be from 0 to {input.shape[axis]}, but got {k}")
-    best = argsort(input, axis, largest)[(slice(None),) * axis + (slice(k),)]
-    return _selected(input, axis, best.clone(), keepdim=True)
-
-
-@op
+@op(tn=True, method=True)
 def logsumexp(input: Tensor, dim: Dims, keepdim: bool = False) -> Tensor:
-    """``log(sum(exp(input)))``, without overflow."""
+    """``log(sum(exp(input)))``, without overflow.
+
+    `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
+
+    >>> tn.logsumexp(tn.tensor([1000.0, 1000.0]), 0)
+    tensor(1000.6932)
+    """
     x = floats(input)
-    axes, _ = _reduced(x, dim)
-    peak = amax(x.detach(), dim, keepdim=True) if x.numel() else sum(x.detach(), dim, keepdim=True)
-    peak = where(peak.isfinite(), peak, 0)
-    result = sum((x - peak).exp(), dim, keepdim=True).log() + peak
+    axes, _ = reduced_axes(x, dim)
+    peak = dispatch.reduce("max" if x.numel() else "sum", axes, x.array, keepdims=True)
+    peak = dispatch.map("where(a * 0 == 0, a, 0)", peak)
+    powers = dispatch.map("exp(a - b)", x.array, peak, dtype=builtins.max(x.dtype, float32))
+    terms = record("exp", powers, (x,), lambda grad, y: y * grad, save_output=True)
+    result = _log_of_sum(sum(terms, dim, keepdim=True), wrap(peak), dtype=x.dtype)
     return result if keepdim else result.squeeze(axes)
 
 
-@op
-def cumsum(input: Tensor, dim: int) -> Tensor:
-    """The running total along `dim`."""
-    x = input.array
-    axis = checked_axis(dim, x.ndim or 1)
-    is_float = x.dtype.kind == "f"
-    totals = x.cumsum(axis, float64).astype(x.dtype) if is_float else x.cumsum(axis, int64)
-
-    def gradient(grad: Tensor) -> Tensor:
-        return cumsum(grad.flip(axis), axis).flip(axis)
-
-    return record("cumsum", totals.reshape(x.shape), (input,), gradient)
+def _test(kind: str, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    axes, formula = reduced_axes(x, dim)[0], "copy" if x.dtype.kind == "b" else "a != 0"
+    return wrap(dispatch.reduce(kind, axes, x.array, formula=formula, keepdims=keepdim))
 
 
-@op
+@op(tn=True, method=True)
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    """Whether some element is true."""
-    return wrap(input.array.any(_reduced(input, dim)[0], keepdims=keepdim))
+    """Whether some element is true.
+
+    `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.any(m > 5, 1)
+    tensor([False,  True])
+    """
+    return _test("any", input, dim, keepdim)
 
 
-@op
+@op(tn=True, method=True)
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
-    """Whether every element is true."""
-    return wrap(input.array.all(_reduced(input, dim)[0], keepdims=keepdim))
+    """Whether every element is true.
+
+    `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
+
+    >>> m = tn.tensor([[1.0, 5.0, 3.0], [4.0, 2.0, 6.0]])
+    >>> tn.all(m > 1, 1)
+    tensor([False,  True])
+    """
+    return _test("all", input, dim, keepdim)

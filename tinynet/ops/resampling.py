@@ -1,61 +1,23 @@
-"""Padding and resizing, one axis at a time."""
+"""Resizing, one axis at a time. Tables of what each output reads are made once for each size."""
 
 import math
 import operator
 from collections.abc import Sequence
+from functools import cached_property, lru_cache
 from typing import Any
 
-from tinynet.autograd.recording import op, record
+import numpy as np
+
+from tinynet import dispatch
+from tinynet.autograd import op, record
 from tinynet.core.checks import check_floats
-from tinynet.core.dtypes import float32, int64
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.devices import device
+from tinynet.core.dtypes import Array, DType, float32, int64
+from tinynet.core.tensor import Tensor
 from tinynet.ops.indexing import take
 
 
-@op
-def pad(
-    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
-) -> Tensor:
-    """Add ``(before, after)`` elements to the last axis, then the one before it, and so on.
-
-    A negative amount crops. `mode` is "constant", "reflect", "replicate" or "circular".
-    """
-    shape, xp = input.array.shape, input.xp
-    if len(pad) % 2 or len(pad) > 2 * len(shape):
-        raise ValueError(f"pad must hold pairs, at most one for each axis of {shape}, but is {pad}")
-    if mode not in (modes := ("constant", "reflect", "replicate", "circular")):
-        raise ValueError(f"mode must be one of {modes}, but got {mode!r}")
-    if value and mode != "constant":
-        raise ValueError(f"only the mode 'constant' takes a value, but got {value} for {mode!r}")
-    edges = [(0, 0)] * (len(shape) - len(pad) // 2) + [*zip(pad[::2], pad[1::2], strict=True)][::-1]
-    if any(size + min(a, 0) + min(b, 0) < 0 for size, (a, b) in zip(shape, edges, strict=True)):
-        raise ValueError(f"cannot crop more than there is, but got shape {shape} and pad {pad}")
-    if mode == "constant":
-        return _framed(input, edges, value or 0)
-    result = input.clone() if not any(pad) else input
-    for axis, (size, (before, after)) in enumerate(zip(shape, edges, strict=True)):
-        if before or after:
-            limit = {"reflect": size - 1, "circular": size}.get(mode, math.inf if size else 0)
-            if max(before, after) > limit:
-                raise ValueError(f"mode {mode!r} can add {limit} to an axis of {size}, not {pad}")
-            index = xp.arange(-before, size + after)
-            if mode == "reflect":
-                index = size - 1 - abs(size - 1 - abs(index))
-            index = index % size if mode == "circular" else index.clip(0, size - 1)
-            result = take(result, index, axis)
-    return result
-
-
-def _framed(x: Tensor, edges: list[tuple[int, int]], value: float) -> Tensor:
-    axes = [(size, *edge) for size, edge in zip(x.shape, edges, strict=True)]
-    kept = x[tuple(slice(max(-a, 0), size - max(-b, 0)) for size, a, b in axes)]
-    inside = tuple(slice(max(a, 0), size + a + min(b, 0)) for size, a, b in axes)
-    frame = x.xp.full_like(x.array, value, shape=tuple(map(sum, axes)))
-    frame[inside] = kept.array
-    return record("pad", frame, (kept,), lambda grad: grad[inside])
-
-
-@op
+@op(F=True)
 def interpolate(
     input: Tensor,
     size: Any = None,
@@ -70,8 +32,11 @@ def interpolate(
     The linear modes read output i from position ``(i + 0.5) * in / out - 0.5``; with
     `align_corners`, from ``i * (in - 1) / (out - 1)``; and with ``coordinates="asymmetric"``,
     which is PaddlePaddle's rule, from ``i * in / out``.
+
+    >>> F.interpolate(tn.tensor([[[0.0, 4.0]]]), scale_factor=2, mode="linear")
+    tensor([[[0., 1., 3., 4.]]])
     """
-    lengths, xp = input.array.shape[2:], input.xp
+    lengths = input.array.shape[2:]
     linear_mode = {1: "linear", 2: "bilinear", 3: "trilinear"}.get(len(lengths))
     if not linear_mode or mode not in ("nearest", linear_mode) or 0 in lengths:
         raise ValueError(
@@ -82,29 +47,77 @@ def interpolate(
         raise ValueError(f"coordinates may be 'asymmetric', without align_corners: {coordinates!r}")
     if mode == "nearest" and align_corners is not None:
         raise ValueError("align_corners applies to the linear modes only, but mode is 'nearest'")
-    targets, spatial = _targets(lengths, size, scale_factor), range(len(lengths))
-    if mode == "nearest":  # in float32 as in PyTorch, which decides the pixels on a boundary
-        result = input
-        for axis, (count, ratio) in enumerate(targets, 2):
-            source = xp.arange(count, dtype=float32) * ratio
-            result = take(result, source.astype(int64).clip(0, input.shape[axis] - 1), axis)
-        return result
+    targets = dict(enumerate(_targets(lengths, size, scale_factor), 2))
+    if mode == "nearest":
+        indices = {i: _nearest(input.shape[i], *targets[i], input.device) for i in targets}
+        return take(input, indices, keep_layout=True)
     check_floats("interpolate", input.array)
-    # With N and C innermost, every step moves long runs of memory.
-    result = input.permute(*(axis + 2 for axis in spatial), 0, 1).contiguous()
-    for axis, (count, ratio) in enumerate(targets):
-        length = lengths[axis]
+    tables = {}
+    for axis, (count, ratio) in targets.items():
+        length = input.shape[axis]
         if count == length:
             ratio = 1  # as in PyTorch, whatever the scale_factor
         elif align_corners:
             ratio = (length - 1) / max(count - 1, 1)
-        half = 0.0 if align_corners or coordinates else 0.5
-        source = ((xp.arange(count) + half) * ratio - half).clip(0, length - 1)
-        low = source.astype(int64)
-        share = wrap((source - low).astype(input.dtype).reshape(-1, *[1] * (input.ndim - axis - 1)))
-        below, above = take(result, low, axis), take(result, xp.minimum(low + 1, length - 1), axis)
-        result = below * (1 - share) + above * share
-    return result.permute(-2, -1, *spatial).contiguous()
+        shift = 0.0 if align_corners or coordinates else 0.5
+        tables[axis] = _linear_taps(length, count, ratio, shift)
+    return resampled(input, tables)
+
+
+@lru_cache(maxsize=64)
+def _nearest(length: int, count: int, ratio: float, place: device) -> Array:
+    sources = np.arange(count, dtype=float32) * ratio  # as PyTorch rounds, at a pixel's boundary
+    return dispatch.transfer(sources.astype(int64).clip(0, length - 1), place)
+
+
+class Taps:
+    """A sparse matrix that resizes an axis of `length`: what each output reads, and how much."""
+
+    def __init__(self, length: int, sources: Array, weights: Array) -> None:
+        self.length, self.sources, self.weights = length, sources, weights
+        self._copies: dict[tuple[DType, device], tuple[Array, Array]] = {}
+
+    def like(self, x: Tensor) -> tuple[Array, Array]:
+        """The sources and weights, on the device of x and in its type."""
+        key = x.dtype, x.device
+        if key not in self._copies:
+            weights = dispatch.transfer(self.weights.astype(x.dtype), x.device)
+            self._copies[key] = dispatch.transfer(self.sources, x.device), weights
+        return self._copies[key]
+
+    @cached_property
+    def transposed(self) -> "Taps":
+        outputs, taps = np.nonzero(self.weights)
+        by_source = np.argsort(self.sources[outputs, taps], kind="stable")
+        outputs, taps = outputs[by_source], taps[by_source]
+        rows = self.sources[outputs, taps]
+        columns = np.arange(len(rows)) - np.searchsorted(rows, rows)
+        shape = self.length, columns.max() + 1
+        sources, weights = np.zeros(shape, int64), np.zeros(shape)
+        sources[rows, columns], weights[rows, columns] = outputs, self.weights[outputs, taps]
+        return Taps(len(self.sources), sources, weights)
+
+
+@lru_cache(maxsize=64)
+def _linear_taps(length: int, count: int, ratio: float, shift: float) -> Taps:
+    positions = ((np.arange(count) + shift) * ratio - shift).clip(0, length - 1)
+    below = positions.astype(int64)
+    sources = np.stack([below, np.minimum(below + 1, length - 1)], 1)
+    return Taps(length, sources, np.stack([1 - (positions - below), positions - below], 1))
+
+
+def resampled(x: Tensor, tables: dict[int, Taps]) -> Tensor:
+    """x, resized along each axis in `tables`."""
+    # The innermost axis has no long runs of memory, so it goes while the tensor is smallest.
+    grows = math.prod(len(taps.sources) / taps.length for taps in tables.values()) > 1
+    for axis in sorted(tables, reverse=grows):
+        x = _along(x, axis, tables[axis])
+    return x
+
+
+def _along(x: Tensor, axis: int, taps: Taps) -> Tensor:
+    y = dispatch.resample(x.array, axis, *taps.like(x))
+    return record("resample", y, (x,), lambda grad: _along(grad, axis, taps.transposed), saved=())
 
 
 def _targets(lengths: Sequence[int], size: Any, scale_factor: Any) -> list[tuple[int, float]]:

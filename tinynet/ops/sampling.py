@@ -1,25 +1,169 @@
-"""Random draws whose probabilities are a tensor. They have no gradient."""
+"""Random draws. They have no gradient."""
 
-import numpy as np
+import math
+import operator
+from typing import Any
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op
+from tinynet.autograd import op
+from tinynet.autograd.views import check_writable
 from tinynet.core.checks import check_floats
-from tinynet.core.dtypes import int64
-from tinynet.core.random import Generator, stream
-from tinynet.core.tensor import Tensor
-from tinynet.ops.creation import rand_like, tensor
+from tinynet.core.devices import DeviceLike, resolve
+from tinynet.core.dtypes import DType, Shape, checked_dtype, float16, float32, int64
+from tinynet.core.random import Generator, next_key, stream
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.creation import checked_size, options_like
+from tinynet.ops.importing import tensor
+
+_HALF_STEPS = 2**11  # float16 holds every multiple of 1 / this below 1
 
 
-@op
+def _drawn(
+    name: str,
+    kind: str,
+    size: Any,
+    generator: Generator | None,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    shape, dtype = checked_size(name, size), checked_dtype(dtype or float32)
+    if dtype.kind != "f":
+        raise TypeError(f"{name}: dtype must be a float type, but got {dtype}")
+    values = dispatch.random(kind, shape, max(dtype, float32), resolve(device), next_key(generator))
+    if dtype == float16:  # uniform draws round down, since the nearest value could be 1
+        formula = "floor(a * b) / b" if kind == "uniform" else "a"
+        values = dispatch.map(formula, values, _HALF_STEPS, dtype=float16)
+    return wrap(values).requires_grad_(requires_grad)
+
+
+def rand(
+    *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
+) -> Tensor:
+    """Random numbers, uniform in [0, 1).
+
+    `options` are the `dtype`, `device` and `requires_grad` of :func:`full`.
+
+    >>> round(tn.rand(100_000).mean().item(), 1)
+    0.5
+    """
+    return _drawn("rand", "uniform", shape if size is None else size, generator, **options)
+
+
+def randn(
+    *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
+) -> Tensor:
+    """Random numbers from the standard normal distribution.
+
+    `options` are the `dtype`, `device` and `requires_grad` of :func:`full`.
+
+    >>> round(tn.randn(100_000).std().item(), 1)
+    1.0
+    """
+    return _drawn("randn", "normal", shape if size is None else size, generator, **options)
+
+
+def randint(
+    low: int = 0,
+    high: Any = None,
+    size: Shape | None = None,
+    *,
+    generator: Generator | None = None,
+    dtype: DType | None = None,
+    **options: Any,
+) -> Tensor:
+    """Random integers in [low, high). ``randint(high, size)`` starts at 0.
+
+    >>> sorted(set(tn.randint(1, 7, (1000,)).tolist()))
+    [1, 2, 3, 4, 5, 6]
+    """
+    if size is None:
+        low, high, size = 0, low, high
+    elif high is None:
+        low, high = 0, low
+    if not isinstance(size, tuple | list):
+        raise TypeError(f"randint: size must be a tuple, but got {size!r}")
+    if not low < high:
+        raise ValueError(f"randint: low must be less than high, but got {low} and {high}")
+    values = stream(generator).integers(low, high, checked_size("randint", size))
+    return tensor(values, dtype or int64, **options)
+
+
+def randperm(
+    n: int, *, generator: Generator | None = None, dtype: DType | None = None, **options: Any
+) -> Tensor:
+    """The integers from 0 to n - 1 in random order.
+
+    >>> sorted(tn.randperm(4).tolist())
+    [0, 1, 2, 3]
+    """
+    if operator.index(n) < 0:
+        raise ValueError(f"randperm: n must not be negative, but got {n}")
+    return tensor(stream(generator).permutation(int(n)), dtype or int64, **options)
+
+
+def rand_like(input: Tensor, **options: Any) -> Tensor:
+    """:func:`rand` with the shape, type and device of `input`.
+
+    >>> tn.rand_like(tn.zeros(2, 3)).shape
+    (2, 3)
+    """
+    return rand(**options_like(input, options))
+
+
+def randn_like(input: Tensor, **options: Any) -> Tensor:
+    """:func:`randn` with the shape, type and device of `input`.
+
+    >>> tn.randn_like(tn.zeros(2).double()).dtype
+    dtype('float64')
+    """
+    return randn(**options_like(input, options))
+
+
+@op(method=True)
+def normal_(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with draws from a normal distribution.
+
+    >>> round(tn.empty(10_000).normal_(5, 2).mean().item())
+    5
+    """
+    if std < 0:
+        raise ValueError(f"std must not be negative, but got {std}")
+    check_writable(input)
+    return input.copy_(randn_like(input, generator=generator) * std + mean)
+
+
+@op(method=True)
+def uniform_(
+    input: Tensor, a: float = 0.0, b: float = 1.0, *, generator: Generator | None = None
+) -> Tensor:
+    """Fill with draws from the uniform distribution on [a, b).
+
+    >>> round(tn.empty(10_000).uniform_(2, 4).mean().item())
+    3
+    """
+    if b < a:
+        raise ValueError(f"a must not exceed b, but got {a} and {b}")
+    check_writable(input)
+    return input.copy_(rand_like(input, generator=generator) * (b - a) + a)
+
+
+@op(tn=True, method=True)
 def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
-    """1 with the probability that each element gives, and otherwise 0."""
+    """1 with the probability that each element gives, and otherwise 0.
+
+    >>> tn.bernoulli(tn.tensor([0.0, 1.0]))
+    tensor([0., 1.])
+    """
     check_floats("bernoulli", input.array)
     dispatch.check_range("probability", input.array, 0, 1)
     return (rand_like(input, generator=generator) < input).to(input.dtype)
 
 
-@op
+@op(tn=True, method=True)
 def multinomial(
     input: Tensor,
     num_samples: int,
@@ -27,17 +171,13 @@ def multinomial(
     *,
     generator: Generator | None = None,
 ) -> Tensor:
-    """Indices into each row of `input`, drawn in proportion to the weights there."""
+    """Indices into each row of `input`, drawn in proportion to the weights there.
+
+    >>> sorted(tn.multinomial(tn.tensor([3.0, 0.0, 1.0]), 2).tolist())
+    [0, 2]
+    """
     if input.array.ndim not in (1, 2):
         raise ValueError(f"expected one row of weights or a matrix of them, but got {input.shape}")
-    rows = np.atleast_2d(input.detach().cpu().double().numpy())
-    needed = 1 if replacement else num_samples
-    for row in rows:
-        if not (np.isfinite(row).all() and (row >= 0).all() and np.count_nonzero(row) >= needed):
-            raise ValueError(
-                f"weights must be finite and not negative, with at least {needed} above 0, "
-                f"but got {row}"
-            )
-    choose = stream(generator).choice
-    drawn = [choose(len(row), num_samples, replacement, row / row.sum()) for row in rows]
-    return tensor(np.reshape(drawn, (*input.shape[:-1], num_samples)), int64, input.device)
+    rows = input.detach().reshape(math.prod(input.shape[:-1]), input.shape[-1])
+    drawn = dispatch.choose(rows.array, num_samples, replacement, stream(generator))
+    return wrap(drawn.reshape(*input.shape[:-1], num_samples))

@@ -1,4 +1,4 @@
-"""Ops that rearrange elements. Most return a view, which shares its input's memory."""
+"""Ops that rearrange axes. They return views, which share their input's memory, where they can."""
 
 import math
 import operator
@@ -8,40 +8,55 @@ from itertools import accumulate
 from typing import Any
 
 from tinynet import dispatch
-from tinynet.autograd.recording import op, record
-from tinynet.autograd.views import record_view
-from tinynet.core.checks import checked_axes, checked_axis
-from tinynet.core.dtypes import Array, Shape
+from tinynet.autograd import op, record
+from tinynet.autograd.declaring import method
+from tinynet.autograd.views import record_slice, record_view
+from tinynet.core.checks import as_shape, checked_axes, checked_axis
+from tinynet.core.dtypes import Array, Shape, result_type
 from tinynet.core.graph import Storage
-from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops.creation import as_shape
-from tinynet.ops.pointwise import operands
+from tinynet.core.layout import can_view, inverse
+from tinynet.core.tensor import Tensor
 
 
-@op
+@op(method=True)
 def contiguous(input: Tensor) -> Tensor:
-    """`input` itself if it lies in memory in row-major order, otherwise a copy that does."""
+    """`input` itself if it lies in memory in row-major order, otherwise a copy that does.
+
+    >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> x.T.contiguous().is_contiguous()
+    True
+    """
     if input.array.flags.c_contiguous:
         return input
     copy = dispatch.copy(input.array, tuple(range(input.ndim)))
     return record("contiguous", copy, (input,), lambda grad: grad)
 
 
-@op
+@op(tn=True, method=True, variadic=True)
 def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
-    """The same elements in another shape, where one size may be -1. It copies only if it must."""
+    """The same elements in another shape, where one size may be -1. It copies only if it must.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.reshape(m, (3, -1)).tolist()
+    [[0, 1], [2, 3], [4, 5]]
+    """
     old = input.array.shape
     new = _completed(as_shape((shape,)), old)
-    source = input if _can_view(input.array, new) else contiguous(input)
+    source = input if can_view(input.array, new) else contiguous(input)
     return record_view("reshape", source, lambda x: x.reshape(new), lambda g: reshape(g, old))
 
 
-@op
+@op(method=True, variadic=True)
 def view(input: Tensor, shape: Sequence[int]) -> Tensor:
-    """:func:`reshape`, except that where it has to copy, writing to the result raises."""
+    """:func:`reshape`, except that where it has to copy, writing to the result raises.
+
+    >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
+    >>> x.view(-1)
+    tensor([1., 2., 3., 4., 5., 6.])
+    """
     old = input.array.shape
     new = _completed(as_shape((shape,)), old)
-    if _can_view(input.array, new):
+    if can_view(input.array, new):
         return reshape(input, new)
 
     def step(x: Array) -> Array:
@@ -64,23 +79,14 @@ def _completed(shape: Shape, old: Shape) -> Shape:
     return result
 
 
-def _can_view(array: Array, shape: Shape) -> bool:
-    """Wherever memory jumps between two axes, the new shape must have a boundary too."""
-    if array.flags.c_contiguous:
-        return True
-    boundaries = set(accumulate(shape, operator.mul))
-    axes = [axis for axis in zip(array.shape, array.strides, strict=True) if axis[0] > 1]
-    before = 1
-    for (size, stride), (next_size, next_stride) in zip(axes, axes[1:], strict=False):
-        before *= size
-        if stride != next_size * next_stride and before not in boundaries:
-            return False
-    return True
-
-
-@op
+@op(tn=True, method=True)
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
-    """Merge the axes from `start_dim` to `end_dim` into one."""
+    """Merge the axes from `start_dim` to `end_dim` into one.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.flatten(m)
+    tensor([0, 1, 2, 3, 4, 5])
+    """
     shape = input.array.shape or (1,)
     start, end = checked_axis(start_dim, len(shape)), checked_axis(end_dim, len(shape)) + 1
     if start >= end:
@@ -88,34 +94,51 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
 
 
-@op
+@op(tn=True, method=True)
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
-    """Split axis `dim` into several, of which one size may be -1."""
+    """Split axis `dim` into several, of which one size may be -1.
+
+    >>> tn.unflatten(tn.ones(5, 6), 1, (2, -1)).shape
+    (5, 2, 3)
+    """
     shape = input.array.shape
     axis = checked_axis(dim, len(shape))
     parts = _completed(as_shape((sizes,)), shape[axis : axis + 1])
     return reshape(input, shape[:axis] + parts + shape[axis + 1 :])
 
 
-@op
+@op(tn=True, method=True)
 def squeeze(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
-    """Drop the axes of size 1, or only those among `dim`."""
+    """Drop the axes of size 1, or only those among `dim`.
+
+    >>> tn.squeeze(tn.ones(1, 3, 1)).shape
+    (3,)
+    """
     shape = input.array.shape
     axes = range(len(shape)) if dim is None else checked_axes(dim, len(shape) or 1)
     return reshape(input, [size for i, size in enumerate(shape) if size != 1 or i not in axes])
 
 
-@op
+@op(tn=True, method=True)
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
-    """Insert an axis of size 1 at `dim`."""
+    """Insert an axis of size 1 at `dim`.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.unsqueeze(m, -1).shape
+    (2, 3, 1)
+    """
     shape = input.array.shape
     axis = checked_axis(dim, len(shape) + 1)
     return reshape(input, (*shape[:axis], 1, *shape[axis:]))
 
 
-@op
+@op(tn=True, method=True, variadic=True)
 def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
-    """Put the axes in the order `dims`."""
+    """Put the axes in the order `dims`.
+
+    >>> tn.permute(tn.ones(8, 28, 32, 3), (0, 3, 1, 2)).shape
+    (8, 3, 28, 32)
+    """
     axes = range(input.array.ndim)
     order = [checked_axis(dim, len(axes)) for dim in dims]
     if sorted(order) != list(axes):
@@ -124,22 +147,77 @@ def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
         "permute",
         input,
         lambda x: x.transpose(order),
-        lambda grad: permute(grad, [order.index(axis) for axis in axes]),
+        lambda grad: permute(grad, inverse(order)),
     )
 
 
-@op
+@op(tn=True, method=True)
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
-    """Swap two axes."""
+    """Swap two axes.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.transpose(m, 0, 1).tolist()
+    [[0, 3], [1, 4], [2, 5]]
+    """
     order = list(range(input.array.ndim or 1))
     a, b = checked_axis(dim0, len(order)), checked_axis(dim1, len(order))
     order[a], order[b] = b, a
     return permute(input, order[: input.ndim])
 
 
-@op
+def _reversed_axes(self: Tensor) -> Tensor:
+    """A view with the axes reversed.
+
+    >>> tn.ones(2, 3).T.shape
+    (3, 2)
+    """
+    return permute(self, range(self.ndim)[::-1])
+
+
+method(property(_reversed_axes), "T")
+
+
+@method
+def t(self: Tensor) -> Tensor:
+    """The transpose of a matrix.
+
+    >>> tn.ones(2, 3).t().shape
+    (3, 2)
+    """
+    if self.ndim > 2:
+        raise ValueError(f"t: expected at most 2 axes, but got {self.shape}; use transpose")
+    return self.T
+
+
+@method
+def view_as(self: Tensor, other: Tensor) -> Tensor:
+    """:meth:`view` in the shape of `other`.
+
+    >>> tn.arange(6).view_as(tn.ones(2, 3)).shape
+    (2, 3)
+    """
+    return view(self, other.shape)
+
+
+@method
+def expand_as(self: Tensor, other: Tensor) -> Tensor:
+    """:meth:`expand` to the shape of `other`.
+
+    >>> tn.ones(3).expand_as(tn.ones(2, 3)).shape
+    (2, 3)
+    """
+    return expand(self, other.shape)
+
+
+@op(method=True, variadic=True)
 def expand(input: Tensor, size: Sequence[int]) -> Tensor:
-    """Broadcast to `size` without a copy. A size of -1 keeps that axis as it is."""
+    """Broadcast to `size` without a copy. A size of -1 keeps that axis as it is.
+
+    Axes of size 1 are repeated, and new ones may be added in front.
+
+    >>> tn.tensor([[1], [2]]).expand(-1, 3).tolist()
+    [[1, 1, 1], [2, 2, 2]]
+    """
     shape, xp = _grown(input.array.shape, as_shape((size,))), input.xp
     if math.prod(shape) == input.array.size:  # nothing repeats, so it stays writable
         return reshape(input, shape)
@@ -157,77 +235,25 @@ def _grown(start: Shape, size: Shape) -> Shape:
     return shape
 
 
-@op
-def repeat(input: Tensor, repeats: Sequence[int]) -> Tensor:
-    """Tile copies of the whole tensor, ``repeats[i]`` times along axis i."""
-    if len(repeats) < input.array.ndim or min(repeats, default=0) < 0:
-        raise ValueError(f"expected a count for each axis of {input.shape}, but got {repeats}")
-    shape = (1,) * (len(repeats) - input.ndim) + input.shape
-    pairs = list(zip(repeats, shape, strict=True))
-    spaced = reshape(input, [size for length in shape for size in (1, length)])
-    tiled = expand(spaced, [size for pair in pairs for size in pair])
-    copy = record("repeat", tiled.array.copy(), (tiled,), lambda grad: grad)
-    return reshape(copy, [count * length for count, length in pairs])
-
-
-@op
-def flip(input: Tensor, dims: Sequence[int]) -> Tensor:
-    """A copy, reversed along `dims`."""
-    axes = checked_axes(dims, input.array.ndim or 1)[: input.ndim]
-    flipped = input.xp.flip(input.array, axes).copy()
-    return record("flip", flipped, (input,), lambda grad: flip(grad, axes))
-
-
-@op
-def roll(input: Tensor, shifts: int | Sequence[int], dims: Any = None) -> Tensor:
-    """Shift along `dims`, or else as if flattened. What leaves one end enters at the other."""
-    if dims is None:
-        return roll(flatten(input), shifts, 0).reshape(input.shape)
-    steps = as_shape((shifts,))
-    axes = tuple(checked_axis(dim, input.array.ndim) for dim in as_shape((dims,)))
-    if len(steps) != len(axes):
-        raise ValueError(f"expected one shift for each of dims {axes}, but got {steps}")
-    rolled = input.xp.roll(input.array, steps, axes)
-    return record("roll", rolled, (input,), lambda grad: roll(grad, [-i for i in steps], axes))
-
-
-@op
+@op(tn=True)
 def meshgrid(*tensors: Tensor, indexing: str = "ij") -> tuple[Tensor, ...]:
-    """Each 1-d tensor spread over the grid that they span. "xy" swaps the grid's first two axes."""
-    lines = _checked_parts(tensors[0] if tensors and isinstance(tensors[0], Sequence) else tensors)
+    """Each 1-d tensor spread over the grid that they span. "xy" swaps the grid's first two axes.
+
+    >>> [grid.tolist() for grid in tn.meshgrid(tn.arange(2), tn.arange(3), indexing="ij")]
+    [[[0, 0, 0], [1, 1, 1]], [[0, 1, 2], [0, 1, 2]]]
+    """
+    lines = checked_parts(tensors[0] if tensors and isinstance(tensors[0], Sequence) else tensors)
     if indexing not in ("ij", "xy") or any(x.ndim > 1 for x in lines):
         shapes = [x.shape for x in lines]
         raise ValueError(f"expected 1-d tensors and 'ij' or 'xy', but got {shapes}, {indexing!r}")
     shape = [x.numel() for x in lines]
-    grids = [x.reshape(shape[i], *[1] * len(shape[i + 1 :])) for i, x in enumerate(lines)]
+    dtype = result_type(*(x.array for x in lines))
+    grids = [x.to(dtype).reshape(shape[i], *[1] * len(shape[i + 1 :])) for i, x in enumerate(lines)]
     grids = [expand(x, shape) for x in grids]
     return tuple(x.transpose(0, 1) if indexing == "xy" and x.ndim > 1 else x for x in grids)
 
 
-@op
-def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join tensors along an axis that they have."""
-    parts = _checked_parts(tensors)
-    parts = [x for x in parts if x.shape != (0,)] or parts  # tn.tensor([]) starts a collection
-    axis = checked_axis(dim, parts[0].ndim)
-    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
-        shapes = [x.shape for x in parts]
-        raise ValueError(f"shapes may differ only on axis {dim}, but got {shapes}")
-    sizes = [x.shape[axis] for x in parts]
-    joined = parts[0].xp.concatenate([x.array for x in parts], axis)
-    return record("cat", joined, parts, joint=lambda grad, needed: split(grad, sizes, axis))
-
-
-@op
-def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    """Join tensors of one shape along a new axis."""
-    parts = _checked_parts(tensors)
-    if len(shapes := {x.shape for x in parts}) > 1:
-        raise ValueError(f"the tensors must have one shape, but got {sorted(shapes)}")
-    return cat([unsqueeze(x, dim) for x in parts], dim)
-
-
-def _checked_parts(tensors: Any) -> list[Tensor]:
+def checked_parts(tensors: Any) -> list[Tensor]:
     if not isinstance(tensors, list | tuple):
         raise TypeError(f"expected a list of Tensors, but got {type(tensors).__name__}")
     if not tensors:
@@ -235,14 +261,18 @@ def _checked_parts(tensors: Any) -> list[Tensor]:
     for x in tensors:
         if not isinstance(x, Tensor):
             raise TypeError(f"expected a list of Tensors, but it holds a {type(x).__name__}")
-    return operands(*tensors)
+    return list(tensors)
 
 
-@op
+@op(tn=True)
 def split(
     tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
 ) -> tuple[Tensor, ...]:
-    """Views along `dim`: all of one size but perhaps the last, or of the sizes listed."""
+    """Views along `dim`: all of one size but perhaps the last, or of the sizes listed.
+
+    >>> tn.split(tn.arange(5), [2, 3])
+    (tensor([0, 1]), tensor([2, 3, 4]))
+    """
     axis = checked_axis(dim, tensor.array.ndim)
     length, sizes = tensor.shape[axis], split_size_or_sections
     if not isinstance(sizes, Sequence):
@@ -253,38 +283,48 @@ def split(
         raise ValueError(f"the sizes must add up to {length}, but got {list(sizes)}")
     before = (slice(None),) * axis
     ends = zip(sizes, accumulate(sizes), strict=True)
-    return tuple(tensor[(*before, slice(end - size, end))] for size, end in ends)
+    return tuple([_cut(tensor, (*before, slice(end - size, end))) for size, end in ends])
 
 
-@op
+def _cut(x: Tensor, index: tuple[Any, ...]) -> Tensor:
+    return record_slice(x, operator.itemgetter(index))
+
+
+def _split_method(
+    self: Tensor, split_size: int | Sequence[int], dim: int = 0
+) -> tuple[Tensor, ...]:
+    """Views along `dim`: all of one size but perhaps the last, or of the sizes listed.
+
+    >>> tn.arange(5).split(3)
+    (tensor([0, 1, 2]), tensor([3, 4]))
+    """
+    return split(self, split_size, dim)
+
+
+method(_split_method, "split")
+
+
+@op(tn=True, method=True)
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """At most `chunks` views along `dim`, all of one size but perhaps the last."""
+    """At most `chunks` views along `dim`, all of one size but perhaps the last.
+
+    >>> tn.chunk(tn.arange(5), 2)
+    (tensor([0, 1, 2]), tensor([3, 4]))
+    """
     if chunks < 1:
         raise ValueError(f"chunks must be positive, but got {chunks}")
     length = input.array.shape[checked_axis(dim, input.ndim)]
-    return split(input, -(-length // chunks) or [0] * chunks, dim)
+    return split(input, math.ceil(length / chunks) or [0] * chunks, dim)
 
 
-@op
+@op(tn=True, method=True)
 def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
-    """A view of each slice along `dim`, without that axis."""
+    """A view of each slice along `dim`, without that axis.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.unbind(m)
+    (tensor([0, 1, 2]), tensor([3, 4, 5]))
+    """
     axis = checked_axis(dim, input.array.ndim)
-    return tuple(input[(slice(None),) * axis + (i,)] for i in range(input.shape[axis]))
-
-
-@op
-def triu(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Each matrix, with zeros below the given diagonal."""
-    return input.masked_fill(_diagonals(input) < diagonal, 0)
-
-
-@op
-def tril(input: Tensor, diagonal: int = 0) -> Tensor:
-    """Each matrix, with zeros above the given diagonal."""
-    return input.masked_fill(_diagonals(input) > diagonal, 0)
-
-
-def _diagonals(x: Tensor) -> Tensor:
-    if x.array.ndim < 2:
-        raise ValueError(f"expected at least 2 axes, but got shape {x.shape}")
-    return wrap(x.xp.arange(x.shape[-1]) - x.xp.arange(x.shape[-2])[:, None])
+    before = (slice(None),) * axis
+    return tuple([_cut(input, (*before, i, ...)) for i in range(input.shape[axis])])

@@ -7,7 +7,7 @@ from typing import Any
 
 from tinynet.core.modes import enable_grad
 from tinynet.core.tensor import Tensor
-from tinynet.ops.creation import tensor
+from tinynet.ops.importing import tensor
 
 Group = dict[str, Any]
 

@@ -8,7 +8,7 @@ import pytest
 import tinynet as tn
 from tinynet import functional as F
 from tinynet import layers as nn
-from tinynet.autograd.recording import tensors_in
+from tinynet.core.tensor import tensors_in
 
 
 def trained(model):

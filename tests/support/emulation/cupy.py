@@ -8,6 +8,7 @@ and it has CuPy's traps: indices wrap, and a repeated index need not keep its la
 import ctypes
 import hashlib
 import inspect
+import math
 import operator
 import os
 import subprocess
@@ -35,7 +36,6 @@ FUNCTIONS = {
     "amin": "a axis out keepdims",
     "arange": "start stop step dtype",
     "argsort": "a axis kind",
-    "broadcast_to": "array shape",
     "clip": "a a_min a_max",
     "concatenate": "tup axis",
     "eye": "N M",
@@ -57,10 +57,12 @@ METHODS = {
     "argmax": "axis",
     "argmin": "axis",
     "clip": "min max",
+    "cumprod": "axis dtype",
     "cumsum": "axis dtype",
     "dot": "b out",
     "max": "axis out keepdims",
     "min": "axis out keepdims",
+    "prod": "axis dtype out keepdims",
     "repeat": "repeats axis",
     "sum": "axis dtype out keepdims",
 }
@@ -355,12 +357,23 @@ def from_dlpack(array):
     return ndarray(array.__dlpack__(stream=1).exported.view(), array.__dlpack_device__()[1])
 
 
+def broadcast_to(array, shape):
+    return ndarray(np.broadcast_to(array._values, shape), array._device)  # a view
+
+
 def may_share_memory(a, b):
     return np.may_share_memory(a._values, b._values)
 
 
 def ix_(*args):
     return tuple(map(ndarray, np.ix_(*_host(args))))
+
+
+def _special(name):
+    return lambda x: _computed(np.vectorize(getattr(math, name), [x.dtype]), x)
+
+
+special = SimpleNamespace(erf=_special("erf"), erfc=_special("erfc"))  # cupyx.scipy.special
 
 
 class Device:

@@ -10,7 +10,8 @@ using Layout = std::array<Index, 4>;
 // Like for_type, and for float16 too: calls kernel<Stored, Computed>().
 template <class Kernel>
 void for_stored_type(const Array& x, Kernel kernel) {
-  if (x.itemsize > 2) return for_type(x, [&]<class T>() { kernel.template operator()<T, T>(); });
+  if (x.type != Type::kHalf)
+    return for_type(x, [&]<class T>() { kernel.template operator()<T, T>(); });
   nb::gil_scoped_release unlocked;
   kernel.template operator()<Half, float>();
 }
@@ -22,7 +23,7 @@ struct Values {
   double missing;
 
   explicit Values(const Array& array, double missing = 0)
-      : data(array.data()), wide(array.itemsize == 8), missing(missing) {}
+      : data(array.data()), wide(array.type == Type::kDouble), missing(missing) {}
   double operator[](Index i) const {
     if (!data) return missing;
     return wide ? static_cast<const double*>(data)[i] : static_cast<const float*>(data)[i];
@@ -135,17 +136,17 @@ void batch_norm_forward(const Array& input, const Array& residual, const Array& 
       });
     });
   };
-  if (input.itemsize > 1) return for_stored_type(input, kernel);
+  if (input.type != Type::kInt8) return for_stored_type(input, kernel);
   nb::gil_scoped_release unlocked;
   kernel.operator()<int8_t, float>();
 }
 
-// Returns false, and does nothing, for strided or float16 statistics.
-bool batch_norm_update(const Array& running_means, const Array& running_vars, const Array& means,
-                       const Array& vars, double fraction, double correction,
-                       const Array& counter) {
+// It declines strided or float16 statistics.
+nb::object batch_norm_update(const Array& running_means, const Array& running_vars,
+                             const Array& means, const Array& vars, double fraction,
+                             double correction, const Array& counter) {
   for (const Array& array : {running_means, running_vars, means, vars})
-    if (array.itemsize < 4 || !PyArray_IS_C_CONTIGUOUS(array.object)) return false;
+    if (array.type == Type::kHalf || !array.is_row_major) return declined();
   if (counter) ++*write<uint64_t>(counter);
   for_type(running_means, [&]<class T>() {
     T *running_mean = write<T>(running_means), *running_var = write<T>(running_vars);
@@ -159,7 +160,7 @@ bool batch_norm_update(const Array& running_means, const Array& running_vars, co
           move(running_mean[i], mean[i]), move(running_var[i], var[i] * correction);
     });
   });
-  return true;
+  return nb::none();
 }
 
 // Writes dbias, then dweight, to `sums`.

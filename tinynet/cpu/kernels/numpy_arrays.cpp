@@ -1,6 +1,8 @@
 // Making arrays and describing them, which every kernel call does several times.
 #include "numpy_arrays.h"
 
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
 #include <numpy/arrayobject.h>
 
 #include <bit>
@@ -8,12 +10,84 @@
 
 #include "runtime.h"
 
+namespace python {  // before 3.13, its header gives these two the wrong linkage for C++
+extern "C" int PyTraceMalloc_Track(unsigned domain, uintptr_t address, size_t bytes);
+extern "C" int PyTraceMalloc_Untrack(unsigned domain, uintptr_t address);
+}  // namespace python
+
+static_assert(sizeof(npy_intp) == sizeof(Index));
+
+Type type_of(nb::handle dtype) {
+  auto* type = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+  if (!PyArray_ISNBO(type->byteorder)) return Type::kOther;
+  switch (type->type_num) {
+    case NPY_BOOL:
+      return Type::kBool;
+    case NPY_UBYTE:
+      return Type::kUint8;
+    case NPY_BYTE:
+      return Type::kInt8;
+    case NPY_SHORT:
+      return Type::kInt16;
+    case NPY_INT:
+      return Type::kInt32;
+    case NPY_LONG:
+    case NPY_LONGLONG:
+      return Type::kInt64;
+    case NPY_HALF:
+      return Type::kHalf;
+    case NPY_FLOAT:
+      return Type::kFloat;
+    case NPY_DOUBLE:
+      return Type::kDouble;
+    default:
+      return Type::kOther;
+  }
+}
+
 bool as_array(PyObject* source, Array& array) {
   array = {};
   if (!PyArray_Check(source)) return source == Py_None;
   auto* object = reinterpret_cast<PyArrayObject*>(source);
-  array = {object, PyArray_SIZE(object), PyArray_ITEMSIZE(object)};
+  const nb::handle dtype = reinterpret_cast<PyObject*>(PyArray_DESCR(object));
+  array = {.memory = PyArray_DATA(object),
+           .type = PyArray_ISALIGNED(object) ? type_of(dtype) : Type::kOther,
+           .axis_count = PyArray_NDIM(object),
+           .sizes = reinterpret_cast<const Index*>(PyArray_DIMS(object)),
+           .byte_strides = reinterpret_cast<const Index*>(PyArray_STRIDES(object)),
+           .size = 1,
+           .itemsize = PyArray_ITEMSIZE(object),
+           .is_row_major = bool(PyArray_IS_C_CONTIGUOUS(object)),
+           .is_writable = bool(PyArray_ISWRITEABLE(object))};
+  for (int axis = 0; axis < array.ndim(); ++axis) array.size *= array.shape(axis);
   return true;
+}
+
+nb::object new_array(nb::handle dtype, int ndim, const Index* shape, const int* order) {
+  constexpr npy_intp kCachedFrom = 32 << 10;  // bytes; below this, malloc reuses memory well
+  auto* type = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
+  npy_intp sizes[NPY_MAXDIMS], strides[NPY_MAXDIMS], bytes = PyDataType_ELSIZE(type);
+  for (int place = ndim - 1; place >= 0; --place) {
+    const int axis = order[place];
+    sizes[axis] = shape[axis], strides[axis] = bytes;
+    if (__builtin_mul_overflow(bytes, sizes[axis], &bytes) || bytes >> 56) throw std::bad_alloc();
+  }
+  void* memory = bytes >= kCachedFrom ? take_memory(bytes) : nullptr;
+  nb::object owner;
+  if (memory) {
+    constexpr unsigned kTracedAs = 389047;  // NumPy's domain in tracemalloc
+    python::PyTraceMalloc_Track(kTracedAs, uintptr_t(memory), bytes);
+    owner = nb::capsule(memory, [](void* memory) noexcept {
+      python::PyTraceMalloc_Untrack(kTracedAs, uintptr_t(memory));
+      return_memory(memory);
+    });
+  }
+  dtype.inc_ref();  // the array takes this reference
+  PyObject* array = PyArray_NewFromDescr(&PyArray_Type, type, ndim, sizes, strides, memory,
+                                         memory ? NPY_ARRAY_WRITEABLE : 0, nullptr);
+  if (!array) throw nb::python_error();
+  if (memory) PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array), owner.release().ptr());
+  return nb::steal(array);
 }
 
 namespace {
@@ -26,35 +100,51 @@ int axis_at(nb::handle order, int place, int ndim) {
 }
 
 bool lies_in(const Array& x, nb::handle order) {
-  if (!x || order.is_none()) return !x || PyArray_IS_C_CONTIGUOUS(x.object);
+  if (!x || order.is_none()) return !x || x.is_row_major;
   for (Index place = x.ndim() - 1, dense = x.itemsize; place >= 0; --place) {
     const int axis = axis_at(order, place, x.ndim());
-    if (x.shape(axis) != 1 && PyArray_STRIDE(x.object, axis) != dense) return false;
+    if (x.shape(axis) != 1 && x.byte_strides[axis] != dense) return false;
     dense *= x.shape(axis);
   }
   return true;
 }
 
 nb::object empty(const nb::tuple& shape, nb::handle dtype, nb::handle order) {
-  constexpr npy_intp kCachedFrom = 32 << 10;  // bytes; below this, malloc reuses memory well
   const int ndim = shape.size();
   if (!PyArray_DescrCheck(dtype.ptr()) || ndim > NPY_MAXDIMS) throw nb::type_error("empty");
-  auto* type = reinterpret_cast<PyArray_Descr*>(dtype.ptr());
-  npy_intp sizes[NPY_MAXDIMS], strides[NPY_MAXDIMS], bytes = PyDataType_ELSIZE(type);
-  for (int place = ndim - 1; place >= 0; --place) {
-    const int axis = axis_at(order, place, ndim);
-    sizes[axis] = nb::cast<npy_intp>(shape[axis]), strides[axis] = bytes;
-    if (__builtin_mul_overflow(bytes, sizes[axis], &bytes) || bytes >> 56) throw std::bad_alloc();
+  Index sizes[NPY_MAXDIMS];
+  int axes[NPY_MAXDIMS];
+  for (int i = 0; i < ndim; ++i) {
+    sizes[i] = nb::cast<Index>(shape[i]);
+    axes[i] = axis_at(order, i, ndim);
   }
-  void* memory = bytes >= kCachedFrom ? take_memory(bytes) : nullptr;
-  nb::object owner;
-  if (memory) owner = nb::capsule(memory, [](void* memory) noexcept { return_memory(memory); });
-  dtype.inc_ref();  // the array takes this reference
-  PyObject* array = PyArray_NewFromDescr(&PyArray_Type, type, ndim, sizes, strides, memory,
-                                         memory ? NPY_ARRAY_WRITEABLE : 0, nullptr);
-  if (!array) throw nb::python_error();
-  if (memory) PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array), owner.release().ptr());
-  return nb::steal(array);
+  return new_array(dtype, ndim, sizes, axes);
+}
+
+// A key for all that decides the type of an element-wise result: each array's type and whether it
+// has axes, and each Python number's class. It is None for anything else.
+nb::object type_signature(const nb::tuple& values) {
+  char text[64] = {kBytes};  // plans hold the kernels of one instruction set
+  size_t length = 1;
+  if (values.size() >= sizeof text) return nb::none();
+  for (nb::handle item : values) {
+    PyObject* value = item.ptr();
+    if (PyArray_CheckExact(value)) {
+      auto* array = reinterpret_cast<PyArrayObject*>(value);
+      const Type type = type_of(reinterpret_cast<PyObject*>(PyArray_DESCR(array)));
+      if (type == Type::kOther) return nb::none();
+      text[length++] = 2 * int(type) + (PyArray_NDIM(array) > 0);
+    } else if (PyFloat_CheckExact(value)) {
+      text[length++] = 'f';
+    } else if (PyLong_CheckExact(value)) {
+      text[length++] = 'i';
+    } else if (PyBool_Check(value)) {
+      text[length++] = 'b';
+    } else {
+      return nb::none();
+    }
+  }
+  return nb::bytes(text, length);
 }
 
 // Appends all that a check could ask of `value` without reading an array's elements.
@@ -102,4 +192,5 @@ void define_numpy_arrays(nb::module_& module) {
   define(module, "lies_in", lies_in);
   module.def("empty", empty, nb::arg(), nb::arg(), nb::arg().none() = nb::none());
   define(module, "signature", signature);
+  define(module, "type_signature", type_signature);
 }

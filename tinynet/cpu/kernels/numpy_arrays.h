@@ -4,37 +4,21 @@
 
 #include <nanobind/nanobind.h>
 
-#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#define NPY_TARGET_VERSION NPY_2_0_API_VERSION
-#define PY_ARRAY_UNIQUE_SYMBOL tinynet_numpy_api
-#include <numpy/ndarraytypes.h>
-
-#include "simd.h"
+#include "array.h"
 
 namespace nb = nanobind;
 
-// An array, or None. Kernels trust its shape and type: tinynet.dispatch has checked them.
-struct Array {
-  PyArrayObject* object;
-
-  explicit operator bool() const { return object; }
-  void* data() const { return object ? PyArray_DATA(object) : nullptr; }
-  int ndim() const { return PyArray_NDIM(object); }
-  Index shape(int axis) const { return PyArray_DIM(object, axis); }
-  Index stride(int axis) const { return PyArray_STRIDE(object, axis) >> __builtin_ctzll(itemsize); }
-  Index size, itemsize;
-};
-
-template <class T>
-const T* read(const Array& array) {
-  return static_cast<const T*>(array.data());
-}
-template <class T>
-T* write(const Array& array) {
-  return static_cast<T*>(array.data());
-}
-
+// Returns false unless `source` is an ndarray or None. A misaligned array has the type kOther.
 bool as_array(PyObject* source, Array& array);
+
+// The code for a NumPy dtype.
+Type type_of(nb::handle dtype);
+
+// A dense, uninitialised ndarray. `order` lists its axes, outermost first.
+nb::object new_array(nb::handle dtype, int ndim, const Index* shape, const int* order);
+
+// What a kernel returns for a call that it leaves to the portable one.
+inline nb::object declined() { return nb::borrow(Py_NotImplemented); }
 
 template <>
 struct nb::detail::type_caster<Array> {

@@ -1,34 +1,34 @@
-// Optimizer steps, over all parameters in one call. portable/optimizers.py has the formulas.
+// Optimizer steps, over all parameters in one call. dispatch/optimizers.py has the formulas.
 #include "runtime.h"
 #include "vector_math.h"
 
 namespace {
 
 // Calls rule(values) for each vector of each row: (parameter, gradient, state...). What it leaves
-// in `values` is stored, but for the gradient. Returns the rows that it left because of strides.
+// in `values` is stored, but for the gradient. It declines unless every array is row-major.
 template <int Width, class Rule>
-nb::list step_rows(const nb::sequence& rows, double cycles_each, Rule rule) {
+nb::object step_rows(const nb::sequence& rows, double cycles_each, Rule rule) {
   struct Row {
     void* data[Width];
     Index size;
   };
   Array array{};
   std::vector<Row> dense;
-  nb::list strided;
   Index total = 0;
   for (nb::handle arrays : rows) {
     Row row;
-    bool is_dense = true;
     for (int i = 0; i < Width; ++i) {
       array = nb::cast<Array>(arrays[i]);
-      row.data[i] = array.data(), is_dense &= bool(PyArray_IS_C_CONTIGUOUS(array.object));
+      if (!array.is_row_major) return declined();
+      row.data[i] = array.data();
     }
     row.size = array.size, total += array.size;
-    is_dense ? dense.push_back(row) : strided.append(arrays);
+    dense.push_back(row);
   }
   // A task takes the same share of every parameter, so each thread meets the weights that it
   // multiplied by and the gradients that it made.
-  const Index parts = std::min<Index>(2 * ceil_div(total, 32768), 64);
+  constexpr Index kPartSize = 16384, kMostParts = 64;
+  const Index parts = std::min(round_up(ceil_div(total, kPartSize), 2), kMostParts);
   for_type(array, [&]<class T>() {
     parallel_for(parts, total * cycles_each, [&](Index part) {
       const Rule local = rule;
@@ -47,11 +47,11 @@ nb::list step_rows(const nb::sequence& rows, double cycles_each, Rule rule) {
       }
     });
   });
-  return strided;
+  return nb::none();
 }
 
-nb::list sgd_step(const nb::sequence& rows, double lr, double momentum, double dampening,
-                  double decay, bool nesterov) {
+nb::object sgd_step(const nb::sequence& rows, double lr, double momentum, double dampening,
+                    double decay, bool nesterov) {
   auto rule = [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
     if (decay) step += T(decay) * parameter;
     if (momentum) {
@@ -63,8 +63,8 @@ nb::list sgd_step(const nb::sequence& rows, double lr, double momentum, double d
   return momentum ? step_rows<3>(rows, 0.5, rule) : step_rows<2>(rows, 0.3, rule);
 }
 
-nb::list adam_step(const nb::sequence& rows, double step_size, double unbias, double beta1,
-                   double beta2, double eps, double decay, double shrink) {
+nb::object adam_step(const nb::sequence& rows, double step_size, double unbias, double beta1,
+                     double beta2, double eps, double decay, double shrink) {
   return step_rows<4>(
       rows, 1.2, [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
         auto &mean = state[0], &square = state[1];
@@ -76,8 +76,8 @@ nb::list adam_step(const nb::sequence& rows, double step_size, double unbias, do
       });
 }
 
-nb::list rmsprop_step(const nb::sequence& rows, double lr, double alpha, double eps, double decay,
-                      double momentum, bool centered) {
+nb::object rmsprop_step(const nb::sequence& rows, double lr, double alpha, double eps, double decay,
+                        double momentum, bool centered) {
   auto rule = [=]<class T>(T, auto& parameter, auto step, auto* state) INLINE_LAMBDA {
     if (decay) step += T(decay) * parameter;
     auto variance = state[0] = T(alpha) * state[0] + T(1 - alpha) * step * step;

@@ -1,81 +1,80 @@
-// Functions of single elements. The arrays of one call are dense and share a layout.
-#include "runtime.h"
-#include "vector_math.h"
+// Functions of single elements: any program, and dropout.
+#include "interpreter.h"
 
 namespace {
 
-// out = function(a, b).
-template <class T, class Function>
-void map(const Array& first, const Array& second, const Array& result, double cycles,
-         Function function) {
-  const T *a = read<T>(first), *b = read<T>(second);
-  T* out = write<T>(result);
-  parallel_vectors<T>(result.size, cycles, [=](Index i, Index n) INLINE_LAMBDA {
-    store(out + i, function(load(a + i, n), load(b + i, n)), n);
-  });
+// Whether writing `out` could change an element of `x` before it is read.
+bool overlaps_partly(const Space& space, int x) {
+  auto bounds = [&](int slot) {
+    const char *low = space.data[slot], *high = low + space.itemsize[slot];
+    for (int axis = 0; axis < space.ndim; ++axis) {
+      const Index reach = space.strides[slot][axis] * (space.shape[axis] - 1);
+      (reach < 0 ? low : high) += reach;
+    }
+    return std::pair(low, high);
+  };
+  const bool is_same =
+      space.data[x] == space.data[0] && space.itemsize[x] == space.itemsize[0] &&
+      std::equal(space.strides[x], space.strides[x] + space.ndim, space.strides[0]);
+  const auto written = bounds(0), read = bounds(x);
+  return !is_same && written.first < read.second && read.first < written.second;
 }
 
-enum Activation {
-  kRelu,
-  kSigmoid,
-  kTanh,
-  kLeakyRelu,
-  kGelu,
-  kSilu,
-  kErf
-};  // as in cpu/pointwise.py
-
-void activation(int kind, const Array& input, double negative_slope, const Array& y) {
-  for_type(input, [&]<class T>() {
-    using V = Vec<T>;
-    auto run = [&](double cycles, auto function) { map<T>(input, input, y, cycles, function); };
-    switch (const T slope = negative_slope; kind) {
-      case kRelu:
-        return run(0.25, [](V x, V) { return x < 0 ? 0 : x; });
-      case kLeakyRelu:
-        return run(0.25, [=](V x, V) { return x > 0 ? x : slope * x; });
-      case kSigmoid:
-        return run(1, [](V x, V) { return vector_sigmoid(x); });
-      case kSilu:
-        return run(1, [](V x, V) { return x * vector_sigmoid(x); });
-      case kTanh:
-        return run(1.5, [](V x, V) { return vector_tanh(x); });
-      case kGelu:
-        return run(2, [](V x, V) { return x * normal_cdf(x, vector_exp(x * x * T(-0.5))); });
-      case kErf:
-        return run(15, [](V x, V) { return each_lane(x, [](T x) { return std::erf(x); }); });
-    }
-  });
+// Puts `out` in the walk, unless the call is one to decline.
+bool place_output(Call& call, const Array& out) {
+  Space& space = call.space;
+  if (!out.is_writable || !space.broadcast_with(out)) return false;
+  if (space.ndim != out.ndim() || space.size() != out.size) return false;
+  call.place_inputs();
+  space.place(0, out);
+  for (int axis = 0; axis < space.ndim; ++axis)
+    if (space.strides[0][axis] == 0 && space.shape[axis] > 1) return false;
+  for (int slot = 1; slot < call.array_count; ++slot)
+    if (overlaps_partly(space, slot)) return false;
+  return true;
 }
 
-void activation_backward(int kind, const Array& upstream, const Array& saved, double negative_slope,
-                         const Array& dx) {
-  for_type(upstream, [&]<class T>() {
-    using V = Vec<T>;
-    auto run = [&](double cycles, auto function) { map<T>(upstream, saved, dx, cycles, function); };
-    switch (const T slope = negative_slope; kind) {
-      case kRelu:
-        return run(0.3, [](V dy, V y) { return y <= 0 ? 0 : dy; });
-      case kLeakyRelu:
-        return run(0.3, [=](V dy, V x) { return x > 0 ? dy : slope * dy; });
-      case kSigmoid:
-        return run(0.3, [](V dy, V y) { return dy * y * (1 - y); });
-      case kTanh:
-        return run(0.3, [](V dy, V y) { return dy * (1 - y * y); });
-      case kErf:
-        return run(1, [](V dy, V x) { return dy * vector_exp(-x * x) * T(M_2_SQRTPI); });
-      case kSilu:
-        return run(1.5, [](V dy, V x) {
-          const V gate = vector_sigmoid(x);
-          return dy * gate * (1 + x * (1 - gate));
-        });
-      case kGelu:
-        return run(2, [](V dy, V x) {
-          const V bell = vector_exp(x * x * T(-0.5));
-          return dy * (normal_cdf(x, bell) + x * bell * T(M_2_SQRTPI * M_SQRT1_2 / 2));
-        });
-    }
+nb::object map(const nb::bytes& code, const nb::tuple& constants, nb::handle computed,
+               nb::handle dtype, const nb::tuple& inputs, nb::object result) {
+  Call call;
+  Array out;
+  int order[kMostAxes];
+  if (!call.read(code, inputs, constants) || !as_array(result.ptr(), out)) return declined();
+  if (out) {
+    if (!place_output(call, out)) return declined();
+    call.space.find_order(0, order);
+  } else {
+    if (type_of(dtype) == Type::kOther) return declined();
+    call.place_inputs();
+    call.space.find_order(1, order);
+    result = new_array(dtype, call.space.ndim, call.space.shape, order);
+    as_array(result.ptr(), out);
+    call.space.place(0, out);
+  }
+  for_computed_type(type_of(computed), [&]<class T>() {
+    const Unlocked unlocked(out.size);
+    const Walk walk(call.space, order, kTile<T>);
+    const Strided target{out.type, walk.row_stride(0), walk.column_stride(0)};
+    const bool has_type = out.type == kTypeOf<T> && out.type != Type::kBool;
+    const double cycles = kTileCycles + call.cycles_each<T>() * walk.full_tile();
+    parallel_runs(walk.tiles, cycles, [&](Index first, Index last) {
+      Interpreter<T> interpreter(call, walk);
+      walk.for_tiles(first, last, [&](const Tile& tile) INLINE_LAMBDA {
+        T* direct = has_type && is_dense<T>(target, tile) ? (T*)tile.at[0] : nullptr;
+        if (const T* values = interpreter.run(tile, direct); values != direct)
+          store_tile(target, tile.at[0], tile, values);
+      });
+    });
   });
+  return result;
+}
+
+nb::list function_names(nb::handle computed) {
+  nb::list names;
+  for_computed_type(type_of(computed), [&]<class T>() {
+    for (const auto& function : scalar_functions<T>()) names.append(function.name);
+  });
+  return names;
 }
 
 INLINE auto scramble(auto bits) {
@@ -102,7 +101,9 @@ void dropout(const Array& input, uint32_t threshold, double scale, uint64_t key,
 }  // namespace
 
 void define_pointwise(nb::module_& module) {
-  define(module, "activation", activation);
-  define(module, "activation_backward", activation_backward);
+  define(module, "map", map);
+  define(module, "function_names", function_names);
   define(module, "dropout", dropout);
+  module.attr("most_slots") = kMostSlots;
+  module.attr("most_temporaries") = kMostTemporaries;
 }

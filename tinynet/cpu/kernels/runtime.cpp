@@ -22,7 +22,7 @@ constexpr double kCyclesWorthThreads = 16000;
 // A team can end its work only when every member gets a core. While another process holds one,
 // each wait costs a time slice. So when such stalls have eaten a third of a period, the caller
 // works alone for a while: four times as long each time, until a period goes well.
-struct Patience {
+struct StallMonitor {
   static constexpr double kPeriod = 0.03, kLongestPause = 0.5;  // seconds
   double alone_until = 0, pause = 0, period_start = 0, lost = 0;
 
@@ -38,7 +38,7 @@ struct Patience {
     alone_until = period_start = time + pause, lost = 0;
   }
 };
-thread_local Patience patience;
+thread_local StallMonitor stall_monitor;
 #endif
 
 struct alignas(64) Block {  // the header in front of each allocation
@@ -110,7 +110,8 @@ void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* cont
   int threads = thread_count;
   const bool worthwhile =
       threads > 1 && count > 1 && cycles >= kCyclesWorthThreads && !omp_in_parallel();
-  if (const double started = worthwhile ? Patience::now() : -1; started >= patience.alone_until) {
+  if (const double started = worthwhile ? StallMonitor::now() : -1;
+      started >= stall_monitor.alone_until) {
     double finished = started;
     // Each thread starts on its own share, whose data its cache may hold, then helps the others.
     struct alignas(64) Share {
@@ -125,12 +126,12 @@ void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* cont
         int owner = (omp_get_thread_num() + turn) % threads;
         for (Index i; (i = shares[owner].next++) < count * (owner + 1) / threads;) run(context, i);
       }
-      if (omp_get_thread_num() == 0) finished = Patience::now();
+      if (omp_get_thread_num() == 0) finished = StallMonitor::now();
     } catch (...) {
 #pragma omp critical
       failure = std::current_exception();
     }
-    patience.review(started, finished);
+    stall_monitor.review(started, finished);
     if (failure) std::rethrow_exception(failure);
     return;
   }

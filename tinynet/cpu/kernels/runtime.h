@@ -2,6 +2,7 @@
 #pragma once
 
 #include <new>
+#include <optional>
 #include <vector>
 
 #include "numpy_arrays.h"
@@ -10,9 +11,21 @@
 template <class Kernel>
 void for_type(const Array& array, Kernel kernel) {
   nb::gil_scoped_release unlocked;
-  if (array.itemsize == 4) return kernel.template operator()<float>();
+  if (array.type == Type::kFloat) return kernel.template operator()<float>();
   kernel.template operator()<double>();
 }
+
+// Lets other Python threads run while it lives, unless the work is over sooner than that pays.
+class Unlocked {
+ public:
+  explicit Unlocked(Index elements) {
+    constexpr Index kWorthUnlocking = 4096;
+    if (elements >= kWorthUnlocking) release_.emplace();
+  }
+
+ private:
+  std::optional<nb::gil_scoped_release> release_;
+};
 
 // Exports a kernel. An array that it can do without may be None.
 template <class Result, class... Arguments>
@@ -57,7 +70,9 @@ void parallel_for(Index count, double cycles, Task task) {
 // Calls task(begin, end) for runs of the `count` items, each of which takes about `cycles`.
 template <class Task>
 void parallel_runs(Index count, double cycles, Task task) {
-  Index run = round_up(Index(8192 / cycles) + 1, cycles < 16 ? 64 : 1);
+  constexpr double kTaskCycles = 8192;
+  constexpr double kCheapItem = 16;  // such items are elements, and runs of them are whole vectors
+  const Index run = round_up(Index(kTaskCycles / cycles) + 1, cycles < kCheapItem ? 64 : 1);
   parallel_for(ceil_div(count, run), count * cycles,
                [&](Index i) { task(i * run, std::min(count, (i + 1) * run)); });
 }

@@ -14,6 +14,7 @@
 #define INLINE inline __attribute__((always_inline))
 #define INLINE_LAMBDA __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 16")
+#define VECTORIZE _Pragma("omp simd")
 
 using Index = int64_t;
 

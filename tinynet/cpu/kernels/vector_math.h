@@ -1,12 +1,55 @@
-// Functions of each lane. float has polynomials; double, which checks gradients, calls libm.
+// Functions of each lane of a vector of float or double. tests/cpu measures their errors.
 #pragma once
+
+#include <array>
+#include <limits>
+#include <numbers>
 
 #include "simd.h"
 
-template <class V, class Function>
-INLINE V each_lane(V x, Function function) {
-  for (int i = 0; i < kLanes<Element<V>>; ++i) x[i] = function(x[i]);
+// The facts of a floating-point format, for vectors of it.
+template <class V>
+struct Format {
+  using T = Element<V>;
+  using Word = std::make_unsigned_t<Bits<T>>;
+  using Words = Vec<Word>;
+  static constexpr bool kIsSingle = sizeof(T) == 4;
+  static constexpr int kFractionBits = std::numeric_limits<T>::digits - 1;
+  static constexpr int kBias = std::numeric_limits<T>::max_exponent - 1;
+  static constexpr Word kSign = Word(1) << (8 * sizeof(T) - 1);
+  static constexpr T kAllWhole = T(Word(1) << kFractionBits);  // from here on, no fraction is left
+  static constexpr T kRounder = 1.5 * kAllWhole;  // adding it leaves an integer in the low bits
+  static constexpr T kInfinity = std::numeric_limits<T>::infinity();
+  static constexpr T kNan = std::numeric_limits<T>::quiet_NaN();
+  // ln(2) in two parts. The first ends in zeros, so its small multiples are exact.
+  static constexpr T kLn2High = kIsSingle ? 0x1.63p-1 : 0x1.62e42ffp-1;
+  static constexpr T kLn2Low = kIsSingle ? -0x1.bd0105c610ca8p-13 : -0x1.718432a1b0e26p-35;
+};
+
+template <class V, class Function, class... Others>
+INLINE V each_lane(Function function, V x, Others... others) {
+  for (int i = 0; i < kLanes<Element<V>>; ++i) x[i] = function(x[i], others[i]...);
   return x;
+}
+
+INLINE bool any_lane(auto mask) {
+#if defined(__AVX512F__)
+  return _mm512_test_epi32_mask((__m512i)mask, (__m512i)mask);
+#elif defined(__AVX2__)
+  return !_mm256_testz_si256((__m256i)mask, (__m256i)mask);
+#else
+  return fold(mask, [](auto a, auto b) { return a | b; });
+#endif
+}
+
+template <class V>
+INLINE V vector_abs(V x) {
+  return (V)((typename Format<V>::Words)x & ~Format<V>::kSign);
+}
+
+template <class V, class F = Format<V>>
+INLINE V vector_copysign(V size, V sign) {
+  return (V)((typename F::Words)vector_abs(size) | ((typename F::Words)sign & F::kSign));
 }
 
 template <class V>
@@ -18,59 +61,236 @@ INLINE V vector_sqrt(V x) {
   if constexpr (sizeof x[0] == 4) return _mm256_sqrt_ps(x);
   if constexpr (sizeof x[0] == 8) return _mm256_sqrt_pd(x);
 #endif
-  return each_lane(x, [](auto value) { return std::sqrt(value); });
+  return each_lane([](auto value) { return std::sqrt(value); }, x);
 }
 
-// first + x * (second + x * (...))
-template <class V, class... Rest>
-INLINE V polynomial(V x, float first, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) {
-    return splat(first);
-  } else {
-    return first + x * polynomial(x, rest...);
+// The nearest whole number, and the even one at a half.
+template <class V, class F = Format<V>>
+INLINE V vector_rint(V x) {
+  const V size = vector_abs(x);
+  return size < F::kAllWhole ? vector_copysign(size + F::kAllWhole - F::kAllWhole, x) : x;
+}
+
+template <class V>
+INLINE V vector_floor(V x) {
+  const V nearest = vector_rint(x);
+  return nearest > x ? nearest - 1 : nearest;
+}
+
+template <class V>
+INLINE V vector_trunc(V x) {
+  return vector_copysign(vector_floor(vector_abs(x)), x);
+}
+
+// What is left of a after taking away whole multiples of b, exactly, and with the sign of a.
+template <class V, class F = Format<V>>
+INLINE V vector_fmod(V a, V b) {
+  auto exact = [](auto a, auto b) { return std::fmod(a, b); };
+#ifdef __FMA__
+  const V top = vector_abs(a), bottom = vector_abs(b), count = vector_floor(top / bottom);
+  if (!any_lane(!(count < F::kAllWhole && bottom < F::kInfinity))) {
+    V rest;
+    UNROLL for (int i = 0; i < kLanes<Element<V>>; ++i) rest[i] =
+        std::fma(-count[i], bottom[i], top[i]);
+    return vector_copysign(rest < 0 ? rest + bottom : rest, a);  // the division may round up
   }
+#endif
+  return each_lane(exact, a, b);
 }
 
-INLINE Vec<double> vector_exp(Vec<double> x) {
-  return each_lane(x, [](double value) { return std::exp(value); });
+// terms[0] + x * (terms[1] + x * (...))
+template <class V, size_t N>
+INLINE V polynomial(V x, const std::array<double, N>& terms) {
+  V total = splat<Element<V>>(terms[N - 1]);
+  UNROLL for (int i = N - 2; i >= 0; --i) total = total * x + Element<V>(terms[i]);
+  return total;
 }
 
-// exp(x) = 2^n exp(r) with |r| <= ln(2) / 2. Results below the normal range are 0.
-INLINE Vec<float> vector_exp(Vec<float> x) {
-  constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
-  Vec<float> shifted = x * 1.44269504f + kRounder, n = shifted - kRounder;
-  Vec<float> r = x - n * 0.693359375f + n * 2.12194440e-4f;  // ln(2) in two parts
-  Vec<float> series = polynomial(r, 1, 1, 1 / 2., 1 / 6., 1 / 24., 1 / 120., 1 / 720., 1 / 5040.);
-  auto power = (Vec<float>)(((Vec<uint32_t>)shifted + 127) << 23);
-  return x < -87.3f ? 0 : x > 88.3f ? splat(INFINITY) : series * power;
+template <size_t N>
+constexpr std::array<double, N> series(auto term) {
+  std::array<double, N> terms;
+  for (size_t i = 0; i < N; ++i) terms[i] = term(i);
+  return terms;
+}
+
+constexpr double factorial(int n) { return n > 1 ? n * factorial(n - 1) : 1; }
+
+// x * 2^n, for a whole n of up to twice the largest exponent.
+template <class V, class F = Format<V>>
+INLINE V times_power_of_two(V x, V n) {
+#ifdef __AVX512F__
+  if constexpr (F::kIsSingle) return _mm512_scalef_ps(x, n);
+  if constexpr (!F::kIsSingle) return _mm512_scalef_pd(x, n);
+#else
+  auto power = [](V shifted) {
+    return (V)(((typename F::Words)shifted + F::kBias) << F::kFractionBits);
+  };
+  const V first = n / 2 + F::kRounder, second = n - (first - F::kRounder) + F::kRounder;
+  return x * power(first) * power(second);
+#endif
+}
+
+// exp(x) = (1 + excess) * 2^n, from the Taylor series at a distance of at most ln(2) / 2.
+template <class V, class F = Format<V>>
+struct Exponential {
+  V n, excess;
+
+  INLINE explicit Exponential(V x) {
+    static constexpr auto kTerms =
+        series<(F::kIsSingle ? 6 : 12)>([](int i) { return 1 / factorial(i + 2); });
+    n = x * std::numbers::log2e_v<Element<V>> + F::kRounder - F::kRounder;
+    const V r = x - n * F::kLn2High - n * F::kLn2Low;
+    excess = r + r * r * polynomial(r, kTerms);
+  }
+  INLINE V value() const { return times_power_of_two(1 + excess, n); }
+  INLINE V minus_one() const {
+    const V scale = times_power_of_two(splat<Element<V>>(1), n);
+    return scale * excess + (scale - 1);
+  }
+};
+
+// Lanes below `lowest` give 0 without being computed, since an underflow can take 100 cycles.
+template <class V, class T = Element<V>>
+INLINE V exp_from(V x, T lowest) {
+  constexpr T kOverflows = Format<V>::kIsSingle ? 89 : 710;
+  const V bounded = x < lowest ? 0 : x > kOverflows ? splat(kOverflows) : x;
+  return x < lowest ? 0 : Exponential<V>(bounded).value();
+}
+
+template <class V>
+INLINE V vector_exp(V x) {
+  return exp_from<V, Element<V>>(x, Format<V>::kIsSingle ? -104 : -746);
+}
+
+// exp, but 0 in place of subnormal results, which slow down whatever multiplies by them.
+template <class V>
+INLINE V exp_or_zero(V x) {
+  return exp_from<V, Element<V>>(x, Format<V>::kIsSingle ? -87.3 : -708.3);
+}
+
+constexpr int kSwampsOne = 40;  // beside exp of this, 1 is lost in any rounding
+
+template <class V, class T = Element<V>>
+INLINE V vector_expm1(V x) {
+  const V small = Exponential<V>(x < -kSwampsOne ? splat<T>(-kSwampsOne) : x).minus_one();
+  if (any_lane(x > kSwampsOne)) return x > kSwampsOne ? vector_exp(x) : small;
+  return small;
 }
 
 template <class V>
 INLINE V vector_sigmoid(V x) {
-  return 1 / (1 + vector_exp(-x));
+  return 1 / (1 + exp_or_zero(-x));
 }
 
-INLINE Vec<double> vector_tanh(Vec<double> x) {
-  return each_lane(x, [](double value) { return std::tanh(value); });
+template <class V, class T = Element<V>>
+INLINE V vector_tanh(V x) {
+  const V twice = 2 * vector_abs(x);
+  const V rise = Exponential<V>(twice > kSwampsOne ? splat<T>(kSwampsOne) : twice).minus_one();
+  return vector_copysign(rise / (rise + 2), x);
 }
 
-INLINE Vec<float> vector_tanh(Vec<float> x) {
-  // Near 0 the exact formula would cancel, so the Taylor series takes over.
-  Vec<float> series = x * polynomial(x * x, 1, -1 / 3., 2 / 15., -17 / 315., 62 / 2835., -.008863);
-  Vec<float> size = 1 - 2 / (1 + vector_exp(2 * (x < 0 ? -x : x)));
-  return x * x < 0.12f ? series : x < 0 ? -size : size;
+// x = 2^n (1 + f), with 1 + f within a factor of sqrt(2) of 1; log(1 + f) = 2 atanh(f / (2 + f)).
+template <class V, class F = Format<V>, class T = Element<V>>
+INLINE V vector_log(V x) {
+  using Words = typename F::Words;
+  static constexpr auto kTerms =
+      series<(F::kIsSingle ? 4 : 10)>([](int i) { return 2.0 / (2 * i + 3); });
+  const auto is_subnormal = x < std::numeric_limits<T>::min();
+  const Words least = (Words)splat<T>(std::numbers::sqrt2 / 2);
+  const Words bits = (Words)(is_subnormal ? x * F::kAllWhole : x) + ((Words)splat<T>(1) - least);
+  const V biased = (V)((bits >> F::kFractionBits) + (Words)splat(F::kRounder)) - F::kRounder;
+  const V n = biased - (is_subnormal ? splat<T>(F::kBias + F::kFractionBits) : splat<T>(F::kBias));
+  const V f = (V)((bits & (typename F::Word(F::kAllWhole) - 1)) + least) - 1;
+  const V s = f / (2 + f), square = s * s;
+  const V correction = s * (f - square * polynomial(square, kTerms)) - n * F::kLn2Low;
+  const V result = n * F::kLn2High + (f - correction);
+  const V special = x == 0 ? splat(-F::kInfinity) : x < 0 ? splat(F::kNan) : x;
+  return x > 0 ? (x < F::kInfinity ? result : x) : special;
 }
 
-// The standard normal distribution function, given bell = exp(-x * x / 2).
-INLINE Vec<double> normal_cdf(Vec<double> x, Vec<double>) {
-  return each_lane(x, [](double value) { return std::erfc(-value * M_SQRT1_2) / 2; });
+// The second term puts back what rounding 1 + x lost.
+template <class V>
+INLINE V vector_log1p(V x) {
+  const V sum = 1 + x, lost = (x - (sum - 1)) / sum;
+  return vector_log(sum) + (lost == lost ? lost : 0);
 }
 
-// Formula 26.2.17 of Abramowitz and Stegun, which is within 7.5e-8.
-INLINE Vec<float> normal_cdf(Vec<float> x, Vec<float> bell) {
-  Vec<float> t = 1 / (1 + 0.2316419f * (x < 0 ? -x : x));
-  Vec<float> series =
-      polynomial(t, .319381530, -.356563782, 1.781477937, -1.821255978, 1.330274429);
-  Vec<float> tail = 0.39894228f * bell * t * series;
-  return x < 0 ? tail : 1 - tail;
+// sin(x + QuarterTurns * pi / 2). Beyond kFar, only libm knows enough digits of pi.
+template <int QuarterTurns, class V, class F = Format<V>, class T = Element<V>>
+INLINE V vector_sine(V x) {
+  constexpr T kFar = F::kIsSingle ? 8192 : 1e6;
+  // pi / 2, in parts whose multiples are exact up to kFar.
+  constexpr std::array<double, 4> kQuarter =
+      F::kIsSingle ? std::array{0x1.92p0, 0x1.fb4p-12, 0x1.444p-24, 0x1.68c234c4c6629p-39}
+                   : std::array{0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69, 0.0};
+  constexpr size_t kCount = F::kIsSingle ? 4 : 8;
+  static constexpr auto kSine = series<kCount>([](int i) { return -1 / factorial(2 * i + 3); });
+  static constexpr auto kCosine =
+      series<kCount + 1>([](int i) { return -1 / factorial(2 * i + 2); });
+  const V shifted = x * T(2 * std::numbers::inv_pi) + F::kRounder, n = shifted - F::kRounder;
+  V r = x;
+  UNROLL for (double part : kQuarter) r -= n * T(part);
+  const V square = r * r, sine = r + r * square * polynomial(-square, kSine);
+  const V cosine = 1 + square * polynomial(-square, kCosine);
+  const auto quadrant = (typename F::Words)shifted + QuarterTurns;
+  const V size = (quadrant & 1) != 0 ? cosine : sine, near = (quadrant & 2) != 0 ? -size : size;
+  if (!any_lane(vector_abs(x) > kFar)) return near;
+  const V far = each_lane([](T x) { return QuarterTurns ? std::cos(x) : std::sin(x); }, x);
+  return vector_abs(x) > kFar ? far : near;
+}
+
+INLINE Vec<double> vector_pow(Vec<double> a, Vec<double> b) {
+  return each_lane([](double a, double b) { return std::pow(a, b); }, a, b);
+}
+
+// exp(b log |a|), in double, since exp magnifies the error of its argument.
+INLINE Vec<float> vector_pow(Vec<float> a, Vec<float> b) {
+  using V = Vec<float>;
+  using Narrow = Vec<float, kLanes<double>>;
+  Narrow bases[2], exponents[2];
+  std::memcpy(bases, &a, sizeof a), std::memcpy(exponents, &b, sizeof b);
+  UNROLL for (int half = 0; half < 2; ++half) {
+    const auto log = vector_log(vector_abs(__builtin_convertvector(bases[half], Vec<double>)));
+    const auto exponent = __builtin_convertvector(exponents[half], Vec<double>);
+    const auto product = log == 0 ? 0 : exponent == 0 ? 0 : log * exponent;  // even for inf, NaN
+    bases[half] = __builtin_convertvector(vector_exp(product), Narrow);
+  }
+  V size;
+  std::memcpy(&size, bases, sizeof size);
+  const V whole = vector_rint(b / 2) != b / 2 ? vector_copysign(size, a) : size;
+  const V broken = a < 0 ? (a > -INFINITY ? splat(NAN) : size) : size;
+  return vector_rint(b) == b ? whole : broken;
+}
+
+INLINE Vec<double> vector_erfc(Vec<double> x) {
+  return each_lane([](double value) { return std::erfc(value); }, x);
+}
+
+INLINE Vec<double> vector_erf(Vec<double> x) {
+  return each_lane([](double value) { return std::erf(value); }, x);
+}
+
+// For x >= 0, erfc(x) = exp(-x^2) t P(t) with t = 2 / (2 + x). P is a Chebyshev fit.
+INLINE Vec<float> vector_erfc(Vec<float> x) {
+  using V = Vec<float>;
+  static constexpr std::array kFit = {0.2820821593,  0.2824549615,   0.2424942496,
+                                      0.2051893472,  -0.03268915843, 0.2869995421,
+                                      -0.4950582452, 0.2883698044,   -0.05984270285};
+  constexpr float kVanishes = 11;
+  const V size = vector_abs(x) > kVanishes ? splat(kVanishes) : vector_abs(x);
+  const V t = 2 / (2 + size), high = (V)((Vec<uint32_t>)size & 0xfffff000);  // its square is exact
+  const V rest = (high - size) * (high + size);
+  const V bell = exp_or_zero(-high * high) *
+                 polynomial(rest, std::array{1., 1., 1 / 2., 1 / 6., 1 / 24., 1 / 120.});
+  const V tail = bell * t * polynomial(t, kFit);
+  return x < 0 ? 2 - tail : tail;
+}
+
+// Near 0, 1 - erfc(x) would cancel, so a Chebyshev fit takes over.
+INLINE Vec<float> vector_erf(Vec<float> x) {
+  static constexpr std::array kFit = {1.128379166,    -0.3761262667,  0.1128359472,
+                                      -0.02685421201, 0.005189087423, -0.0008016864287,
+                                      7.875875063e-5};
+  const Vec<float> size = vector_abs(x);
+  return size < 1 ? x * polynomial(x * x, kFit) : vector_copysign(1 - vector_erfc(size), x);
 }

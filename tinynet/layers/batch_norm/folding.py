@@ -5,9 +5,8 @@ import warnings
 from collections import defaultdict
 from typing import Any
 
-from tinynet.autograd.recording import tensors_in
 from tinynet.core.graph import Storage
-from tinynet.core.tensor import Tensor
+from tinynet.core.tensor import Tensor, tensors_in
 from tinynet.dispatch.batch_norm import features
 from tinynet.layers.batch_norm.fusion import is_plain
 from tinynet.layers.batch_norm.layer import BatchNorm

@@ -4,13 +4,14 @@ from typing import Any, TypeVar
 
 from tinynet import dispatch
 from tinynet import functional as F
-from tinynet.core.devices import DeviceLike, device_of, using
+from tinynet.core.checks import as_shape
+from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import Array, DType, int64
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.dispatch.batch_norm import Axis, features
 from tinynet.layers.normalization import Affine
-from tinynet.ops.batch_norm import batch_statistics, checked_mask
-from tinynet.ops.creation import as_shape, ones, zeros
+from tinynet.ops.batch_norm import batch_statistics, checked_mask, unbiased_variance
+from tinynet.ops.creation import ones, zeros
 
 Self = TypeVar("Self", bound="BatchNorm")
 
@@ -223,18 +224,16 @@ class BatchNorm(Affine):
         """The mean, the biased variance and the count of this batch."""
         self._check(input)
         axes = features(input.shape, self.axis)[0]
-        with using(input.device):
-            valid = None if mask is None else checked_mask(mask, input.shape, axes)
-            return batch_statistics(input.array, axes, valid)
+        valid = None if mask is None else checked_mask(mask, input.shape, axes)
+        return batch_statistics(input.array, axes, valid)
 
     def _track(self, mean: Array, var: Array, counts: Array) -> None:
         """Move the running statistics towards these, as a training step does."""
         buffers: list[Any] = [self.running_mean, self.running_var, self.num_batches_tracked]
         if not (self.track_running_stats and buffers[0] is not None):
             return
-        with using(device_of(mean)):
-            new = [buffer.array.copy() for buffer in buffers]
-            var = var * (counts / (counts - 1)) if self.unbiased else var
+        new = [dispatch.copy(buffer.array) for buffer in buffers]
+        var = unbiased_variance(var, counts) if self.unbiased else var
         dispatch.batch_norm_update(
             new[0], new[1], mean, var, self.momentum, counter=new[2], window=self.window
         )

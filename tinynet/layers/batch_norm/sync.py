@@ -11,6 +11,7 @@ from tinynet.layers.batch_norm.layer import BatchNorm, BatchNorm1d, BatchNorm2d,
 from tinynet.layers.batch_norm.tools import batch_norms
 from tinynet.layers.module import Model
 from tinynet.ops import batch_norm as ops
+from tinynet.ops.copying import stack
 
 
 class SyncBatchNorm(BatchNorm):
@@ -50,21 +51,21 @@ class SyncBatchNorm(BatchNorm):
             return self._shared(input, mask, residual, activation)
 
     def _shared(self, input: Tensor, mask: Any, residual: Any, activation: Any) -> Tensor:
-        own = input.xp.stack(self._statistics(input, mask))
+        own = stack([wrap(array) for array in self._statistics(input, mask)]).array
         axes, shape, _ = features(input.shape, self.axis)
         tensors = (self.running_mean, self.running_var, self.weight, self.bias)
         ops.check_arguments(input.array, shape, self.axis, True, activation, *tensors)
         mean, var, counts = ops.merged_statistics(mpi.all_gather("SyncBatchNorm", own))
-        if counts.any() and counts.min() < 2:
-            fewest = int(counts.min())
+        has_values = bool(wrap(counts).any())
+        if has_values and (fewest := int(wrap(counts).min())) < 2:
             raise ValueError("SyncBatchNorm: " + ops.too_few_values(f"all ranks have {fewest}"))
         valid = None if mask is None else ops.checked_mask(mask, input.shape, axes)
-        divisor = wrap(input.xp.maximum(counts, 1))
+        divisor = wrap(counts).clamp(min=1)
         settings = ops.Settings(
             axes, self.eps, activation == "relu", True, valid, lambda sums: _total(sums) / divisor
         )
         y = ops.normalize(settings, input, self.weight, self.bias, residual, (mean, var))[0]
-        if counts.any():
+        if has_values:
             self._track(mean, var, counts)
         return y
 

@@ -14,7 +14,7 @@ from tinynet.core.tensor import Tensor, wrap
 from tinynet.layers.batch_norm.layer import BatchNorm
 from tinynet.layers.module import Model, Module
 from tinynet.ops.batch_norm import batch_norm, merged_statistics
-from tinynet.ops.creation import as_tensor
+from tinynet.ops.importing import as_tensor
 
 Forward = Callable[[Any], Any]
 
@@ -132,7 +132,7 @@ def measure(
     ...) of means, variances, counts and batch sizes. Watched layers normalise by each batch's
     statistics, the `known` ones by those given, and only the modules in `training` train.
     """
-    seen: dict[BatchNorm, list[Array]] = {}
+    seen: dict[BatchNorm, list[list[Array]]] = {}
 
     def normalize(
         layer: BatchNorm, input: Any, mask: Any = None, residual: Any = None, activation: Any = None

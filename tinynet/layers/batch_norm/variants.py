@@ -3,14 +3,13 @@
 from typing import Any
 
 from tinynet import functional as F
-from tinynet.core.devices import using
 from tinynet.core.dtypes import Shape
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.dispatch.batch_norm import features
 from tinynet.layers.batch_norm.layer import BatchNorm
 from tinynet.ops.batch_norm import checked_mask
-from tinynet.ops.shape import cat
+from tinynet.ops.copying import cat
 
 
 class GhostBatchNorm(BatchNorm):
@@ -47,8 +46,7 @@ class GhostBatchNorm(BatchNorm):
             return super().normalize(input, mask, residual, activation)
         if residual is not None and residual.shape != input.shape:
             raise ValueError(f"GhostBatchNorm: residual is {residual.shape}, not {input.shape}")
-        with using(input.device):
-            valid = None if mask is None else checked_mask(mask, input.shape, axes)
+        valid = None if mask is None else checked_mask(mask, input.shape, axes)
         tensors = input, valid, residual
         if rest:
             edge = (runs - 1) * self.ghost_size

@@ -1,0 +1,195 @@
+"""Declaring an op. Its exports, methods, operators and in-place form all follow from that."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+import numpy as np
+
+from tinynet.core import gpus
+from tinynet.core.devices import check_same_device
+from tinynet.core.methods import TensorMethods
+from tinynet.core.modes import mode, observed
+from tinynet.core.tensor import Tensor, tensors_in
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+OPS: dict[str, Callable[..., Any]] = {}  # every op, by name
+EXPORTS: dict[str, dict[str, Callable[..., Any]]] = {"tn": {}, "F": {}}
+_NAMED_ERRORS = (AttributeError, IndexError, OverflowError, RuntimeError, TypeError, ValueError)
+
+
+@overload
+def op(function: Function) -> Function: ...
+
+
+@overload
+def op(
+    *,
+    tn: bool = False,
+    F: bool = False,
+    method: bool = False,
+    variadic: bool = False,
+    inplace: bool = False,
+    operator: str | None = None,
+) -> Callable[[Function], Function]: ...
+
+
+def op(function: Any = None, **forms: Any) -> Any:
+    """Declare an op: its errors carry its name, inf and NaN arise silently, observers see it.
+
+    Plain ``@op`` does just that. Keywords give the op its other forms:
+
+    Args:
+        tn: Export it as ``tinynet.name``. This and `F` are for tinynet's own ops.
+        F: Export it as ``tinynet.functional.name``.
+        method: Make ``x.name(...)`` call it.
+        variadic: Let the method take a last, tuple argument as separate values too.
+        inplace: Add ``x.name_(...)``, which writes the result over x.
+        operator: Python's name for an operator, such as "truediv", that calls it.
+
+    >>> @tn.autograd.op
+    ... def twice(x: tn.Tensor):
+    ...     return x.mul(2)
+    >>> twice(tn.ones(2))
+    tensor([2., 2.])
+    """
+    if function is None:
+        return functools.partial(op, **forms)
+    name = function.__name__
+    run = function if str(function.__module__).startswith("tinynet.") else _for_array_code(function)
+
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        try:
+            if mode.observer is None:
+                return run(*args, **kwargs)
+            return observed(name, run, args, kwargs)
+        except _NAMED_ERRORS as error:
+            _explain(function, args, kwargs, error)
+            raise
+
+    OPS[name] = call
+    _add_forms(call, **forms)
+    return call
+
+
+def method(function: Any, name: str | None = None) -> Any:
+    """Give every Tensor a method or a property, for one that is no op's own form."""
+    setattr(TensorMethods, name or function.__name__, function)
+    return function
+
+
+def _add_forms(
+    call: Callable[..., Any],
+    tn: bool = False,
+    F: bool = False,
+    method: bool = False,
+    variadic: bool = False,
+    inplace: bool = False,
+    operator: str | None = None,
+) -> None:
+    name, methods = call.__name__, {}
+    if tn:
+        EXPORTS["tn"][name] = call
+    if F:
+        EXPORTS["F"][name] = call
+    if method:
+        methods[name] = _variadic(call) if variadic else call
+    if inplace:
+        methods[f"{name}_"] = op(_in_place(call))
+    if operator:
+        methods[f"__{operator}__"] = call
+        if operator in _REFLECTED:
+            methods[f"__r{operator}__"] = _reflected(call)
+            if inplace:
+                methods[f"__i{operator}__"] = methods[f"{name}_"]
+    for attribute, function in methods.items():
+        setattr(TensorMethods, attribute, function)
+
+
+_REFLECTED = {
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "matmul",
+    "and",
+    "or",
+    "xor",
+}
+
+
+def _reflected(call: Callable[..., Tensor]) -> Callable[[Tensor, Any], Tensor]:
+    def reflected(self: Tensor, other: Any) -> Tensor:
+        return call(other, self)
+
+    return reflected
+
+
+def _variadic(call: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """``x.reshape(2, 3)`` beside ``x.reshape((2, 3))`` and ``x.reshape(shape=(2, 3))``."""
+
+    @functools.wraps(call)
+    def spread(input: Tensor, *values: Any, **named: Any) -> Tensor:
+        if named or (len(values) == 1 and isinstance(values[0], tuple | list)):
+            return call(input, *values, **named)
+        return call(input, values)
+
+    signature = inspect.signature(call)
+    tensor, listed = signature.parameters.values()
+    values = inspect.Parameter("values", inspect.Parameter.VAR_POSITIONAL, annotation=Any)
+    named = listed.replace(kind=inspect.Parameter.KEYWORD_ONLY, default=None)
+    spread.__signature__ = signature.replace(parameters=[tensor, values, named])  # type: ignore[attr-defined]
+    return spread
+
+
+def _in_place(call: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @functools.wraps(call)
+    def overwrite(input: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return input._update(call, *args, **kwargs)
+
+    overwrite.__name__ = overwrite.__qualname__ = f"{call.__name__}_"
+    overwrite.__doc__ = f"``{call.__name__}``, written over `input`, which it returns.\n\n"
+    overwrite.__doc__ += inspect.getdoc(call) or ""
+    return overwrite
+
+
+def _for_array_code(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A user's op may compute with ``xp``, so it needs what `dispatch` gives our own ops."""
+    quiet = np.errstate(all="ignore")(function)
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        given = tensors_in([args, kwargs]) if gpus.has_several else []
+        on_gpus = [x.array for x in given if x.device.type == "cuda"]
+        if not on_gpus:
+            return quiet(*args, **kwargs)
+        check_same_device(function.__name__, *on_gpus)  # CuPy would read across GPUs without a word
+        with gpus.using(gpus.index_of(on_gpus[0])):
+            return quiet(*args, **kwargs)
+
+    return run
+
+
+def _explain(function: Callable[..., Any], args: Any, kwargs: Any, error: Exception) -> None:
+    """Look for the cause of an op's failure among its arguments, which is free until it fails."""
+    name, parameters = function.__name__, inspect.signature(function).parameters
+    given = dict(zip(parameters, args, strict=False)) | kwargs
+    for key, value in given.items():
+        wanted = parameters[key].annotation if key in parameters else None
+        needs_tensor = wanted is Tensor or (wanted == Tensor | None and value is not None)
+        if needs_tensor and not isinstance(value, Tensor):
+            raise TypeError(
+                f"{name}: {key} must be a Tensor, but got {type(value).__name__}. "
+                "Convert it with tn.tensor(...)."
+            ) from None
+    if not isinstance(error, IndexError):  # an index may come from any device
+        check_same_device(name, *(x.array for x in tensors_in(list(given.values()))))
+    if len(error.args) == 1:
+        error.args = (re.sub(r"^(\w+: )?", f"{name}: ", str(error), count=1),)

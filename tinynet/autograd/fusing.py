@@ -1,0 +1,120 @@
+"""Element-wise formulas that run as one pass, forward and backward, at any order.
+
+A formula is traced once, on tensors whose arrays are Symbols, which gives a program for
+`dispatch.map`. Running backward through that trace gives the programs for its gradients.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, cast
+
+from tinynet import dispatch
+from tinynet.autograd.engine import grad
+from tinynet.autograd.recording import parents_of, record
+from tinynet.core.checks import broadcast_shape
+from tinynet.core.dtypes import Array, DType, Shape, float32
+from tinynet.core.graph import Rule
+from tinynet.core.modes import mode, unobserved
+from tinynet.core.tensor import Tensor, values_of, wrap
+from tinynet.dispatch.programs import Program, Symbol
+
+
+class fused:
+    """Turn a function that is written in element-wise ops into one pass over memory, each way.
+
+    Its arguments are tensors or numbers. All of them count as floats inside it, so it must not
+    branch on them, and it tests a mask with ``mask != 0``. Only its result is rounded to float16.
+
+    >>> @tn.autograd.fused
+    ... def softsign(x):
+    ...     return x / (1 + x.abs())
+    >>> x = tn.tensor([1.0, 3.0], requires_grad=True)
+    >>> y = softsign(x)
+    >>> y, tn.autograd.grad(y.sum(), x)
+    (tensor([0.5 , 0.75], grad_fn=<softsign>), (tensor([0.25  , 0.0625]),))
+    """
+
+    def __init__(self, formula: Callable[..., Any]) -> None:
+        self._formula, self.__name__ = formula, formula.__name__.strip("_<>")
+        self._arity = len(inspect.signature(formula).parameters)
+        self._derivatives: dict[int, fused] = {}
+
+    def __call__(self, *args: Tensor | float, dtype: DType | None = None) -> Tensor:
+        array = dispatch.map(self._program, *values_of(args), dtype=dtype)
+        if type(array) is Symbol:  # another formula is being traced, which this one joins
+            return self._formula(*map(_traced, args))
+        return self._recorded(array, args, None) if mode.grad_enabled else wrap(array)
+
+    def reduce(
+        self, kind: str, axes: Shape, *args: Tensor | float, dtype: DType | None = None
+    ) -> Tensor:
+        """The "sum" or "mean" of the function over `axes`, which are kept at size 1.
+
+        >>> squared_error = tn.autograd.fused(lambda a, b: (a - b) ** 2)
+        >>> squared_error.reduce("mean", (0,), tn.tensor([1.0, 5.0]), 2)
+        tensor([5.])
+        """
+        values = values_of(args)
+        array = dispatch.reduce(
+            kind, axes, *values, formula=self._program, keepdims=True, dtype=dtype
+        )
+        shape = broadcast_shape([x.array for x in args if isinstance(x, Tensor)])
+        share = 1.0
+        for axis in axes if kind == "mean" else ():
+            share /= shape[axis] or 1
+
+        def spread(grad: Tensor) -> Tensor:
+            return (grad if share == 1 else grad.to(max(grad.dtype, float32)) * share).expand(shape)
+
+        return self._recorded(array, args, spread) if mode.grad_enabled else wrap(array)
+
+    @cached_property
+    def _program(self) -> Program:
+        symbols: list[Any] = [Symbol() for _ in range(self._arity)]
+        with unobserved(grad_enabled=True):
+            result = self._formula(*[wrap(symbol).requires_grad_() for symbol in symbols])
+        return Program(symbols, 0.0 if result is None else result.array)
+
+    def _derivative(self, position: int) -> "fused":
+        """The gradient for one argument, as a function of all of them and then the result's."""
+        if position not in self._derivatives:
+
+            def formula(*args: Tensor) -> Tensor | None:
+                result = self._formula(*args[:-1])
+                if result is None or not result.requires_grad:
+                    return None
+                return grad(result, args[position], args[-1], create_graph=True, allow_unused=True)[
+                    0
+                ]
+
+            derivative = fused(formula)
+            derivative.__name__, derivative._arity = f"{self.__name__}_backward", self._arity + 1
+            self._derivatives[position] = derivative
+        return self._derivatives[position]
+
+    @cached_property
+    def _reads(self) -> list[bool]:
+        return [self._program.reads(position) for position in range(self._arity)]
+
+    def _recorded(self, array: Array, args: Sequence[Any], spread: Rule | None) -> Tensor:
+        rules: list[Rule | None] = []
+        saved: list[Any] = []
+        for position, parent in enumerate(parents_of(args)):
+            if parent is None or not self._derivative(position)._reads[-1]:
+                rules.append(None)
+                continue
+            derivative = self._derivative(position)
+            # An argument that the gradient does not read may be overwritten, or freed.
+            kept = [x if is_read else 0.0 for x, is_read in zip(args, derivative._reads)]  # noqa: B905
+            rules.append(_rule(derivative, kept, parent.dtype, spread))
+            saved += kept
+        return record(self.__name__, array, args, *rules, saved=saved)
+
+
+def _rule(derivative: fused, args: list[Any], dtype: DType, spread: Rule | None) -> Rule:
+    return lambda grad: derivative(*args, spread(grad) if spread else grad, dtype=dtype)
+
+
+def _traced(x: Tensor | float) -> Tensor:
+    return x if isinstance(x, Tensor) else wrap(cast(Array, Symbol("copy", x)))

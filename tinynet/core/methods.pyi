@@ -1,0 +1,214 @@
+# Written by `make stubs`, from the ops' declarations. Do not edit.
+# mypy: disable-error-code="misc"
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tinynet.core.devices import DeviceLike
+from tinynet.core.dtypes import Dims, DType
+from tinynet.core.random import Generator
+from tinynet.core.tensor import Tensor
+from tinynet.ops.pointwise import Operand
+from tinynet.ops.reductions import Selection
+
+class TensorMethods:
+    @property
+    def T(self) -> Tensor: 'A view with the axes reversed.'
+    def __abs__(self) -> Tensor: ...
+    def __add__(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
+    def __and__(self, other: Operand) -> Tensor: ...
+    def __eq__(self, other: Any) -> Any: ...
+    def __floordiv__(self, other: Operand) -> Tensor: ...
+    def __ge__(self, other: Operand) -> Tensor: ...
+    def __getitem__(self, index: Any) -> Tensor: ...
+    def __gt__(self, other: Operand) -> Tensor: ...
+    def __iadd__(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
+    def __iand__(self, other: Operand) -> Tensor: ...
+    def __ifloordiv__(self, other: Operand) -> Tensor: ...
+    def __imod__(self, other: Operand) -> Tensor: ...
+    def __imul__(self, other: Operand) -> Tensor: ...
+    def __invert__(self) -> Tensor: ...
+    def __ior__(self, other: Operand) -> Tensor: ...
+    def __ipow__(self, exponent: Operand) -> Tensor: ...
+    def __isub__(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
+    def __itruediv__(self, other: Operand) -> Tensor: ...
+    def __ixor__(self, other: Operand) -> Tensor: ...
+    def __le__(self, other: Operand) -> Tensor: ...
+    def __lt__(self, other: Operand) -> Tensor: ...
+    def __matmul__(self, other: Operand) -> Tensor: ...
+    def __mod__(self, other: Operand) -> Tensor: ...
+    def __mul__(self, other: Operand) -> Tensor: ...
+    def __ne__(self, other: Any) -> Any: ...
+    def __neg__(self) -> Tensor: ...
+    def __or__(self, other: Operand) -> Tensor: ...
+    def __pos__(self) -> Tensor: ...
+    def __pow__(self, exponent: Operand) -> Tensor: ...
+    def __radd__(self, other: Any) -> Tensor: ...
+    def __rand__(self, other: Any) -> Tensor: ...
+    def __rfloordiv__(self, other: Any) -> Tensor: ...
+    def __rmatmul__(self, other: Any) -> Tensor: ...
+    def __rmod__(self, other: Any) -> Tensor: ...
+    def __rmul__(self, other: Any) -> Tensor: ...
+    def __ror__(self, other: Any) -> Tensor: ...
+    def __rpow__(self, other: Any) -> Tensor: ...
+    def __rsub__(self, other: Any) -> Tensor: ...
+    def __rtruediv__(self, other: Any) -> Tensor: ...
+    def __rxor__(self, other: Any) -> Tensor: ...
+    def __setitem__(self, index: Any, value: Operand) -> Tensor: ...
+    def __sub__(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
+    def __truediv__(self, other: Operand) -> Tensor: ...
+    def __xor__(self, other: Operand) -> Tensor: ...
+    def _update(self, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor: ...
+    def abs(self) -> Tensor: 'The absolute value. Its gradient at 0 is 0.'
+    def abs_(self) -> Tensor: '``abs``, written over `input`, which it returns.'
+    def add(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input + alpha * other``.'
+    def add_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input += alpha * other``.'
+    def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float=1) -> Tensor: '``input += value * tensor1 * tensor2``.'
+    def all(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'Whether every element is true.'
+    def allclose(self, other: Operand, rtol: builtins.float=..., atol: builtins.float=..., equal_nan: builtins.bool=...) -> builtins.bool: 'Whether ``|input - other| <= atol + rtol * |other|`` everywhere.'
+    def amax(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'The largest value. Ties split the gradient evenly.'
+    def amin(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'The smallest value. Ties split the gradient evenly.'
+    def any(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'Whether some element is true.'
+    def argmax(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Tensor: 'The index of the first largest value; without `dim`, in the flattened tensor.'
+    def argmin(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Tensor: 'The index of the first smallest value; without `dim`, in the flattened tensor.'
+    def argsort(self, dim: builtins.int=..., descending: builtins.bool=..., stable: builtins.bool=...) -> Tensor: 'The indices that sort `input` along `dim`. Equal values always keep their order.'
+    def backward(self, gradient: Tensor | None=..., retain_graph: builtins.bool | None=..., create_graph: builtins.bool=...) -> None: "Add this tensor's gradient to the ``.grad`` of every leaf that it depends on."
+    def bernoulli(self, *, generator: Generator | None=None) -> Tensor: '1 with the probability that each element gives, and otherwise 0.'
+    def bitwise_and(self, other: Operand) -> Tensor: '``input & other``.'
+    def bitwise_and_(self, other: Operand) -> Tensor: '``bitwise_and``, written over `input`, which it returns.'
+    def bitwise_not(self) -> Tensor: '``~input``.'
+    def bitwise_not_(self) -> Tensor: '``bitwise_not``, written over `input`, which it returns.'
+    def bitwise_or(self, other: Operand) -> Tensor: '``input | other``.'
+    def bitwise_or_(self, other: Operand) -> Tensor: '``bitwise_or``, written over `input`, which it returns.'
+    def bitwise_xor(self, other: Operand) -> Tensor: '``input ^ other``.'
+    def bitwise_xor_(self, other: Operand) -> Tensor: '``bitwise_xor``, written over `input`, which it returns.'
+    def bmm(self, mat2: Tensor) -> Tensor: ':func:`matmul` of two equal batches of matrices.'
+    def bool(self) -> Tensor: 'The values as bool, or the tensor itself if they are that already.'
+    def chunk(self, chunks: builtins.int, dim: builtins.int=...) -> tuple[Tensor, ...]: 'At most `chunks` views along `dim`, all of one size but perhaps the last.'
+    def clamp(self, min: Operand=..., max: Operand=...) -> Tensor: '`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.'
+    def clamp_(self, min: Operand=..., max: Operand=...) -> Tensor: '``clamp``, written over `input`, which it returns.'
+    def clone(self) -> Tensor: 'A copy in new memory, which gradients pass through.'
+    def contiguous(self) -> Tensor: '`input` itself if it lies in memory in row-major order, otherwise a copy that does.'
+    def copy_(self, src: Operand, non_blocking: builtins.bool=...) -> Tensor: 'Overwrite `input` with `src`, which is broadcast, converted and moved as needed.'
+    def cos(self) -> Tensor: 'The cosine, of radians.'
+    def cos_(self) -> Tensor: '``cos``, written over `input`, which it returns.'
+    def cpu(self) -> Tensor: 'The values on the CPU.'
+    def cuda(self, device: builtins.int | None=..., non_blocking: builtins.bool=...) -> Tensor: 'The values on GPU number `device`, or on the current one.'
+    def cumsum(self, dim: builtins.int) -> Tensor: 'The running total along `dim`.'
+    def detach(self) -> Tensor: 'The same memory, outside the graph.'
+    def div(self, other: Operand) -> Tensor: '``input / other``, in floats even for integers.'
+    def div_(self, other: Operand) -> Tensor: '``div``, written over `input`, which it returns.'
+    def double(self) -> Tensor: 'The values as float64, or the tensor itself if they are that already.'
+    def eq(self, other: Operand) -> Tensor: '``input == other``.'
+    def equal(self, other: Tensor) -> builtins.bool: 'Whether the two have the same shape and values.'
+    def erf(self) -> Tensor: 'The error function.'
+    def erf_(self) -> Tensor: '``erf``, written over `input`, which it returns.'
+    def exp(self) -> Tensor: 'e to the power of each element.'
+    def exp_(self) -> Tensor: '``exp``, written over `input`, which it returns.'
+    def expand(self, *values: Any, size: Sequence[builtins.int]=...) -> Tensor: 'Broadcast to `size` without a copy. A size of -1 keeps that axis as it is.'
+    def expand_as(self, other: Tensor) -> Tensor: ':meth:`expand` to the shape of `other`.'
+    def expm1(self) -> Tensor: '``exp(input) - 1``, accurate near 0.'
+    def expm1_(self) -> Tensor: '``expm1``, written over `input`, which it returns.'
+    def fill_(self, value: Operand) -> Tensor: 'Set every element to `value`.'
+    def flatten(self, start_dim: builtins.int=..., end_dim: builtins.int=...) -> Tensor: 'Merge the axes from `start_dim` to `end_dim` into one.'
+    def flip(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: 'A copy, reversed along `dims`.'
+    def float(self) -> Tensor: 'The values as float32, or the tensor itself if they are that already.'
+    def floor_divide(self, other: Operand) -> Tensor: '``input // other``. It has no gradient.'
+    def floor_divide_(self, other: Operand) -> Tensor: '``floor_divide``, written over `input`, which it returns.'
+    def gather(self, dim: builtins.int, index: Tensor) -> Tensor: 'For each element of `index`, the element of `input` with that index along `dim`.'
+    def ge(self, other: Operand) -> Tensor: '``input >= other``.'
+    def gt(self, other: Operand) -> Tensor: '``input > other``.'
+    def half(self) -> Tensor: 'The values as float16, or the tensor itself if they are that already.'
+    def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: 'The slices along `dim` that the 1-d `index` lists.'
+    def int(self) -> Tensor: 'The values as int32, or the tensor itself if they are that already.'
+    def isfinite(self) -> Tensor: 'Which elements are neither infinite nor NaN.'
+    def isnan(self) -> Tensor: 'Which elements are NaN.'
+    def le(self, other: Operand) -> Tensor: '``input <= other``.'
+    def log(self) -> Tensor: 'The natural logarithm of each element.'
+    def log1p(self) -> Tensor: '``log(1 + input)``, accurate near 0.'
+    def log1p_(self) -> Tensor: '``log1p``, written over `input`, which it returns.'
+    def log_(self) -> Tensor: '``log``, written over `input`, which it returns.'
+    def log_softmax(self, dim: builtins.int | None=...) -> Tensor: 'The logarithm of :func:`softmax`, without its underflow.'
+    def logical_and(self, other: Tensor) -> Tensor: 'Where both are nonzero.'
+    def logical_not(self) -> Tensor: 'Where `input` is zero.'
+    def logical_or(self, other: Tensor) -> Tensor: 'Where either is nonzero.'
+    def logsumexp(self, dim: Dims, keepdim: builtins.bool=...) -> Tensor: '``log(sum(exp(input)))``, without overflow.'
+    def long(self) -> Tensor: 'The values as int64, or the tensor itself if they are that already.'
+    def lt(self, other: Operand) -> Tensor: '``input < other``.'
+    def masked_fill(self, mask: Tensor, value: Operand) -> Tensor: '`input`, with `value` wherever `mask` holds.'
+    def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor: '``masked_fill``, written over `input`, which it returns.'
+    def matmul(self, other: Operand) -> Tensor: '``input @ other``: matrices on the last two axes, and the rest broadcast.'
+    def max(self, dim: Any=..., keepdim: builtins.bool=...) -> Any: 'The largest value; along `dim`, ``(values, indices)``; with a Tensor, :func:`maximum`.'
+    def maximum(self, other: Operand) -> Tensor: 'The larger of each pair. A tie splits the gradient evenly.'
+    def mean(self, dim: Dims=..., keepdim: builtins.bool=..., *, dtype: DType | None=None) -> Tensor: 'The average.'
+    def min(self, dim: Any=..., keepdim: builtins.bool=...) -> Any: 'The smallest value; along `dim`, ``(values, indices)``; with a Tensor, :func:`minimum`.'
+    def minimum(self, other: Operand) -> Tensor: 'The smaller of each pair. A tie splits the gradient evenly.'
+    def mm(self, mat2: Tensor) -> Tensor: ':func:`matmul` of exactly two matrices.'
+    def mul(self, other: Operand) -> Tensor: '``input * other``.'
+    def mul_(self, other: Operand) -> Tensor: '``mul``, written over `input`, which it returns.'
+    def multinomial(self, num_samples: builtins.int, replacement: builtins.bool=..., *, generator: Generator | None=None) -> Tensor: 'Indices into each row of `input`, drawn in proportion to the weights there.'
+    def ne(self, other: Operand) -> Tensor: '``input != other``.'
+    def neg(self) -> Tensor: '``-input``.'
+    def neg_(self) -> Tensor: '``neg``, written over `input`, which it returns.'
+    def new_full(self, size: Sequence[builtins.int], fill_value: Any, **options: Any) -> Tensor: "A new tensor of shape `size`, with this one's type and device."
+    def new_ones(self, *size: Any, **options: Any) -> Tensor: "Ones of shape `size`, with this tensor's type and device."
+    def new_zeros(self, *size: Any, **options: Any) -> Tensor: "Zeros of shape `size`, with this tensor's type and device."
+    def norm(self, p: builtins.float | str=..., dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: '``sum(|input| ** p) ** (1 / p)``; by default the Euclidean length.'
+    def normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from a normal distribution.'
+    def outer(self, vec2: Tensor) -> Tensor: 'The matrix of each element of `input` times each element of `vec2`.'
+    def permute(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: 'Put the axes in the order `dims`.'
+    def pow(self, exponent: Operand) -> Tensor: '``input ** exponent``.'
+    def pow_(self, exponent: Operand) -> Tensor: '``pow``, written over `input`, which it returns.'
+    def relu(self, inplace: builtins.bool=...) -> Tensor: '``max(input, 0)``. Its gradient at 0 is 0.'
+    def relu_(self) -> Tensor: '``relu``, written over this tensor, which it returns.'
+    def remainder(self, other: Operand) -> Tensor: '``input % other``, with the sign of `other`.'
+    def remainder_(self, other: Operand) -> Tensor: '``remainder``, written over `input`, which it returns.'
+    def repeat(self, *values: Any, repeats: Sequence[builtins.int]=...) -> Tensor: 'Tile copies of the whole tensor, ``repeats[i]`` times along axis i.'
+    def reshape(self, *values: Any, shape: Sequence[builtins.int]=...) -> Tensor: 'The same elements in another shape, where one size may be -1. It copies only if it must.'
+    def roll(self, shifts: builtins.int | Sequence[builtins.int], dims: Any=...) -> Tensor: 'Shift along `dims`, or else as if flattened. What leaves one end enters at the other.'
+    def round(self) -> Tensor: 'The nearest whole number, and the even one at a half. Its gradient is 0.'
+    def round_(self) -> Tensor: '``round``, written over `input`, which it returns.'
+    def rsqrt(self) -> Tensor: '``1 / sqrt(input)``.'
+    def rsqrt_(self) -> Tensor: '``rsqrt``, written over `input`, which it returns.'
+    def scatter(self, dim: builtins.int, index: Tensor, src: Operand=..., *, value: Operand=None) -> Tensor: 'A copy, with `src` or one `value` written to the places that :func:`gather` would read.'
+    def scatter_(self, dim: builtins.int, index: Tensor, src: Operand=..., *, value: Operand=None) -> Tensor: 'Write `src`, or one `value`, to the places that :func:`gather` would read.'
+    def sigmoid(self) -> Tensor: '``1 / (1 + exp(-input))``.'
+    def sigmoid_(self) -> Tensor: '``sigmoid``, written over `input`, which it returns.'
+    def sign(self) -> Tensor: '-1, 0 or 1. Its gradient is 0.'
+    def sign_(self) -> Tensor: '``sign``, written over `input`, which it returns.'
+    def sin(self) -> Tensor: 'The sine, of radians.'
+    def sin_(self) -> Tensor: '``sin``, written over `input`, which it returns.'
+    def softmax(self, dim: builtins.int | None=...) -> Tensor: '``exp(input)`` over its sum along `dim`.'
+    def sort(self, dim: builtins.int=..., descending: builtins.bool=..., stable: builtins.bool=...) -> Selection: 'The values in order along `dim`, and the indices from :func:`argsort`.'
+    def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int=...) -> tuple[Tensor, ...]: 'Views along `dim`: all of one size but perhaps the last, or of the sizes listed.'
+    def sqrt(self) -> Tensor: 'The square root.'
+    def sqrt_(self) -> Tensor: '``sqrt``, written over `input`, which it returns.'
+    def square(self) -> Tensor: '``input ** 2``.'
+    def square_(self) -> Tensor: '``square``, written over `input`, which it returns.'
+    def squeeze(self, dim: builtins.int | Sequence[builtins.int] | None=...) -> Tensor: 'Drop the axes of size 1, or only those among `dim`.'
+    def std(self, dim: Dims=..., unbiased: builtins.bool=..., keepdim: builtins.bool=..., *, correction: builtins.float | None=None) -> Tensor: 'The square root of :func:`var`.'
+    def sub(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input - alpha * other``.'
+    def sub_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``sub``, written over `input`, which it returns.'
+    def sum(self, dim: Dims=..., keepdim: builtins.bool=..., *, dtype: DType | None=None) -> Tensor: 'The sum. Floats are added in float64, so a long sum is as accurate as a short one.'
+    def sum_to_size(self, *values: Any, size: Sequence[builtins.int]=...) -> Tensor: 'Undo broadcasting: sum over the axes along which a tensor of `size` would have grown.'
+    def t(self) -> Tensor: 'The transpose of a matrix.'
+    def tanh(self) -> Tensor: 'The hyperbolic tangent.'
+    def tanh_(self) -> Tensor: '``tanh``, written over `input`, which it returns.'
+    def to(self, *targets: Any, device: DeviceLike=None, dtype: DType | None=None, non_blocking: builtins.bool=False) -> Tensor: 'Convert to a dtype, move to a device, or both; or match another Tensor.'
+    def topk(self, k: builtins.int, dim: builtins.int=..., largest: builtins.bool=..., sorted: builtins.bool=...) -> Selection: 'The `k` largest or smallest values along `dim`, best first, and their indices.'
+    def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: 'Swap two axes.'
+    def tril(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros above the given diagonal.'
+    def tril_(self, diagonal: builtins.int=...) -> Tensor: '``tril``, written over `input`, which it returns.'
+    def triu(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros below the given diagonal.'
+    def triu_(self, diagonal: builtins.int=...) -> Tensor: '``triu``, written over `input`, which it returns.'
+    def type(self, dtype: DType) -> Tensor: 'The values in `dtype`.'
+    def type_as(self, other: Tensor) -> Tensor: 'The values with the type and device of `other`.'
+    def unbind(self, dim: builtins.int=...) -> tuple[Tensor, ...]: 'A view of each slice along `dim`, without that axis.'
+    def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor: 'Split axis `dim` into several, of which one size may be -1.'
+    def uniform_(self, a: builtins.float=..., b: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from the uniform distribution on [a, b).'
+    def unsqueeze(self, dim: builtins.int) -> Tensor: 'Insert an axis of size 1 at `dim`.'
+    def var(self, dim: Dims=..., unbiased: builtins.bool=..., keepdim: builtins.bool=..., *, correction: builtins.float | None=None) -> Tensor: 'The variance: squared deviations over n - `correction`, which is 1 if `unbiased`, else 0.'
+    def view(self, *values: Any, shape: Sequence[builtins.int]=...) -> Tensor: ':func:`reshape`, except that where it has to copy, writing to the result raises.'
+    def view_as(self, other: Tensor) -> Tensor: ':meth:`view` in the shape of `other`.'
+    def where(self, condition: Tensor, other: Operand) -> Tensor: 'This tensor where `condition` holds, and `other` elsewhere.'
+    def zero_(self) -> Tensor: 'Set every element to 0.'

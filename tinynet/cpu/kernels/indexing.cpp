@@ -1,0 +1,158 @@
+// Reading and writing at indices, and checking their range.
+#include "conversions.h"
+#include "runtime.h"
+
+namespace {
+
+// A walk over the values that are read or written. Slots 0 and 1 are the indexed array and the
+// values, the written one first, and the rest are the index arrays.
+struct Places {
+  static constexpr int kFirstIndex = 2;
+  Space space;
+  Index lengths[kMostArrays], strides[kMostArrays];  // of the axis that each index is for
+
+  // Each item of `index` is an int64 array, or the axis of `values` that its own axis follows.
+  bool read(const Array& indexed, int slot, const nb::tuple& index, const Array& values) {
+    if (!space.broadcast_with(values) || indexed.type == Type::kOther) return false;
+    space.place(1 - slot, values);
+    space.place(slot, {.memory = indexed.data(), .itemsize = indexed.itemsize});
+    for (int axis = 0; axis < indexed.ndim(); ++axis) {
+      if (Array array; as_array(index[axis].ptr(), array)) {
+        if (space.count == kMostArrays) return false;
+        lengths[space.count] = indexed.shape(axis);
+        strides[space.count] = indexed.byte_strides[axis];
+        space.place(space.count, array);
+      } else {
+        space.strides[slot][nb::cast<int>(index[axis])] = indexed.byte_strides[axis];
+      }
+    }
+    return true;
+  }
+
+  // An index that is out of range is moved to the last element, so memory is never at risk.
+  INLINE Index offset(int slot, const char* index) const {
+    const uint64_t wanted = *reinterpret_cast<const uint64_t*>(index);
+    return Index(std::min<uint64_t>(wanted, lengths[slot] - 1)) * strides[slot];
+  }
+
+  // Calls move(to, from) for each element of the tile, or move_run(to, from, count) for a row.
+  template <class T, int IndexedSlot>
+  INLINE void visit(const Walk& walk, const Tile& tile, auto move, auto move_run) const {
+    const Index to_step = walk.column_stride(0), from_step = walk.column_stride(1);
+    const Index columns = tile.columns;
+    for (Index row = 0; row < tile.rows; ++row) {
+      char* ends[2] = {tile.at[0] + row * walk.row_stride(0),
+                       tile.at[1] + row * walk.row_stride(1)};
+      Index offsets[kTile<float>];
+      bool varies = false;
+      for (int slot = kFirstIndex; slot < space.count; ++slot) {
+        const char* index = tile.at[slot] + row * walk.row_stride(slot);
+        const Index step = walk.column_stride(slot);
+        if (step == 0) {
+          ends[IndexedSlot] += offset(slot, index);
+          continue;
+        }
+        for (Index i = 0; i < columns; ++i)
+          offsets[i] = (varies ? offsets[i] : 0) + offset(slot, index + i * step);
+        varies = true;
+      }
+      if (!varies && to_step == sizeof(T) && from_step == sizeof(T)) {
+        move_run((T*)ends[0], (const T*)ends[1], columns);
+        continue;
+      }
+      for (Index i = 0; i < columns; ++i) {
+        const Index jump = varies ? offsets[i] : 0;
+        move(*(T*)(ends[0] + i * to_step + (IndexedSlot == 0 ? jump : 0)),
+             *(const T*)(ends[1] + i * from_step + (IndexedSlot == 1 ? jump : 0)));
+      }
+    }
+  }
+
+  // The values are walked in `order`. Writes to one place stay on one thread, and in that order.
+  template <class T, int IndexedSlot>
+  void run(const int* order, auto move, auto move_run) const {
+    const Unlocked unlocked(space.size());
+    const Walk walk(space, order, kTile<float>, false);
+    const double cycles = (kTileCycles + walk.full_tile()) * walk.group_size;
+    parallel_runs(walk.tiles / walk.group_size, cycles, [&](Index first, Index last) {
+      walk.for_tiles(first * walk.group_size, last * walk.group_size,
+                     [&](const Tile& tile)
+                         INLINE_LAMBDA { visit<T, IndexedSlot>(walk, tile, move, move_run); });
+    });
+  }
+
+  template <int IndexedSlot>
+  void copy(const int* order) const {
+    auto of_size = [&]<class T>(T) {
+      run<T, IndexedSlot>(
+          order, [](T& to, T from) { to = from; },
+          [](T* to, const T* from, Index count) { convert_run(from, to, count); });
+    };
+    if (space.itemsize[0] == 1) return of_size(uint8_t());
+    if (space.itemsize[0] == 2) return of_size(int16_t());
+    space.itemsize[0] == 4 ? of_size(int32_t()) : of_size(int64_t());
+  }
+};
+
+nb::object gather(const Array& x, const nb::tuple& index, const Array& out) {
+  Places places;
+  int order[kMostAxes];
+  if (!places.read(x, 1, index, out)) return declined();
+  places.space.find_order(0, order);
+  places.copy<1>(order);
+  return nb::none();
+}
+
+// `order` lists the axes of `values`, outermost first.
+nb::object scatter(const Array& x, const nb::tuple& index, const Array& values, bool add,
+                   const nb::tuple& axes) {
+  Places places;
+  int order[kMostAxes];
+  if (!places.read(x, 0, index, values)) return declined();
+  for (int i = 0; i < values.ndim(); ++i) order[i] = nb::cast<int>(axes[i]);
+  auto accumulate = [&]<class T>(T) {
+    places.run<T, 0>(
+        order, [](T& to, T from) { to += from; },
+        [](T* to, const T* from, Index count) {
+          for_vectors<T>(count, [&](Index i, Index n) INLINE_LAMBDA {
+            store(to + i, load(to + i, n) + load(from + i, n), n);
+          });
+        });
+  };
+  if (!add) {
+    places.copy<0>(order);
+  } else if (x.type == Type::kFloat) {
+    accumulate(float());
+  } else if (x.type == Type::kDouble) {
+    accumulate(double());
+  } else if (x.type == Type::kInt64) {
+    accumulate(uint64_t());
+  } else {
+    return declined();
+  }
+  return nb::none();
+}
+
+// The position of the first element of a dense array that is outside [low, high] and is not
+// `skip`, or -1.
+Index first_outside(const Array& array, double low, double high, double skip) {
+  Index found = -1;
+  for_computed_type(array.type, [&]<class T>() {
+    const T* x = read<T>(array);
+    auto is_bad = [=](double value) { return ((value < low) | (value > high)) & (value != skip); };
+    Index count = 0;
+    _Pragma("omp simd reduction(+ : count)") for (Index i = 0; i < array.size; ++i) {
+      count += is_bad(x[i]);
+    }
+    if (count) found = std::find_if(x, x + array.size, is_bad) - x;
+  });
+  return found;
+}
+
+}  // namespace
+
+void define_indexing(nb::module_& module) {
+  define(module, "gather", gather);
+  define(module, "scatter", scatter);
+  define(module, "first_outside", first_outside);
+}

@@ -1,0 +1,105 @@
+"""The choice among a kernel's versions."""
+
+from collections.abc import Callable, Container
+from functools import wraps
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
+
+import numpy as np
+
+from tinynet.core import gpus
+from tinynet.core.devices import check_same_device, is_array
+from tinynet.core.dtypes import Array, DType, float32, float64, int64
+from tinynet.cpu import library
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Backend: TypeAlias = Literal["portable", "cpu", "cuda", "portable on cuda"]
+Versions: TypeAlias = dict[Backend, Callable[Arguments, Result]]
+
+TUNED_TYPES: Container[DType] = frozenset({float32, float64})
+NUMBER_TYPES = frozenset({float32, float64, int64})
+STORED_TYPES = frozenset(map(np.dtype, ["?", "u1", "i1", "i2", "i4", "i8", "f2", "f4", "f8"]))
+PORTABLE: dict[str, Callable[..., Any]] = {}  # each kernel's portable version, by name
+
+
+def backend(
+    name: str, *arrays: Array | None, tuned_types: Container[DType] = TUNED_TYPES
+) -> Backend:
+    """Which version of a kernel takes `arrays`. All but the first may be None.
+
+    Tuned kernels never see an empty or misaligned array, nor a first one of another type.
+    """
+    first = arrays[0]
+    if not is_array(first):
+        raise TypeError(f"{name}: expected arrays, but got {type(first).__name__}")
+    is_tuned, on_cpu = first.dtype in tuned_types, True
+    for array in arrays:
+        if isinstance(array, np.ndarray):
+            is_tuned = is_tuned and array.size > 0 and array.flags.aligned
+        elif is_array(array):
+            is_tuned, on_cpu = is_tuned and array.size > 0, False
+        elif array is not None:
+            raise TypeError(f"{name}: expected arrays, but got {type(array).__name__}")
+    if on_cpu:
+        return "cpu" if is_tuned and library.kernels is not None else "portable"
+    check_same_device(name, *arrays)
+    return "cuda" if is_tuned else "portable on cuda"
+
+
+def kernel(
+    cpu: Callable[Arguments, Result], cuda: Callable[Arguments, Result] | None = None
+) -> Callable[[Callable[Arguments, Result]], Versions[Arguments, Result]]:
+    """Declare a kernel by its portable version, beside tuned ones of the same signature.
+
+    A backend that lacks a version leaves its calls to the portable one. So does a tuned version
+    that returns NotImplemented, before it has written anything.
+    """
+    return lambda function: portable_kernel(function, cpu, cuda)
+
+
+def portable_kernel(
+    function: Callable[Arguments, Result],
+    cpu: Callable[Arguments, Result] | None = None,
+    cuda: Callable[Arguments, Result] | None = None,
+) -> Versions[Arguments, Result]:
+    """Declare a kernel that needs no tuned version."""
+    portable = np.errstate(all="ignore")(function)  # inf and NaN arise silently
+    PORTABLE[function.__name__.lstrip("_")] = portable
+    return {
+        "portable": portable,
+        "cpu": _or_else(cpu, portable),
+        "cuda": _on_its_gpu(_or_else(cuda, portable)),
+        "portable on cuda": _on_its_gpu(portable),
+    }
+
+
+def _or_else(
+    tuned: Callable[Arguments, Result] | None, portable: Callable[Arguments, Result]
+) -> Callable[Arguments, Result]:
+    if tuned is None:
+        return portable
+
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        result = tuned(*args, **kwargs)
+        return portable(*args, **kwargs) if result is NotImplemented else result
+
+    return run
+
+
+def _on_its_gpu(version: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A device guard: CuPy computes on the current GPU, wherever the arrays are."""
+
+    @wraps(version)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if not gpus.has_several:
+            return version(*args, **kwargs)
+        with gpus.using(gpus.index_of(_arrays_in(args)[0])):
+            return version(*args, **kwargs)
+
+    return run
+
+
+def _arrays_in(value: object) -> list[Any]:
+    if isinstance(value, list | tuple):
+        return [array for item in value for array in _arrays_in(item)]
+    return [value] if is_array(value) else []

@@ -1,0 +1,151 @@
+"""Ops that copy elements into a new arrangement."""
+
+import operator
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any
+
+from tinynet import dispatch
+from tinynet.autograd import op, record
+from tinynet.core.checks import as_shape, checked_axes, checked_axis
+from tinynet.core.dtypes import Array, Shape, result_type
+from tinynet.core.layout import order_of
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.pointwise import unchanged
+from tinynet.ops.shape import checked_parts, split, unbind
+
+
+@op(tn=True)
+def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors along an axis that they have.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.cat([m, m], 1).shape
+    (2, 6)
+    """
+    given = checked_parts(tensors)
+    parts = [x for x in given if x.shape != (0,)] or given  # tn.tensor([]) starts a collection
+    first = parts[0].shape
+    axis = checked_axis(dim, len(first))
+    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
+        shapes = [x.shape for x in parts]
+        raise ValueError(f"shapes may differ only on axis {dim}, but got {shapes}")
+    sizes = [x.shape[axis] for x in parts]
+    orders = {order_of(x.shape, x.array.strides) for x in parts}
+    shape = (*first[:axis], sum(sizes), *first[axis + 1 :])
+    joined = _room_for(given, shape, orders.pop() if len(orders) == 1 else None)
+    before = (slice(None),) * axis
+    for x, end in zip(parts, accumulate(sizes), strict=True):
+        dispatch.copy(x.array, out=joined[(*before, slice(end - x.shape[axis], end))])
+    return record("cat", joined, parts, joint=lambda grad, _: split(grad, sizes, axis), saved=())
+
+
+@op(tn=True)
+def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
+    """Join tensors of one shape along a new axis.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.stack([m, m], 1).shape
+    (2, 2, 3)
+    """
+    parts = checked_parts(tensors)
+    if len(shapes := {x.shape for x in parts}) > 1:
+        raise ValueError(f"the tensors must have one shape, but got {sorted(shapes)}")
+    shape = shapes.pop()
+    axis = checked_axis(dim, len(shape) + 1)
+    joined = _room_for(parts, (*shape[:axis], len(parts), *shape[axis:]), None)
+    before: Any = (slice(None),) * axis
+    for position, x in enumerate(parts):
+        dispatch.copy(x.array, out=joined[(*before, position, ...)])
+    return record("stack", joined, parts, joint=lambda grad, _: unbind(grad, axis), saved=())
+
+
+def _room_for(parts: list[Tensor], shape: Shape, order: Shape | None) -> Array:
+    dtypes = {x.dtype for x in parts}
+    dtype = dtypes.pop() if len(dtypes) == 1 else result_type(*(x.array for x in parts))
+    return dispatch.empty(shape, dtype, parts[0].device, order)
+
+
+@op(method=True, variadic=True)
+def repeat(input: Tensor, repeats: Sequence[int]) -> Tensor:
+    """Tile copies of the whole tensor, ``repeats[i]`` times along axis i.
+
+    >>> tn.tensor([1, 2]).repeat(2, 2).tolist()
+    [[1, 2, 1, 2], [1, 2, 1, 2]]
+    """
+    if len(repeats) < input.array.ndim or min(repeats, default=0) < 0:
+        raise ValueError(f"expected a count for each axis of {input.shape}, but got {repeats}")
+    shape = (1,) * (len(repeats) - input.ndim) + input.shape
+    pairs = list(zip(repeats, shape, strict=True))
+    spaced = input.reshape([size for length in shape for size in (1, length)])
+    tiled = spaced.expand([size for pair in pairs for size in pair])
+    copy = dispatch.copy(tiled.array, tuple(range(tiled.ndim)))
+    return record("repeat", copy, (tiled,), unchanged).reshape([a * b for a, b in pairs])
+
+
+@op(tn=True, method=True, variadic=True)
+def flip(input: Tensor, dims: Sequence[int]) -> Tensor:
+    """A copy, reversed along `dims`.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.flip(m, [1]).tolist()
+    [[2, 1, 0], [5, 4, 3]]
+    """
+    axes = checked_axes(dims, input.array.ndim or 1)[: input.ndim]
+    steps: Any = [slice(None, None, -1 if axis in axes else 1) for axis in range(input.ndim)]
+    flipped = dispatch.copy(input.array[(*steps, ...)])
+    return record("flip", flipped, (input,), lambda grad: flip(grad, axes), saved=())
+
+
+@op(tn=True, method=True)
+def roll(input: Tensor, shifts: int | Sequence[int], dims: Any = None) -> Tensor:
+    """Shift along `dims`, or else as if flattened. What leaves one end enters at the other.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.roll(m, 1, 1).tolist()
+    [[2, 0, 1], [5, 3, 4]]
+    """
+    if dims is None:
+        return roll(input.flatten(), shifts, 0).reshape(input.shape)
+    steps = as_shape((shifts,))
+    axes = tuple(checked_axis(dim, input.array.ndim) for dim in as_shape((dims,)))
+    if len(steps) != len(axes):
+        raise ValueError(f"expected one shift for each of dims {axes}, but got {steps}")
+    rolled = input.detach() if axes else input.detach().clone()
+    for step, axis in zip(steps, axes, strict=True):
+        length = input.shape[axis]
+        wrapped = step % length if length else 0
+        head, tail = split(rolled, [length - wrapped, wrapped], axis)
+        rolled = cat([tail, head], axis)
+    back = [-step for step in steps]
+    return record("roll", rolled.array, (input,), lambda grad: roll(grad, back, axes), saved=())
+
+
+@op(tn=True, method=True, inplace=True)
+def triu(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Each matrix, with zeros below the given diagonal.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.triu(m + 1, 1).tolist()
+    [[0, 2, 3], [0, 0, 6]]
+    """
+    return input.masked_fill(_diagonals(input, "a - b < c", diagonal), 0)
+
+
+@op(tn=True, method=True, inplace=True)
+def tril(input: Tensor, diagonal: int = 0) -> Tensor:
+    """Each matrix, with zeros above the given diagonal.
+
+    >>> m = tn.arange(6).reshape(2, 3)
+    >>> tn.tril(m + 1).tolist()
+    [[1, 0, 0], [4, 5, 0]]
+    """
+    return input.masked_fill(_diagonals(input, "a - b > c", diagonal), 0)
+
+
+def _diagonals(x: Tensor, test: str, diagonal: int) -> Tensor:
+    """A mask from `test` of each element's column a, its row b, and `diagonal` as c."""
+    if x.array.ndim < 2:
+        raise ValueError(f"expected at least 2 axes, but got shape {x.shape}")
+    rows, columns = (dispatch.arange(size, x.device) for size in x.shape[-2:])
+    return wrap(dispatch.map(test, columns, rows[:, None], operator.index(diagonal)))

@@ -1,0 +1,116 @@
+"""Making tensors from data: lists, arrays, DataFrames and other libraries' tensors."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from tinynet import dispatch
+from tinynet.core import devices, gpus
+from tinynet.core.devices import DeviceLike, resolve, transfer, using
+from tinynet.core.dtypes import (
+    Array,
+    DType,
+    checked_dtype,
+    float32,
+    float64,
+)
+from tinynet.core.modes import no_grad
+from tinynet.core.tensor import Tensor, wrap
+
+_PYTHON_TYPES = (bool, int, float, list, tuple, deque)
+
+
+def tensor(
+    data: Any,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+    pin_memory: bool = False,
+) -> Tensor:
+    """A copy of `data`. Python floats become float32; arrays and DataFrames keep their type.
+
+    >>> tn.tensor([[1, 2], [3, 4.5]], requires_grad=True)
+    tensor([[1. , 2. ],
+            [3. , 4.5]], requires_grad=True)
+    """
+    with no_grad():  # a list of losses gives its values, as one Tensor does
+        array = _array("tensor", data, dtype)
+    home = devices.device_of(array)
+    array = dispatch.copy(array, tuple(range(array.ndim)))
+    place = home if device is None and home.type == "cuda" else resolve(device)
+    return wrap(transfer(array, place)).requires_grad_(requires_grad)
+
+
+def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) -> Tensor:
+    """Like :func:`tensor`, but sharing memory, and a Tensor's history, where it can.
+
+    >>> x = tn.ones(2)
+    >>> tn.as_tensor(x) is x
+    True
+    """
+    if not isinstance(data, Tensor):
+        data = wrap(_array("as_tensor", data, dtype))
+        device = resolve(device) if data.device.type == "cpu" else device
+    return data.to(device=device, dtype=dtype)
+
+
+def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
+    """A Tensor over the memory of `array`, whatever its strides.
+
+    >>> array = np.zeros(4, np.float32)
+    >>> tn.from_numpy(array[::2])[:] = 1
+    >>> array
+    array([1., 0., 1., 0.], dtype=float32)
+    """
+    if not isinstance(array, np.ndarray):
+        raise TypeError(f"from_numpy: expected an ndarray, but got {type(array).__name__}")
+    if not array.dtype.isnative:
+        raise ValueError(f"from_numpy: {array.dtype} has foreign byte order; use tn.tensor(array)")
+    return wrap(_array("from_numpy", array, None))
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """A Tensor over the memory of another library's array.
+
+    >>> tn.from_dlpack(np.arange(3))
+    tensor([0, 1, 2])
+    """
+    if not hasattr(source, "__dlpack_device__"):
+        raise TypeError(f"from_dlpack: {type(source).__name__} does not support DLPack")
+    kind, index = source.__dlpack_device__()
+    with using(devices.device("cuda", index) if kind in (2, 13) else devices.CPU) as xp:
+        return wrap(_array("from_dlpack", xp.from_dlpack(source), None))
+
+
+def _array(name: str, data: Any, dtype: DType | None) -> Array:
+    """`data` as a plain array of a supported type, copied only if it has to be."""
+    if isinstance(data, Tensor):
+        data = data._read()
+    try:
+        if isinstance(data, np.ma.MaskedArray):
+            raise TypeError("a masked array would lose its mask; call .filled(value) first")
+        on_gpu = hasattr(data, "__cuda_array_interface__")
+        array = gpus.adopted(data) if on_gpu else np.asarray(_on_host(data))
+        if array.dtype == object and hasattr(data, "to_numpy"):  # columns of several types
+            array = data.to_numpy(dtype=float64, na_value=np.nan)
+        found = checked_dtype(array.dtype).newbyteorder("=")
+        if dtype is None and found == float64 and type(_first_item(data)) in _PYTHON_TYPES:
+            dtype = float32
+        with using(devices.device_of(array)):
+            return array.astype(found if dtype is None else checked_dtype(dtype), copy=False)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{name}: cannot convert this {type(data).__name__}: {error}") from None
+
+
+def _first_item(data: Any) -> Any:
+    while isinstance(data, list | tuple | deque) and data:
+        data = data[0]
+    return data
+
+
+def _on_host(data: Any) -> Any:
+    """`data`, with the Tensors that it lists brought to the CPU."""
+    if not isinstance(_first_item(data), Tensor):
+        return data
+    return data.cpu() if isinstance(data, Tensor) else [_on_host(item) for item in data]

@@ -1,0 +1,67 @@
+"""Padding and cropping."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from tinynet import dispatch
+from tinynet.autograd import op, record
+from tinynet.core.layout import order_of
+from tinynet.core.tensor import Tensor
+from tinynet.ops.indexing import take
+
+# Where position a, which may lie outside an axis of length b, is read from.
+_SOURCES = {
+    "reflect": "b - 1 - abs(b - 1 - abs(a))",
+    "replicate": "minimum(maximum(a, 0), b - 1)",
+    "circular": "a % b",
+}
+
+
+@op(F=True)
+def pad(
+    input: Tensor, pad: Sequence[int], mode: str = "constant", value: float | None = None
+) -> Tensor:
+    """Add ``(before, after)`` elements to the last axis, then the one before it, and so on.
+
+    A negative amount crops. `mode` is "constant", "reflect", "replicate" or "circular".
+
+    >>> x = tn.tensor([-1.0, 0.0, 2.0])
+    >>> F.pad(x, (1, 2), value=9)
+    tensor([ 9., -1.,  0.,  2.,  9.,  9.])
+    """
+    shape = input.array.shape
+    if len(pad) % 2 or len(pad) > 2 * len(shape):
+        raise ValueError(f"pad must hold pairs, at most one for each axis of {shape}, but is {pad}")
+    if mode not in (modes := ("constant", "reflect", "replicate", "circular")):
+        raise ValueError(f"mode must be one of {modes}, but got {mode!r}")
+    if value and mode != "constant":
+        raise ValueError(f"only the mode 'constant' takes a value, but got {value} for {mode!r}")
+    given = list(zip(pad[::2], pad[1::2], strict=True))
+    edges = [(0, 0)] * (len(shape) - len(given)) + given[::-1]
+    if any(size + min(a, 0) + min(b, 0) < 0 for size, (a, b) in zip(shape, edges, strict=True)):
+        raise ValueError(f"cannot crop more than there is, but got shape {shape} and pad {pad}")
+    if mode == "constant":
+        return _framed(input, edges, value or 0)
+    indices = {}
+    for axis, (size, (before, after)) in enumerate(zip(shape, edges, strict=True)):
+        if before or after:
+            limit = {"reflect": size - 1, "circular": size}.get(mode, math.inf if size else 0)
+            if max(before, after) > limit:
+                raise ValueError(f"mode {mode!r} can add {limit} to an axis of {size}, not {pad}")
+            positions = dispatch.arange(size + before + after, input.device)
+            indices[axis] = dispatch.map(
+                _SOURCES[mode], dispatch.map("sub", positions, before), size
+            )
+    return take(input, indices, keep_layout=True)
+
+
+def _framed(x: Tensor, edges: list[tuple[int, int]], value: float) -> Tensor:
+    axes = [(size, *edge) for size, edge in zip(x.shape, edges, strict=True)]
+    kept = x[tuple(slice(max(-a, 0), size - max(-b, 0)) for size, a, b in axes)]
+    inside: Any = (*(slice(max(a, 0), size + a + min(b, 0)) for size, a, b in axes), ...)
+    order = order_of(x.shape, x.array.strides)
+    frame = dispatch.empty([sum(axis) for axis in axes], x.dtype, x.device, order)
+    dispatch.map("copy", value, out=frame)
+    dispatch.copy(kept.array, out=frame[inside])
+    return record("pad", frame, (kept,), lambda grad: grad[inside], saved=())

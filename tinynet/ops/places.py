@@ -1,0 +1,139 @@
+"""Turning what stands between square brackets into a view and a gather, by NumPy's rules."""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinynet import dispatch
+from tinynet.core.checks import broadcast_shape, checked_axis
+from tinynet.core.devices import is_array
+from tinynet.core.dtypes import Array, Index, Shape, int64
+from tinynet.core.tensor import Tensor
+
+WHOLE = (...,)
+_ALL = slice(None)
+_PLAIN_BOUNDS = {int, type(None)}
+
+
+class Place(NamedTuple):
+    """Some elements of a tensor. Nothing in it can be changed by the caller afterwards."""
+
+    view: tuple[Any, ...]  # integers, slices, None and ..., which cut out a view
+    indices: Index | None = None  # what is then gathered from that view, if anything
+    shape: Shape = ()  # of the gathered elements
+
+
+def place_of(x: Tensor, index: Any) -> Place:
+    items = [_checked_item(item) for item in (index if isinstance(index, tuple) else (index,))]
+    has_arrays = has_ellipsis = False
+    for item in items:
+        has_ellipsis = has_ellipsis or item is ...
+        has_arrays = has_arrays or hasattr(item, "ndim")
+    if not has_ellipsis:
+        items.append(...)  # so that a single element is a view too, not a NumPy scalar
+    return _with_arrays(x, items) if has_arrays else Place(tuple(items))
+
+
+def _checked_item(item: Any) -> Any:
+    if type(item) is int or item is None or item is ...:
+        return item
+    if isinstance(item, slice):
+        bounds = item.start, item.stop, item.step
+        if _PLAIN_BOUNDS.issuperset(map(type, bounds)):
+            return item
+        return slice(*(None if bound is None else operator.index(bound) for bound in bounds))
+    array = item.array if isinstance(item, Tensor) else item
+    if not is_array(array):
+        array = np.asarray(item, int64 if isinstance(item, list) and not item else None)
+    if array.dtype.kind not in "biu":
+        raise IndexError(f"an index must hold integers or booleans, but got {array.dtype}")
+    return array.item() if array.ndim == 0 and array.dtype.kind != "b" else array
+
+
+def _width(item: Any) -> int:
+    """How many axes of the tensor an item stands for."""
+    if item is None or item is ...:
+        return 0
+    return item.ndim if is_array(item) and item.dtype.kind == "b" else 1
+
+
+def _with_arrays(x: Tensor, items: list[Any]) -> Place:
+    spare = x.ndim - sum(map(_width, items))
+    if spare < 0 or sum(item is ... for item in items) > 1:
+        raise IndexError(f"too many indices for a tensor of shape {x.shape}")
+    view: list[Any] = []
+    indices: dict[int, Array] = {}  # by axis of the view
+    starts: dict[int, int] = {}  # for each array or integer among the items, its axis of the view
+    axis = view_axis = 0
+    for position, item in enumerate(items):
+        width = spare if item is ... else _width(item)
+        if type(item) is int or is_array(item):
+            starts[position] = view_axis
+        if is_array(item):
+            for found in _integer_indices(x, item, x.shape[axis : axis + width]):
+                indices[view_axis] = found
+                view.append(_ALL if width else None)
+                view_axis += 1
+        else:
+            view.append(item)
+            view_axis += width if item is ... else int(type(item) is not int)
+        axis += width
+    # The indices' axes take their place if they stand side by side, and otherwise come first.
+    are_adjacent = max(starts) - min(starts) + 1 == len(starts)
+    index, shape = _gather_index(
+        x.array[tuple(view)].shape, indices, starts[min(starts)] * are_adjacent
+    )
+    is_whole = all(item is ... or item == _ALL for item in view)
+    return Place(WHOLE if is_whole else tuple(view), index, shape)
+
+
+def _integer_indices(x: Tensor, item: Array, sizes: Shape) -> list[Array]:
+    """Indices from 0, on the device of x, for each of the axes with these `sizes`."""
+    if item.dtype.kind == "b":
+        if item.shape != sizes:
+            raise IndexError(f"a boolean index of shape {item.shape} does not match axes {sizes}")
+        found = list(dispatch.nonzero(item if item.ndim else item[None]))
+    else:
+        found = [dispatch.copy(item, dtype=int64)]
+        dispatch.check_range("index", found[0], -sizes[0], sizes[0] - 1)
+        dispatch.map("where(a < 0, a + b, a)", found[0], sizes[0], out=found[0])
+    return [dispatch.transfer(array, x.device) for array in found]
+
+
+def _gather_index(view: Shape, indices: dict[int, Array], start: int) -> tuple[Index, Shape]:
+    """The index and the result's shape, in which the axes of `indices` begin at `start`."""
+    try:
+        block = broadcast_shape(list(indices.values()))
+    except ValueError as error:
+        raise IndexError(f"the index arrays' {error}") from None
+    others = [axis for axis in range(len(view)) if axis not in indices]
+    before, after = others[:start], others[start:]
+    index: dict[int, Any] = {axis: place for place, axis in enumerate(before)}
+    index |= {axis: place for place, axis in enumerate(after, start + len(block))}
+    index |= {axis: array[(..., *[None] * len(after))] for axis, array in indices.items()}
+    shape = (*(view[axis] for axis in before), *block, *(view[axis] for axis in after))
+    return tuple(index[axis] for axis in range(len(view))), shape
+
+
+def along_axis(x: Tensor, dim: int, index: Tensor) -> Place:
+    """The elements that `gather` reads and `scatter` writes."""
+    shape, wanted = x.array.shape, index.array.shape
+    axis = checked_axis(dim, len(shape))
+    others = [i for i in range(len(shape)) if i != axis]
+    if len(wanted) != len(shape) or any(wanted[i] > shape[i] for i in others):
+        raise ValueError(
+            f"index must fit inside the input on every axis but {dim}, "
+            f"but their shapes are {wanted} and {shape}"
+        )
+    indices = checked_indices("index", index, shape[axis])
+    return Place(WHOLE, (*others[:axis], indices, *others[axis:]), wanted)
+
+
+def checked_indices(what: str, indices: Tensor, size: int, skip: int | None = None) -> Array:
+    """A private int64 copy of `indices`, each of which is in range or equals `skip`."""
+    if indices.array.dtype.kind not in "iu":
+        raise TypeError(f"each {what} must be an integer, but got {indices.dtype}. Use .long().")
+    array = dispatch.copy(indices.array, dtype=int64)
+    dispatch.check_range(what, array, 0, size - 1, skip)
+    return array

@@ -1,0 +1,97 @@
+"""Write the .pyi files for the names that follow from the ops' declarations."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import tinynet
+from tinynet.autograd.declaring import EXPORTS
+from tinynet.core.methods import TensorMethods
+
+PACKAGE = Path(__file__).parents[1] / "tinynet"
+NOTICE = "# Written by `make stubs`, from the ops' declarations. Do not edit.\n"
+METHODS_HEADER = """\
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from tinynet.core.devices import DeviceLike
+from tinynet.core.dtypes import Dims, DType
+from tinynet.core.random import Generator
+from tinynet.core.tensor import Tensor
+from tinynet.ops.pointwise import Operand
+from tinynet.ops.reductions import Selection
+
+class TensorMethods:
+"""
+
+
+def exports(functions: dict[str, Callable[..., Any]]) -> str:
+    lines = [f"from {f.__module__} import {name} as {name}\n" for name, f in functions.items()]
+    return "".join(sorted(lines))
+
+
+def package_stub() -> str:
+    """The package's own imports and aliases, with the ops spelled out."""
+    lines = []
+    for node in ast.parse((PACKAGE / "__init__.py").read_text()).body:
+        if isinstance(node, ast.ImportFrom):
+            names = [alias.name for alias in node.names if not alias.asname]
+            lines += [f"from {node.module} import {name} as {name}\n" for name in names]
+    lines += [f"from tinynet import {name} as {name}\n" for name in tinynet._ON_DEMAND]
+    lines += ["from tinynet.core.dtypes import DType\n", exports(EXPORTS["tn"])]
+    lines += [f"{name}: DType\n" for name in ("bool", "long", "half", "float", "double")]
+    return "".join(lines) + "Size = tuple\n__version__: str\n"
+
+
+class _Builtins(ast.NodeTransformer):
+    """Inside the class, its methods hide the built-in types of the same name."""
+
+    def visit_Name(self, node: ast.Name) -> ast.Name:
+        return ast.Name(f"builtins.{node.id}") if node.id in ("bool", "float", "int") else node
+
+
+def method_stub(name: str, function: Any) -> Iterator[str]:
+    if isinstance(function, property):
+        yield "@property"
+        function = function.fget
+    definition: Any = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
+    arguments = definition.args
+    arguments.args[0] = ast.arg("self")
+    if "__signature__" in vars(function):  # variadic
+        listed = arguments.args.pop()
+        arguments.vararg = ast.arg("values", ast.Name("Any"))
+        arguments.kwonlyargs, arguments.kw_defaults = [listed], [ast.Constant(...)]
+    arguments.defaults = [ast.Constant(...) for _ in arguments.defaults]
+    parameters, result = (
+        ast.unparse(_Builtins().visit(x)) for x in (arguments, definition.returns)
+    )
+    summary = "" if name.startswith("_") else inspect.getdoc(function).split("\n\n")[0]
+    yield f"def {name}({parameters}) -> {result}: " + (
+        repr(" ".join(summary.split())) if summary else "..."
+    )
+
+
+def methods_stub() -> str:
+    members = sorted(vars(TensorMethods).items())
+    methods = [(name, x) for name, x in members if inspect.isfunction(x) or isinstance(x, property)]
+    lines = [line for name, function in methods for line in method_stub(name, function)]
+    return METHODS_HEADER + textwrap.indent("\n".join(lines), "    ") + "\n"
+
+
+def stubs() -> dict[Path, str]:
+    return {
+        PACKAGE / "__init__.pyi": NOTICE + package_stub(),
+        PACKAGE / "functional.pyi": NOTICE + exports(EXPORTS["F"]),
+        PACKAGE / "core" / "methods.pyi": NOTICE
+        + '# mypy: disable-error-code="misc"\n'
+        + methods_stub(),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in stubs().items():
+        path.write_text(text)
