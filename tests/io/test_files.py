@@ -1,16 +1,20 @@
 """tn.save and tn.load."""
 
+import io
 import json
 import math
 import os
 import pickle
 import subprocess
 import sys
+from collections import Counter, defaultdict, deque
 from pathlib import Path
 
 import numpy as np
 import pytest
 import safetensors.numpy
+from effort import growth, peak_bytes
+from exactness import exact
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -19,19 +23,6 @@ from tinynet import layers as nn
 from tinynet import optim
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version_1.safetensors"
-
-
-def exact(value):
-    """A form of `value` whose == sees types, order and bits."""
-    if isinstance(value, tn.Tensor):
-        return "Tensor", exact(value.detach().cpu().numpy())
-    if isinstance(value, np.ndarray | np.generic):
-        return type(value), value.dtype, value.shape, value.tobytes()
-    if isinstance(value, dict):
-        return dict, exact(list(value.items()))
-    if isinstance(value, list | tuple):
-        return type(value), [*map(exact, value)]
-    return type(value), repr(value)
 
 
 def one_of_everything():
@@ -71,7 +62,7 @@ def test_version_1_still_loads():
 def test_what_is_written_is_still_version_1(path):
     tn.save(one_of_everything(), path)
     ours, fixed = (safetensors.safe_open(file, "numpy").metadata() for file in (path, VERSION_1))
-    assert ours == fixed
+    assert ours == fixed | {"format": "pt"}
 
 
 def test_keys_need_not_be_utf_8(path):
@@ -225,6 +216,9 @@ def test_a_file_cut_anywhere_is_refused(path):
     [
         (pickle.dumps({"a": 1}), "is a pickle"),
         (b"<!DOCTYPE html><html>", "not a safetensors file.*DOCTYPE"),
+        (b'{"meta":{}, "weight_map": {}}', "index of a sharded model"),
+        (b"\x89HDF\r\n\x1a\n" + bytes(9), "HDF5"),
+        (b"PK\x03\x04" + bytes(26) + b"config.json", "zip archive. Unpack"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
     ],
 )
@@ -253,6 +247,104 @@ def test_bad_metadata_is_refused(path, outline, message):
     safetensors.numpy.save_file({"x": np.zeros(1)}, path, {"tinynet": text})
     with pytest.raises(ValueError, match=message):
         tn.load(path)
+
+
+@pytest.mark.parametrize(("write", "kind"), [(np.savez, "npz"), (np.save, "npy")])
+def test_numpys_files_are_named(path, write, kind):
+    with open(path, "wb") as file:
+        write(file, np.ones(2))
+    with pytest.raises(ValueError, match=f"NumPy .{kind} file.*numpy.load"):
+        tn.load(path)
+
+
+def test_file_objects_work_from_where_they_stand(path):
+    with open(path, "wb") as file:
+        file.write(b"before")
+        tn.save(one_of_everything(), file)
+    with open(path, "rb") as file:
+        file.seek(6)
+        assert exact(tn.load(file)) == exact(one_of_everything())
+    tn.save(1, buffer := io.BytesIO())
+    with pytest.raises(ValueError, match="BytesIO, from where it stood, is cut short"):
+        tn.load(buffer)
+    with pytest.raises(TypeError, match="is a ReLU"):
+        tn.save([tn.ones(1), nn.ReLU()], buffer := io.BytesIO())
+    assert buffer.getvalue() == b""
+    with pytest.raises(TypeError, match="save: .*binary mode"):
+        tn.save(1, io.StringIO())
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    tn.save(1, "~/state")
+    assert tn.load(tmp_path / "state") == tn.load(Path("~/state")) == 1
+
+
+def test_containers_that_behave_in_their_own_way_keep_their_type(path):
+    state = [deque([1, deque()], 2), {3}, Counter([4, 4]), defaultdict(list, a=[5])]
+    tn.save(state, path)
+    assert repr(tn.load(path)) == repr(state)
+
+
+def test_hugging_face_reads_ours_and_we_read_its_tied_weights(path):
+    torch, hub = pytest.importorskip("torch"), pytest.importorskip("huggingface_hub")
+    ours, theirs = (m.Sequential(m.Embedding(4, 3), m.Linear(3, 4)) for m in (nn, torch.nn))
+    for model in (ours, theirs):
+        model[1].weight = model[0].weight
+    tn.save(ours.state_dict(), path)
+    hub.load_torch_model(theirs, path, strict=True)
+    assert theirs[1].weight.tolist() == ours[1].weight.tolist()
+    theirs[1].weight.data += 1
+    hub.save_torch_model(theirs, path.parent)
+    ours.load_state_dict(tn.load(path.with_name("model.safetensors")))
+    assert theirs[1].weight.tolist() == ours[1].weight.tolist()
+
+
+@pytest.mark.parametrize("size", [10**6, 10**7])
+def test_saving_holds_no_copy_and_loading_only_its_result(path, size):
+    rows = tn.ones(size // 4000, 1000)
+    state = [rows, rows.T, tn.ones(1).expand(size // 4), np.ones(size // 4, ">f4")]
+    tn.save(1, path)  # imports
+    assert peak_bytes(lambda: tn.save(state, path)) < 10**6
+    tn.load(path)
+    assert peak_bytes(lambda: tn.load(path)) < 4 * size + 10**5
+    with open(path, "rb") as file:
+        assert peak_bytes(lambda: tn.load(file)) < 4 * size + 10**6
+
+
+def test_bfloat16_is_widened_one_tensor_at_a_time(path):
+    torch, theirs = pytest.importorskip("torch"), pytest.importorskip("safetensors.torch")
+    theirs.save_file({str(i): torch.ones(10**5).bfloat16() for i in range(10)}, path)
+    assert peak_bytes(lambda: tn.load(path)) < 1.1 * 4 * 10**6
+
+
+def test_work_is_linear_in_the_number_of_tensors(path):
+    def prepare(count):
+        state = {i: {"x": tn.ones(1)} for i in range(count)}
+        return lambda: (tn.save(state, path), tn.load(path))
+
+    assert growth(prepare) < 12
+
+
+SHORT_OF_MEMORY = """
+import resource, sys, tinynet as tn
+tn.save(1, sys.argv[1]), tn.load(sys.argv[1])
+x = tn.zeros(1).expand(2**24)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**25,) * 2)
+tn.save(x, sys.argv[1])
+try:
+    tn.load(sys.argv[1])
+except MemoryError:
+    print("MemoryError")
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on memory")
+def test_a_file_larger_than_the_free_memory_is_saved_and_raises_on_loading(path):
+    result = subprocess.run([sys.executable, "-c", SHORT_OF_MEMORY, path], capture_output=True)
+    assert result.stdout == b"MemoryError\n", result.stderr
+    assert path.stat().st_size > 2**26
 
 
 def test_optional_parts_are_imported_on_use():
