@@ -10,22 +10,65 @@ from typing import Any
 from tinynet import dispatch
 from tinynet.core.dtypes import Array
 from tinynet.core.tensor import Tensor
+from tinynet.ops.creation import as_tensor
 from tinynet.optim.optimizer import Group, Optimizer
 
 
 class _Method(Optimizer):
+    _moments: tuple[str, ...] = ()  # the names of its state that has the parameter's shape
+    _required: tuple[str, ...] = ()  # the state that every step leaves
+    _unconverted: set[Tensor] | None = None  # the parameters whose state is still as it was loaded
+
     def check(self, group: Group) -> None:
         name = type(self).__name__
+        own = {key: group[key] for key in self.defaults if key in group}  # the rest are the user's
         for key in ("lr", "momentum", "weight_decay", "eps", "alpha"):
-            if not group.get(key, 0) >= 0:
+            if not own.get(key, 0) >= 0:
                 raise ValueError(f"{name}: {key} must not be negative, but got {group[key]}")
-        betas = group.get("betas", (0, 0))
+        betas = own.get("betas", (0, 0))
         if len(betas) != 2 or not all(0 <= beta < 1 for beta in betas):
             raise ValueError(f"{name}: betas must be two values in [0, 1), but got {betas}")
-        if group.get("nesterov") and (not group["momentum"] or group["dampening"]):
+        if own.get("nesterov") and (not group["momentum"] or group["dampening"]):
             raise ValueError(f"{name}: nesterov needs momentum and no dampening")
-        if unsupported := [key for key in ("amsgrad", "maximize") if group.get(key)]:
-            raise ValueError(f"{name}: {unsupported[0]}=True is not supported")
+        for key in ("amsgrad", "maximize", "differentiable"):
+            if group.get(key):
+                raise ValueError(f"{name}: {key}=True is not supported")
+
+    def _fitted(self, label: str, parameter: Tensor, state: Any) -> Any:
+        kind = type(self)
+        if kind.step is Optimizer.step and kind.update.__module__ == __name__:
+            return self._converted(label, parameter, state)
+        # A subclass may keep anything under our names, unless it turns out to call our update.
+        vars(self).setdefault("_unconverted", set()).add(parameter)
+        return state
+
+    def _converted(self, label: str, parameter: Tensor, state: dict[str, Any]) -> dict[str, Any]:
+        """`state` as the kernels need it: an int for the step, and moments like the parameter."""
+        lacking = [key for key in self._required if key not in state]
+        if 0 < len(lacking) < len(self._required) or "mu_product" in state:  # which is NAdam's
+            raise ValueError(f"{label} has another optimizer's state: {list(state)}")
+        result = dict(state)
+        if self._required and not lacking:
+            result["step"] = int(state["step"])
+        for key in self._moments:
+            if state.get(key) is not None:
+                values = as_tensor(state[key], parameter.dtype, parameter.device)
+                if values.shape != parameter.shape:
+                    raise ValueError(
+                        f"{label}: {key} has shape {values.shape}, not {parameter.shape}"
+                    )
+                result[key] = parameter.detach().clone().copy_(values)  # in the parameter's layout
+        return result
+
+    def _prepare(self, group: Group, parameters: list[Tensor]) -> None:
+        if group.get("amsgrad") or group.get("maximize") or group.get("differentiable"):
+            self.check(group)  # it was edited by hand
+        if self._unconverted:
+            label = f"{type(self).__name__}: a loaded parameter"
+            for parameter in self._unconverted.intersection(parameters):
+                state = self.state[parameter]
+                state.update(self._converted(label, parameter, state))
+                self._unconverted.remove(parameter)
 
     def _rows(self, parameters: list[Any], names: Iterable[str]) -> list[list[Array]]:
         """For each parameter: itself, its gradient, and its state by name, which starts at zero."""
@@ -34,16 +77,12 @@ class _Method(Optimizer):
             state = self.state[parameter]
             row = [parameter.array, parameter._grad.array]
             for name in names:
-                if state.get(name) is None:
-                    state[name] = parameter.detach().clone().zero_()
-                row.append(state[name].array)
+                moment = state.get(name)
+                if moment is None:
+                    moment = state[name] = parameter.detach().clone().zero_()
+                row.append(moment.array)
             rows.append(row)
         return rows
-
-    def _count_step(self, parameters: list[Tensor]) -> None:
-        for parameter in parameters:
-            state = self.state[parameter]
-            state["step"] = state.get("step", 0) + 1
 
 
 class SGD(_Method):
@@ -68,6 +107,8 @@ class SGD(_Method):
     0.42
     """
 
+    _moments = ("momentum_buffer",)
+
     def __init__(
         self,
         params: Iterable[Any],
@@ -84,14 +125,17 @@ class SGD(_Method):
         super().__init__(params, settings | {"nesterov": nesterov})
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
+        self._prepare(group, parameters)
         lr, momentum, decay = group["lr"], group["momentum"], group["weight_decay"]
-        batches = defaultdict(list)
-        for parameter in parameters:
-            # A parameter's first velocity is the gradient itself, undamped.
-            dampening = group["dampening"] if self.state[parameter] else 0
-            batches[dampening].append(parameter)
+        batches = {0: parameters}
+        if group["dampening"]:
+            batches = defaultdict(list)
+            for parameter in parameters:
+                # A parameter's first velocity is the gradient itself, undamped.
+                is_first = self.state[parameter].get("momentum_buffer") is None
+                batches[0 if is_first else group["dampening"]].append(parameter)
         for dampening, batch in batches.items():
-            rows = self._rows(batch, ["momentum_buffer"] if momentum else [])
+            rows = self._rows(batch, self._moments if momentum else ())
             dispatch.sgd_step(rows, lr, momentum, dampening, decay, group["nesterov"])
 
 
@@ -106,7 +150,8 @@ class Adam(_Method):
         p = p - lr * (m / (1 - beta1**t)) / (sqrt(v / (1 - beta2**t)) + eps)
 
     `betas` is ``(beta1, beta2)``. `params` lists tensors, or groups as for :class:`Optimizer`.
-    PyTorch's `foreach` and `fused` are ignored.
+    A group with a true ``"decoupled_weight_decay"`` steps as in :class:`AdamW`. PyTorch's `foreach`
+    and `fused` are ignored.
 
     >>> p = nn.Parameter(tn.ones(()))
     >>> optimizer = optim.Adam([p], lr=0.1)
@@ -116,6 +161,8 @@ class Adam(_Method):
     0.9
     """
 
+    _moments = ("exp_avg", "exp_avg_sq")
+    _required = ("step", *_moments)
     _decoupled = False
 
     def __init__(
@@ -132,15 +179,19 @@ class Adam(_Method):
         super().__init__(params, dict(lr=lr, betas=betas, eps=eps, weight_decay=weight_decay))
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        beta1, beta2 = group["betas"]
-        settings = (group["lr"], beta1, beta2, group["eps"], group["weight_decay"], self._decoupled)
+        self._prepare(group, parameters)
+        decoupled = group.get("decoupled_weight_decay", self._decoupled)
+        if self._decoupled and not decoupled:
+            self.check(group)  # it may have been edited by hand
+        settings = (group["lr"], *group["betas"], group["eps"], group["weight_decay"], decoupled)
         batches = defaultdict(list)
         for parameter in parameters:
             step = self.state[parameter].get("step", 0) + 1
             batches[step].append(parameter)
         for step, batch in batches.items():
-            dispatch.adam_step(self._rows(batch, ("exp_avg", "exp_avg_sq")), step, *settings)
-            self._count_step(batch)
+            dispatch.adam_step(self._rows(batch, self._moments), step, *settings)
+            for parameter in batch:
+                self.state[parameter]["step"] = step
 
 
 class AdamW(Adam):
@@ -179,6 +230,18 @@ class AdamW(Adam):
     ) -> None:
         super().__init__(params, lr, betas, eps, weight_decay)
 
+    def add_param_group(self, param_group: Group) -> None:
+        # As in PyTorch, the saved state says how it decays. It is no default: older states lack it.
+        super().add_param_group({"decoupled_weight_decay": True} | param_group)
+
+    def check(self, group: Group) -> None:
+        super().check(group)
+        if group["weight_decay"] and not group.get("decoupled_weight_decay", True):
+            raise ValueError(
+                f"{type(self).__name__}: decoupled_weight_decay must be True, but is False with "
+                f"weight_decay={group['weight_decay']}. Use Adam."
+            )
+
 
 class RMSprop(_Method):
     """Steps along the gradient, divided by its running root mean square.
@@ -201,6 +264,9 @@ class RMSprop(_Method):
     0.8
     """
 
+    _moments = ("square_avg", "momentum_buffer", "grad_avg")
+    _required = ("step", "square_avg")
+
     def __init__(
         self,
         params: Iterable[Any],
@@ -217,11 +283,15 @@ class RMSprop(_Method):
         super().__init__(params, settings | {"centered": centered})
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
+        self._prepare(group, parameters)
         names = ["square_avg"]
         if group["momentum"]:
             names.append("momentum_buffer")
         if group["centered"]:
             names.append("grad_avg")
-        keys = ("lr", "alpha", "eps", "weight_decay", "momentum", "centered")
-        dispatch.rmsprop_step(self._rows(parameters, names), *(group[key] for key in keys))
-        self._count_step(parameters)
+        rows = self._rows(parameters, names)
+        settings = group["lr"], group["alpha"], group["eps"], group["weight_decay"]
+        dispatch.rmsprop_step(rows, *settings, group["momentum"], group["centered"])
+        for parameter in parameters:
+            state = self.state[parameter]
+            state["step"] = state.get("step", 0) + 1

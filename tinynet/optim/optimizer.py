@@ -1,13 +1,12 @@
 """What all optimizers share: parameter groups, state, and the step's outline."""
 
-import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from tinynet.core.modes import enable_grad
 from tinynet.core.tensor import Tensor
-from tinynet.ops.creation import tensor
+from tinynet.optim.state import copied
 
 Group = dict[str, Any]
 
@@ -18,7 +17,8 @@ class Optimizer:
     `params` lists tensors, or groups: dicts that hold ``"params"`` and settings of their own.
     `defaults` has the settings that a group does not give. The groups are kept in
     ``param_groups``, where settings may be changed between steps, and ``state[parameter]`` is a
-    dict for whatever the method remembers.
+    dict for whatever the method remembers. What belongs to no parameter goes in ``state["name"]``.
+    Those are saved, and other attributes are not.
 
     >>> class SignDescent(optim.Optimizer):
     ...     def __init__(self, params, lr):
@@ -33,6 +33,9 @@ class Optimizer:
     0.75
     """
 
+    # All parameters, kept only through a run of add_param_group: groups may be edited by hand.
+    _added: set[Tensor] | None = None
+
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
         if isinstance(params, Tensor | set) or not isinstance(params, Iterable):
             raise TypeError(
@@ -40,7 +43,7 @@ class Optimizer:
                 f"but got {type(params).__name__}"
             )
         self.defaults = defaults
-        self.state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
+        self.state: dict[Any, Any] = defaultdict(dict)
         self.param_groups: list[Group] = []
         listed = list(params)
         if not listed:
@@ -48,6 +51,7 @@ class Optimizer:
         groups = listed if isinstance(listed[0], dict) else [{"params": listed}]
         for group in groups:
             self.add_param_group(group)
+        self._added = None
 
     def add_param_group(self, param_group: Group) -> None:
         """Optimize more parameters, with settings that override the defaults.
@@ -66,12 +70,14 @@ class Optimizer:
                 raise TypeError(f"{name}: expected Tensors, but got {type(parameter).__name__}")
             if not parameter.is_leaf:
                 raise ValueError(f"{name}: expected leaves, but one comes from {parameter.grad_fn}")
-        every = self._parameters() + params
-        if len(set(every)) != len(every):
+        if self._added is None or not self._added.isdisjoint(params):
+            self._added = set(self._parameters())
+        if len(set(params) - self._added) != len(params):
             raise ValueError(f"{name}: each parameter may be listed only once")
         group = self.defaults | param_group | {"params": params}
         self.check(group)
         self.param_groups.append(group)
+        self._added.update(params)
 
     def _parameters(self) -> list[Tensor]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
@@ -114,10 +120,13 @@ class Optimizer:
         0.5
         """
         loss = enable_grad(closure)() if closure else None
+        self._added = None
         for group in self.param_groups:
-            parameters = [p for p in group["params"] if p._grad is not None]
-            for parameter in parameters:
-                parameter._storage.version += 1
+            parameters = []
+            for parameter in group["params"]:
+                if parameter._grad is not None:
+                    parameter._storage.version += 1
+                    parameters.append(parameter)
             if parameters:
                 self.update(group, parameters)
         return loss
@@ -142,8 +151,21 @@ class Optimizer:
         (['state', 'param_groups'], [0, 1])
         """
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
+        if taken := [key for key in self.state if type(key) is int and 0 <= key < len(numbers)]:
+            raise ValueError(
+                f"{type(self).__name__}.state_dict: small numbers stand for parameters, but the "
+                f"state has the key {taken[0]}. Use a string."
+            )
+        entries = {n: self.state[p] for p, n in numbers.items() if p in self.state}
+        entries |= {key: value for key, value in self.state.items() if not isinstance(key, Tensor)}
+        state = {}
+        for key, value in entries.items():
+            if not isinstance(value, dict):
+                state[key] = value
+            elif value:  # a mere look at self.state leaves an empty one
+                state[key] = value.copy()
         return {
-            "state": {n: dict(self.state[p]) for p, n in numbers.items() if self.state.get(p)},
+            "state": state,
             "param_groups": [
                 group | {"params": [numbers[p] for p in group["params"]]}
                 for group in self.param_groups
@@ -153,7 +175,8 @@ class Optimizer:
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Copy in what :meth:`state_dict` gave. If it does not fit, nothing changes.
 
-        Parameters are matched by position, and the saved settings replace this optimizer's.
+        Parameters are matched by position, and the saved settings replace this optimizer's. Values
+        keep their types and shapes, and tensors go to their parameter's device.
 
         >>> model = nn.Linear(4, 2)
         >>> saved = optim.Adam(model.parameters(), lr=0.5).state_dict()
@@ -170,24 +193,26 @@ class Optimizer:
         wanted = [len(group["params"]) for group in self.param_groups]
         if found != wanted:
             raise ValueError(f"{name}: expected groups of {wanted} parameters, but got {found}")
+        parameters = self._parameters()
+        home = parameters[0].device if parameters else None
         groups = []
         for own, group in zip(self.param_groups, saved, strict=True):
             if missing := [key for key in self.defaults if key not in group]:
                 raise ValueError(f"{name}: the state is another optimizer's: it lacks {missing}")
-            groups.append(copy.deepcopy(group) | {"params": own["params"]})
+            groups.append(copied(group, home) | {"params": own["params"]})
             self.check(groups[-1])
-        state: dict[Tensor, dict[str, Any]] = defaultdict(dict)
         numbers = [number for group in saved for number in group["params"]]
-        for number, parameter in zip(numbers, self._parameters(), strict=True):
-            for key, value in state_dict["state"].get(number, {}).items():
-                if key == "step":
-                    value = int(value)
-                elif hasattr(value, "shape"):
-                    value = tensor(value, parameter.dtype, parameter.device)
-                    if value.shape != parameter.shape:
-                        raise ValueError(
-                            f"{name}: {key} of parameter {number} has shape {value.shape}, "
-                            f"not {parameter.shape}"
-                        )
-                state[parameter][key] = value
+        owners = dict(zip(numbers, parameters, strict=True))
+        state: dict[Any, Any] = defaultdict(dict)
+        twins: dict[int, Any] = {}  # so that what the parameters share stays shared
+        for key, value in state_dict["state"].items():
+            if key in owners:
+                entries = copied(value, owners[key].device, twins)
+                state[owners[key]] = self._fitted(f"{name}: parameter {key}", owners[key], entries)
+            else:
+                state[key] = copied(value, home, twins)
         self.state, self.param_groups = state, groups
+
+    def _fitted(self, label: str, parameter: Tensor, state: Any) -> Any:
+        """The loaded `state` of `parameter`, as the method needs it. `label` starts any error."""
+        return state
