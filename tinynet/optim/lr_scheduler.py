@@ -1,16 +1,20 @@
 """Schedules for the learning rate. Call ``scheduler.step()`` after ``optimizer.step()``."""
 
-import copy
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from tinynet.optim.optimizer import Optimizer
+from tinynet.optim.attributes import attributes_of, load_attributes
+from tinynet.optim.optimizer import Group, Optimizer
+from tinynet.optim.state import copied
 
 __all__ = [
     "CosineAnnealingLR", "ExponentialLR", "LRScheduler", "LambdaLR", "MultiStepLR", "OneCycleLR",
     "ReduceLROnPlateau", "StepLR",
 ]  # fmt: skip
+
+_SCHEDULED = ("lr", "momentum", "betas", "weight_decay")  # the settings that schedules move
 
 
 class LRScheduler:
@@ -30,6 +34,8 @@ class LRScheduler:
     """
 
     _is_starting = False  # true during the first step, when a resumed rate is already right
+    _computed: tuple[str, ...] = ()  # the settings that follow from last_epoch alone
+    _overwritten: Sequence[Group] = ()  # for each group, what the first step wrote over its own
 
     def __init__(self, optimizer: Optimizer, last_epoch: int = -1) -> None:
         name, groups = type(self).__name__, _groups(self, optimizer)
@@ -37,9 +43,18 @@ class LRScheduler:
             raise ValueError(f"{name}: last_epoch needs an optimizer that was resumed")
         self.optimizer, self.last_epoch = optimizer, last_epoch
         self.base_lrs = [group.setdefault("initial_lr", group["lr"]) for group in groups]
+        before = _settings(optimizer)
         self._is_starting = True
         self.step()
         del self._is_starting
+        self._overwritten = [
+            {
+                key: value
+                for key, value in new.items()
+                if key in self._computed or value != old.get(key)
+            }
+            for old, new in zip(before, _settings(optimizer), strict=True)
+        ]
 
     def get_lr(self) -> list[float]:
         """The rate of each group for step ``last_epoch``, which :meth:`step` then sets.
@@ -71,21 +86,31 @@ class LRScheduler:
         0.5
         """
         self.last_epoch += 1
+        self._set_groups()
+
+    def _set_groups(self) -> None:
         for group, rate in zip(self.optimizer.param_groups, self.get_lr(), strict=False):
             group["lr"] = rate
 
     def state_dict(self) -> dict[str, Any]:
-        """A copy of the settings and position. It leaves out the optimizer, and any functions.
+        """A copy of the attributes, without the optimizer and any functions, and the groups' rates.
+
+        A scheduler that this one holds is saved too, as are the numbers in a callable object.
 
         >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
-        >>> optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.5).state_dict()
-        {'gamma': 0.5, 'last_epoch': 0, 'base_lrs': [1.0]}
+        >>> saved = optim.lr_scheduler.ExponentialLR(optimizer, gamma=0.5).state_dict()
+        >>> saved["gamma"], saved["last_epoch"]
+        (0.5, 0)
         """
-        unsaved = ("optimizer", "lr_lambdas")
-        return {k: copy.deepcopy(v) for k, v in vars(self).items() if k not in unsaved}
+        state = attributes_of(self)
+        state.pop("_overwritten", None)
+        return state | {"_settings": copied(_settings(self.optimizer))}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        """Copy in what :meth:`state_dict` gave. The present rates are in the optimizer's state.
+        """Copy in what :meth:`state_dict` gave. If it does not fit, nothing changes.
+
+        Load the optimizer's state too, before or after. A rate that the constructor wrote over
+        goes back to the saved one.
 
         >>> optimizer = optim.SGD(nn.Linear(1, 1).parameters(), lr=1.0)
         >>> old, new = (optim.lr_scheduler.StepLR(optimizer, step_size=10) for _ in range(2))
@@ -94,10 +119,24 @@ class LRScheduler:
         >>> new.last_epoch
         1
         """
-        keys = list(self.state_dict())
-        if missing := [key for key in keys if key not in state_dict]:
-            raise ValueError(f"{type(self).__name__}.load_state_dict: the state lacks {missing}")
-        vars(self).update({key: copy.deepcopy(state_dict[key]) for key in keys})
+        name, groups = f"{type(self).__name__}.load_state_dict", self.optimizer.param_groups
+        required = set(vars(self)) - {"_overwritten", "lr_lambdas"}  # older states lack the last
+        missing = [key for key in self.state_dict() if key in required and key not in state_dict]
+        if missing:
+            raise ValueError(f"{name}: the state lacks {missing}")
+        state = {key: value for key, value in state_dict.items() if key != "_overwritten"}
+        settings = copied(state.pop("_settings", None))
+        load_attributes(name, self, state)
+        starts = list(zip(groups, self._overwritten, strict=False))
+        if settings is not None:
+            for (group, first), saved in zip(starts, settings, strict=False):
+                group.update({key: saved[key] for key in first if key in saved})
+        elif self._computed and starts and all(g["lr"] == first["lr"] for g, first in starts):
+            self._set_groups()  # the state is an older one, or PyTorch's, and has no rates
+
+
+def _settings(optimizer: Optimizer) -> list[Group]:
+    return [{k: group[k] for k in _SCHEDULED if k in group} for group in optimizer.param_groups]
 
 
 def _groups(scheduler: LRScheduler, optimizer: Optimizer) -> list[dict[str, Any]]:
@@ -166,7 +205,7 @@ class MultiStepLR(LRScheduler):
         super().__init__(optimizer, last_epoch)
 
     def get_lr(self) -> list[float]:
-        factor = self.gamma ** self.milestones.count(self.last_epoch)
+        factor = self.gamma ** Counter(self.milestones)[self.last_epoch]  # PyTorch saves a Counter
         return [rate * factor for rate in self.get_last_lr()]
 
 
@@ -204,6 +243,8 @@ class LambdaLR(LRScheduler):
     >>> rates
     [0.25, 0.5, 0.75, 1.0, 1.0]
     """
+
+    _computed = ("lr",)
 
     def __init__(self, optimizer: Optimizer, lr_lambda: Any, last_epoch: int = -1) -> None:
         groups = _groups(self, optimizer)
@@ -325,6 +366,10 @@ class OneCycleLR(LRScheduler):
                 self.momenta.append([high, low, high])
         super().__init__(optimizer, last_epoch)
 
+    @property
+    def _computed(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("lr", "momentum", "betas") if self.cycle_momentum else ("lr",)
+
     def _now(self, values: list[float]) -> float:
         turns, step = self.turns, self.last_epoch
         phase, last_phase = 0, len(turns) - 2
@@ -344,6 +389,9 @@ class OneCycleLR(LRScheduler):
         if self.last_epoch >= self.total_steps:
             raise ValueError(f"OneCycleLR: all {self.total_steps} steps have been taken")
         super().step()
+
+    def _set_groups(self) -> None:
+        super()._set_groups()
         for group, momenta in zip(self.optimizer.param_groups, self.momenta, strict=False):
             if self.cycle_momentum and "betas" in group:
                 group["betas"] = (self._now(momenta), group["betas"][1])
