@@ -115,6 +115,29 @@ def test_load_state_dict_reports_every_fault_and_changes_nothing(model):
     assert (len(missing), unexpected, model.scale.tolist()) == (len(before) - 1, ["x"], [5, 5])
 
 
+def test_batch_norm_loads_without_its_counter():
+    model = nn.Sequential(nn.BatchNorm1d(2), nn.SyncBatchNorm(2))
+    model(tn.randn(3, 2))
+    given = {name: x * 0 + 5 for name, x in model.state_dict().items() if "tracked" not in name}
+    assert model.load_state_dict(given) == ([], [])
+    assert model[1].running_var.tolist() == [5, 5] and model[1].num_batches_tracked == 1
+    model.load_state_dict(given | {"0.num_batches_tracked": tn.tensor([9])})
+    assert model[0].num_batches_tracked.tolist() == 9
+    del given["0.running_var"]
+    with pytest.raises(ValueError, match="'0.running_var' is missing$"):
+        model.load_state_dict(given)
+
+
+@pytest.mark.parametrize("tie", [lambda weight: weight, nn.Parameter])
+@pytest.mark.parametrize("name", ["0.weight", "1.weight"])
+def test_a_tied_weight_needs_one_of_its_names(name, tie):
+    model = nn.Sequential(nn.Embedding(1, 2), nn.Linear(2, 1, bias=False))
+    model[1].weight = tie(model[0].weight)
+    assert model.load_state_dict({name: tn.ones(1, 2)}) == ([], [])
+    assert state(model) == {"0.weight": [[1, 1]], "1.weight": [[1, 1]]}
+    assert model.load_state_dict({}, strict=False).missing_keys == ["0.weight", "1.weight"]
+
+
 def test_forward_hooks_see_and_replace():
     layer, seen = nn.Identity(), []
     with (

@@ -59,6 +59,8 @@ class Module:
     [-2.0, 0.0, 4.0]
     """
 
+    _optional_state: tuple[str, ...] = ()  # buffers that this module's saved weights may lack
+
     def __init__(self) -> None:
         self.training = True
         self._buffers: dict[str, bool] = {}  # whether each is saved
@@ -173,10 +175,15 @@ class Module:
             return [(name, x) for name, x in members if name in self._buffers]
         return members
 
-    def _walk(self, path: str = "") -> Iterator[tuple[str, "Module"]]:
+    def _walk(self, path: str, seen: set[int] | None) -> Iterator[tuple[str, "Module"]]:
+        """The modules by every path, or with a set for those `seen`, only by the first."""
+        if seen is not None:
+            if id(self) in seen:
+                return
+            seen.add(id(self))
         yield path, self
         for name, child in self._members(Module):
-            yield from child._walk(_joined(path, name))
+            yield from child._walk(_joined(path, name), seen)
 
     def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, "Module"]]:
         """This module and all beneath it, each once, with their dotted names after `prefix`.
@@ -185,7 +192,7 @@ class Module:
         >>> [name for name, _ in model.named_modules()]
         ['', '0', '1', '1.0']
         """
-        return _each_once(self._walk(prefix))
+        return self._walk(prefix, set())
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         """The modules directly beneath this one, with their names.
@@ -197,7 +204,7 @@ class Module:
         return _each_once(iter(self._members(Module)))
 
     def _named(self, kind: type, prefix: str, recurse: bool) -> Iterator[tuple[str, Any]]:
-        modules = self._walk(prefix) if recurse else [(prefix, self)]
+        modules = self._walk(prefix, set()) if recurse else [(prefix, self)]
         return _each_once(
             (_joined(path, name), member)
             for path, module in modules
@@ -362,7 +369,7 @@ class Module:
     def _state(self) -> dict[str, Tensor]:
         return {
             _joined(path, name): tensor
-            for path, module in self._walk()
+            for path, module in self._walk("", None)
             for name, tensor in module._members(Parameter) + module._members(Tensor)
             if module._buffers.get(name, True)
         }
@@ -380,7 +387,8 @@ class Module:
     ) -> IncompatibleKeys:
         """Copy values in by name. One ValueError lists every fault, and then nothing has changed.
 
-        Without `strict`, missing and unexpected keys are returned rather than raised.
+        Without `strict`, missing and unexpected keys are returned rather than raised. A tied weight
+        needs only one of its names, and a BatchNorm's statistics need no ``num_batches_tracked``.
 
         >>> layer = nn.Linear(3, 2)
         >>> layer.load_state_dict({"bias": tn.ones(2)}, strict=False)
@@ -392,7 +400,7 @@ class Module:
             found = type(state_dict).__name__
             raise TypeError(f"load_state_dict: expected a dict, but got {found}")
         own, values, faults = self._state(), {}, []
-        missing = [name for name in own if name not in state_dict]
+        missing = self._missing(own, state_dict)
         unexpected = [name for name in state_dict if name not in own]
         if strict:
             faults += [f"{name!r} is missing" for name in missing]
@@ -409,6 +417,8 @@ class Module:
             except RuntimeError as error:
                 faults.append(f"{name!r} cannot be loaded ({error})")
                 continue
+            if value.shape == (1,) and not target.ndim:  # as older programs store a scalar
+                value = value[0]
             values[name] = value.detach().clone()  # it may be another of this module's own tensors
             if values[name].shape != target.shape:
                 faults.append(f"{name!r} has shape {values[name].shape}, not {target.shape}")
@@ -419,6 +429,14 @@ class Module:
             for name, value in values.items():
                 own[name].copy_(value)
         return IncompatibleKeys(missing, unexpected)
+
+    def _missing(self, own: dict[str, Tensor], given: Mapping[str, Any]) -> list[str]:
+        filled = {id(own[name].array) for name in own if name in given}  # tied weights share one
+        optional = set()
+        for path, module in self._walk("", None):
+            if any(_joined(path, name) in given for name in module._buffers):
+                optional |= {_joined(path, name) for name in module._optional_state}
+        return [name for name in own if id(own[name].array) not in filled and name not in optional]
 
     def extra_repr(self) -> str:
         """The settings to print: by default, the constructor's arguments kept as attributes.

@@ -60,6 +60,7 @@ class BatchNorm(Affine):
     running_var: Tensor | None
     num_batches_tracked: Tensor | None
     _ranks: tuple[int, ...] = ()  # any
+    _optional_state = ("num_batches_tracked",)  # other frameworks, and early PyTorch, have none
     _frozen = False  # by freeze_batch_norm
     _measured = False  # by update_batch_norm, which leaves nothing of the starting statistics
 
