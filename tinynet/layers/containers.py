@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping
+from functools import cached_property
 from typing import Any, TypeVar
 
 from tinynet.layers.batch_norm.fusion import run_in_order
@@ -10,7 +11,36 @@ from tinynet.layers.module import Module
 Self = TypeVar("Self", bound="ModuleList")
 
 
-class ModuleList(Module):
+class _Container(Module):
+    """A Module that keeps a list of its children's names, so that it never searches for one."""
+
+    @cached_property
+    def _child_names(self) -> list[str]:
+        return [name for name, _ in self._members(Module)]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        names, old = self._child_names, vars(self).get(name)
+        super().__setattr__(name, value)
+        was_child, is_child = isinstance(old, Module), isinstance(vars(self).get(name), Module)
+        if is_child and old is None:
+            names.append(name)
+        elif is_child != was_child:
+            del vars(self)["_child_names"]
+
+    def __delattr__(self, name: str) -> None:
+        if isinstance(vars(self).get(name), Module):
+            self._child_names.remove(name)
+        super().__delattr__(name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A shallow copy must not share the list.
+        return {name: value for name, value in vars(self).items() if name != "_child_names"}
+
+    def __len__(self) -> int:
+        return len(self._child_names)
+
+
+class ModuleList(_Container):
     """A list whose modules count as children, which those in a plain list do not.
 
     >>> heads = nn.ModuleList(nn.Linear(3, n) for n in (1, 2))
@@ -23,20 +53,18 @@ class ModuleList(Module):
         self.extend(modules or ())
 
     def __iter__(self) -> Iterator[Module]:
-        return iter([member for member in vars(self).values() if isinstance(member, Module)])
-
-    def __len__(self) -> int:
-        return len(self._members(Module))
+        members = vars(self)
+        return iter([members[name] for name in self._child_names])
 
     def _name(self, index: int) -> str:
-        names = [name for name, _ in self._members(Module)]
+        names = self._child_names
         if not -len(names) <= operator.index(index) < len(names):
             raise IndexError(f"{type(self).__name__}: no index {index} among {len(names)} modules")
         return names[index]
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return ModuleList(list(self)[index])
+            return ModuleList(vars(self)[name] for name in self._child_names[index])
         return vars(self)[self._name(index)]
 
     def __setitem__(self, index: int, module: Module) -> None:
@@ -83,12 +111,12 @@ class ModuleList(Module):
         """
         modules = list(self)
         modules[index:index] = self._checked([module])
-        for name, _ in self._members(Module):
+        for name in list(self._child_names):
             delattr(self, name)
         return self.extend(modules)
 
 
-class ModuleDict(Module, MutableMapping[str, Module]):
+class ModuleDict(_Container, MutableMapping[str, Module]):
     """A dict whose modules count as children, which those in a plain dict do not.
 
     `modules` is a dict, or pairs of a name and a module. A name has no dots.
@@ -104,13 +132,13 @@ class ModuleDict(Module, MutableMapping[str, Module]):
         self.update(modules or {})
 
     def __iter__(self) -> Iterator[str]:
-        return iter(dict(self._members(Module)))
-
-    def __len__(self) -> int:
-        return len(self._members(Module))
+        return iter(list(self._child_names))
 
     def __getitem__(self, key: str) -> Module:
-        return dict(self._members(Module))[key]
+        module = vars(self).get(key)
+        if not isinstance(module, Module):
+            raise KeyError(key)
+        return module
 
     def __setitem__(self, key: str, module: Module) -> None:
         self.add_module(key, module)
@@ -144,7 +172,7 @@ class Sequential(ModuleList):
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return Sequential(dict(self._members(Module)[index]))
+            return Sequential({name: vars(self)[name] for name in self._child_names[index]})
         return super().__getitem__(index)
 
     def forward(self, input: Any) -> Any:
