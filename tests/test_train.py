@@ -222,6 +222,101 @@ def test_another_runs_checkpoint_changes_nothing(tmp_path):
         )
 
 
+class Restarts(lr_scheduler.LRScheduler):
+    """A user's, with a setting, and one that it moves as it goes."""
+
+    def __init__(self, optimizer, floor=0.1, period=2):
+        self.floor, self.period = floor, period
+        super().__init__(optimizer)
+
+    def get_lr(self):
+        if self.last_epoch == self.period:
+            self.period *= 2
+        return [lr * max(1 - self.last_epoch / self.period, self.floor) for lr in self.base_lrs]
+
+
+class Halves:
+    factor = 2.0
+
+    def __call__(self, epoch):
+        self.factor /= 2
+        return self.factor
+
+
+def scheduled(kind, *args, **changes):
+    run = setup("step")
+    run["optimizer"] = optim.Adam(run["model"].parameters(), changes.pop("lr", 0.05))
+    return run | {"scheduler": kind(run["optimizer"], *args)} | changes
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "changes", "difference"),
+    [
+        (lr_scheduler.CosineAnnealingLR, [4], [8], {}, "T_max=4, not 8"),
+        (lr_scheduler.OneCycleLR, [0.1, 16], [0.1, 32], {}, "total_steps=16, not 32"),
+        (lr_scheduler.MultiStepLR, [[2]], [[2, 6]], {}, r"milestones=\[2\], not \[2, 6\]"),
+        (lr_scheduler.ReduceLROnPlateau, [], ["min", 0.5], {}, "factor=0.1, not 0.5"),
+        (lr_scheduler.StepLR, [3], [3], {"schedule_every": "batch"}, "schedule_every='epoch'"),
+        (Restarts, [], [0.2], {}, "floor=0.1, not 0.2"),
+        (Restarts, [], [0.1, 3], {}, "period=2, not 3"),
+    ],
+)
+def test_another_schedule_is_refused_by_name(kind, old, new, changes, difference, tmp_path):
+    fit(**scheduled(kind, *old), checkpoint=tmp_path / "run")
+    run = scheduled(kind, *new, epochs=8, **changes)
+    before = bits(run["model"]), run["scheduler"].state_dict()
+    with pytest.raises(
+        ValueError, match=f"schedule differs from this {kind.__name__}.*{difference}"
+    ):
+        fit(**run, checkpoint=tmp_path / "run")
+    assert before == (bits(run["model"]), run["scheduler"].state_dict())
+
+
+def test_another_kind_of_schedule_is_refused(tmp_path):
+    fit(**setup("step"), checkpoint=tmp_path / "run")
+    with pytest.raises(ValueError, match="step_size=3, not None"):
+        fit(**scheduled(lr_scheduler.ExponentialLR, 0.5), checkpoint=tmp_path / "run")
+
+
+def test_a_changed_function_is_followed_from_the_first_epoch(tmp_path):
+    fit(**scheduled(lr_scheduler.LambdaLR, lambda t: 1 - t / 4), checkpoint=tmp_path / "run")
+    run = scheduled(lr_scheduler.LambdaLR, lambda t: 1 - t / 8, epochs=5)
+    assert fit(**run, checkpoint=tmp_path / "run")["lr"][4] == 0.025
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        Restarts,
+        lambda optimizer: lr_scheduler.LambdaLR(optimizer, Halves()),
+        lambda optimizer: lr_scheduler.LambdaLR(optimizer, lambda t: random.random()),
+    ],
+)
+def test_a_users_schedule_resumes_with_the_saved_rate(kind, tmp_path):
+    history, path = fit(**scheduled(kind, epochs=5)), tmp_path / "run"
+    fit(**(run := scheduled(kind, epochs=2)), checkpoint=path)
+    fit(**run | {"epochs": 3}, checkpoint=path)  # the same objects again, as in a notebook
+    assert fit(**scheduled(kind, epochs=5, lr=9), checkpoint=path) == history
+
+
+def test_parameters_outside_the_model_resume_too(tmp_path):
+    def run(epochs, name):
+        arguments, heat = setup("step"), tn.ones((), requires_grad=True)
+        arguments["optimizer"].add_param_group({"params": heat})
+        arguments |= {"loss": lambda x, y: F.cross_entropy(x * heat, y), "epochs": epochs}
+        return fit(**arguments, checkpoint=tmp_path / name), heat.item()
+
+    run(2, "cut")
+    assert run(4, "cut") == run(4, "whole")
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    fit(**setup() | {"epochs": 1}, checkpoint="~/run")
+    assert os.listdir(tmp_path) == ["home"] and tn.load(tmp_path / "home" / "run")["epoch"] == 1
+
+
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [

@@ -1,9 +1,6 @@
-"""A small, optional training loop that survives being interrupted."""
+"""The training loop."""
 
-import copy
 import math
-import os
-import random
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from typing import Any
@@ -11,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from tinynet.core.modes import set_grad_enabled
-from tinynet.core.random import default_generator
 from tinynet.core.tensor import Tensor
 from tinynet.data import Subset, TensorDataset
-from tinynet.io import checkpoints, mpi
+from tinynet.io import mpi
+from tinynet.io.paths import Path, checked_path
 from tinynet.layers.batch_norm.layer import BatchNorm
 from tinynet.layers.batch_norm.sync import SyncBatchNorm
 from tinynet.layers.module import Module
@@ -22,48 +19,11 @@ from tinynet.layers.tracing import switched
 from tinynet.ops.creation import as_tensor
 from tinynet.optim.lr_scheduler import LRScheduler, OneCycleLR, ReduceLROnPlateau
 from tinynet.optim.optimizer import Optimizer
-
-__all__ = ["History", "fit"]
+from tinynet.train import ranks
+from tinynet.train.history import History
+from tinynet.train.run import Run
 
 Measure = Callable[[Any, Any], Any]
-
-
-class History(dict[str, list[float]]):
-    """What :func:`fit` returns: a dict of lists, each with one value for each epoch.
-
-    The keys are "loss", "lr" and the name of each metric. Those of the validation data start with
-    ``val_``.
-
-    >>> history = tn.train.History(loss=[0.9, 0.4], val_loss=[1.0, 0.6])
-    >>> history["val_loss"][-1]
-    0.6
-    """
-
-    def plot(self, path: checkpoints.Path | None = None) -> Any:
-        """Draw the curves with Matplotlib and return the figure, after saving it to any `path`.
-
-        >>> figure = tn.train.History(loss=[0.9, 0.4], val_loss=[1.0, 0.6]).plot("curves.png")
-        >>> [panel.get_title() for panel in figure.axes]
-        ['loss']
-        """
-        from matplotlib import pyplot
-        from matplotlib.ticker import MaxNLocator
-
-        names = [name for name in self if not name.startswith("val_")]
-        figure, panels = pyplot.subplots(
-            1, len(names), figsize=(3.5 * len(names), 3), squeeze=False, layout="constrained"
-        )
-        for name, panel in zip(names, panels[0], strict=True):
-            for key, label in ((name, "training"), (f"val_{name}", "validation")):
-                if key in self:
-                    panel.plot(range(1, len(self[key]) + 1), self[key], ".-", label=label)
-            panel.set(title=name, xlabel="epoch")
-            panel.xaxis.set_major_locator(MaxNLocator(integer=True))
-            if f"val_{name}" in self:
-                panel.legend()
-        if path is not None:
-            figure.savefig(path)
-        return figure
 
 
 def fit(
@@ -77,7 +37,7 @@ def fit(
     metrics: Mapping[str, Measure] | None = None,
     scheduler: LRScheduler | None = None,
     schedule_every: str | None = None,
-    checkpoint: checkpoints.Path | None = None,
+    checkpoint: Path | None = None,
     progress: bool = True,
 ) -> History:
     """Train `model` until it has had `epochs` passes over `data`, and return their history.
@@ -97,7 +57,8 @@ def fit(
         scheduler: ReduceLROnPlateau watches the loss, or in its "max" mode the first metric, on
             the validation data if there is any.
         schedule_every: "epoch" or "batch". The default is "epoch", but "batch" for OneCycleLR.
-        checkpoint: A file to write after each epoch. If it exists, training carries on from it.
+        checkpoint: A file to write after each epoch. If it exists, training carries on from it,
+            or raises a ValueError if its model or its schedule is not this one.
         progress: Whether to show a progress bar.
 
     >>> x = tn.linspace(-1, 1, 32).reshape(32, 1)
@@ -115,14 +76,15 @@ def fit(
     metrics = dict(metrics or {})
     every = schedule_every or ("batch" if isinstance(scheduler, OneCycleLR) else "epoch")
     _check(model, optimizer, data, validation, epochs, metrics, scheduler, every)
+    unwrapped = ranks.unwrapped_parameters(model, optimizer, data)
     names = ["loss", *metrics]
     if validation is not None:
         names += [f"val_{name}" for name in names]
     history = History({name: [] for name in [*names, "lr"]})
-    run = _Run(model, optimizer, scheduler, [data, validation], history)
+    run = Run(model, optimizer, scheduler, [data, validation], history)
     if checkpoint is not None:
-        checkpoint = checkpoints.checked_path("fit", checkpoint)
-        run.resume(checkpoint)
+        checkpoint = checked_path("fit", checkpoint)
+        run.resume(checkpoint, every)
     measures = {"loss": loss, **metrics}
     per_epoch = len(data) if hasattr(data, "__len__") else 0  # type: ignore[arg-type]
     is_quiet = not progress or mpi.rank() > 0
@@ -148,6 +110,7 @@ def fit(
             row |= _one_pass(model, data, measures, learn)
             is_sound = all(x.detach().isfinite().all() for x in model.parameters())
             run.require(is_sound, "the parameters are not finite after")
+            ranks.check_in_step(unwrapped)
             if validation is not None:
                 with switched(model, training=False):
                     means = _one_pass(model, validation, measures)
@@ -258,91 +221,3 @@ def _one_pass(
     if not count:
         raise ValueError(f"fit: the {'training' if learn else 'validation'} data gave no batches")
     return {name: total / count for name, total in zip(totals, sums, strict=True)}
-
-
-class _Run:
-    """Everything that decides how training goes on, and so everything in a checkpoint."""
-
-    def __init__(
-        self, model: Module, optimizer: Any, scheduler: Any, loaders: list[Any], history: History
-    ) -> None:
-        self.parts = {"model": model, "optimizer": optimizer}
-        if scheduler is not None:
-            self.parts["scheduler"] = scheduler
-        own = [getattr(loader, "generator", None) for loader in loaders]
-        self.generators = [default_generator, *filter(None, own)]
-        self.history, self.step = history, 0
-        self.last_saved = ""
-
-    @property
-    def epoch(self) -> int:
-        """How many are complete."""
-        return len(self.history["loss"])
-
-    def require(self, is_fine: bool, trouble: str) -> None:
-        if not is_fine:
-            raise RuntimeError(
-                f"fit: {trouble} step {self.step}, in epoch {self.epoch + 1}.{self.last_saved} "
-                "Check the data, lower the learning rate, or run under tn.detect_anomaly()."
-            )
-
-    def state(self) -> dict[str, Any]:
-        return {name: part.state_dict() for name, part in self.parts.items()} | {
-            "epoch": self.epoch,
-            "step": self.step,
-            "history": self.history,
-            "random": {
-                "tinynet": [generator.get_state() for generator in self.generators],
-                "numpy": np.random.get_state(),  # data sets often augment with these two
-                "python": random.getstate(),
-            },
-        }
-
-    def save(self, path: str) -> None:
-        state = self.state()
-        _, *others = mpi.gather_objects("fit's random states", state["random"])
-        if others:
-            state["random"]["other ranks"] = others
-        if mpi.rank() == 0:
-            checkpoints.save(state, path)
-        self.last_saved = f" {path} holds epoch {self.epoch}."
-
-    def resume(self, path: str) -> None:
-        """Take up the state in rank 0's `path`, if any. If it does not fit, nothing changes."""
-        found = []
-        if mpi.rank() == 0:
-            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-            if os.path.exists(path):
-                found.append(checkpoints.load(path, "cpu"))
-        found = mpi.gather_objects("fit's checkpoint", found)[0]
-        if not found:
-            return
-        saved, before = found[0], copy.deepcopy(self.state())
-        try:
-            keys = list(saved) if isinstance(saved, dict) else []
-            if set(keys) != set(before):
-                raise ValueError(f"expected the entries {list(before)}, but it has {keys[:8]}")
-            if set(saved["history"]) != set(self.history):
-                raise ValueError(f"it records {list(saved['history'])}, not {list(self.history)}")
-            if len(saved["random"]["tinynet"]) != len(self.generators):
-                raise ValueError("its loaders had other generators")
-            # A rank that the earlier job did not have keeps its own random numbers.
-            streams = [saved["random"], *saved["random"].get("other ranks", []), before["random"]]
-            self._restore(saved | {"random": streams[min(mpi.rank(), len(streams) - 1)]})
-        except (KeyError, RuntimeError, TypeError, ValueError) as error:
-            self._restore(before)
-            raise ValueError(
-                f"fit: {path} is not a checkpoint of this run, so choose another path or delete "
-                f"it: {error}"
-            ) from None
-        self.last_saved = f" {path} holds epoch {self.epoch}."
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        for name, part in self.parts.items():
-            part.load_state_dict(state[name])
-        for generator, position in zip(self.generators, state["random"]["tinynet"], strict=True):
-            generator.set_state(position)
-        np.random.set_state(state["random"]["numpy"])
-        random.setstate(state["random"]["python"])
-        self.history.update(state["history"])
-        self.step = state["step"]
