@@ -12,14 +12,16 @@ import tinynet as tn
 from tinynet import functional as F
 from tinynet import layers as nn
 from tinynet import optim
-from tinynet.data import DataLoader, TensorDataset
+from tinynet.data import DataLoader, Subset, TensorDataset, random_split
 from tinynet.io import mpi
 
 if sys.argv[1:] == ["failure", "before joining"] and mpi._launched_as == "1":
     raise KeyError("no such column")
 
-from tinynet import distributed as dist
-from tinynet.train import fit
+EARLY_SPLIT = random_split(range(40), [30, 10]) if sys.argv[1] == "splitting" else None
+
+from tinynet import distributed as dist  # noqa: E402
+from tinynet.train import fit  # noqa: E402
 
 rank, size = dist.get_rank(), dist.get_world_size()
 SHARD = [slice(0, 5), slice(5, 7), slice(7, 7)][rank]  # 5, 2 and 0 rows
@@ -110,6 +112,7 @@ def sync_options():
 
 def on_gpus(emulated_kernels=None):
     if emulated_kernels:
+        sys.path.append(str(Path(__file__).with_name("support")))
         from emulation import cupy
 
         cupy.emulator.cache, sys.modules["cupy"] = Path(emulated_kernels), cupy
@@ -184,6 +187,62 @@ def sharded_loader():
             orders.append(sum(mpi.gather_objects("rows", sum(batches, [])), []))
             assert len(set(orders[-1])) == (12 if drop_last else count)
         assert orders[0] != orders[1] or count < 2
+
+
+def splitting():
+    def rows(parts):
+        return [part.indices for part in parts]
+
+    unseeded = random_split(range(40), [30, 10], tn.Generator())
+    tn.manual_seed(rank)
+    by_rank = random_split(range(40), [0.75, 0.25])
+    for parts in (EARLY_SPLIT, unseeded, by_rank):
+        assert mpi.gather_objects("rows", rows(parts)) == [rows(parts)] * size
+    if rank == 1:  # with a seed, one rank may split alone
+        assert rows(random_split(range(40), [30, 10], tn.Generator().manual_seed(0))) == rows(
+            by_rank
+        )
+    assert sorted(sum(rows(random_split(range(4 + rank), [0.5, 0.5])), [])) == [*range(4 + rank)]
+    for dataset in (Subset(range(9), [0, rank]), range(4 + rank)):
+        with pytest.raises(ValueError, match="same samples on every rank"):
+            DataLoader(dataset, shard=True)
+
+
+def drifting():
+    class Own(optim.SGD):
+        pass
+
+    def train(model, method=optim.SGD):
+        loader = DataLoader(TensorDataset(common(12, 2), common(12, 1, seed=1)), 2, shard=True)
+        return fit(model, method(model.parameters(), 0.1), F.mse_loss, loader, 2, progress=False)
+
+    def linear(outputs=1):
+        tn.manual_seed(0)
+        return nn.Linear(2, outputs).double()
+
+    with pytest.raises(ValueError, match="nothing averages the gradients.*DataParallel"):
+        train(model := linear())
+    close(model.weight, linear().weight)
+    with pytest.raises(ValueError, match="have drifted apart"):
+        train(linear(), Own)
+    with pytest.raises(ValueError, match="have drifted apart"):
+        train(nn.Sequential(dist.DataParallel(linear(2)), linear()))
+    wrapper, by_hand = dist.DataParallel(linear()), linear()
+    for parameter in by_hand.parameters():
+        parameter.register_hook(lambda grad: dist.all_reduce(grad.clone(), "mean"))
+    assert train(by_hand)["loss"] == pytest.approx(train(wrapper.module)["loss"], rel=1e-12)
+
+
+def averaging():
+    smallest = 2.0**-24  # a third of it is no float16
+    assert dist.all_reduce(tn.full((1,), smallest, dtype=tn.float16), "mean").item() == smallest
+    model = nn.Linear(2, 3, bias=False).half()
+    model.weight = nn.Parameter(tn.ones(2, 3).half().T)
+    dist.DataParallel(model)(tn.full((1, 2), smallest, dtype=tn.float16)).sum().backward()
+    assert model.weight.grad.tolist() == [[smallest] * 2] * 3
+    assert model.weight.grad.array.strides == model.weight.array.strides
+    with pytest.raises(ValueError, match="differ in the order of their layers"):
+        dist.DataParallel(nn.ModuleDict({k: nn.PReLU() for k in ("ab" if rank else "ba")}))
 
 
 def fitting():

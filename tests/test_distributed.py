@@ -49,6 +49,9 @@ def mpiexec(tmp_path):
         "unused_parameters",
         "two_wrappers",
         "sharded_loader",
+        "splitting",
+        "drifting",
+        "averaging",
     ],
 )
 def test_three_ranks(mpiexec, tmp_path, job):
@@ -114,6 +117,27 @@ def test_importing_tinynet_does_not_import_mpi4py(mpiexec):
 def test_a_job_without_mpi4py_says_how_to_get_it(mpiexec):
     result = mpiexec("-c", "import sys; sys.modules['mpi4py'] = None; import tinynet.distributed")
     assert result.returncode != 0 and 'pip install ".[mpi]"' in result.stderr
+
+
+def test_processes_that_never_join_split_on_their_own(mpiexec):
+    check = "import sys, tinynet as tn; tn.data.random_split(range(4), [2, 2])"
+    assert mpiexec("-c", f"{check}; assert 'mpi4py' not in sys.modules", ranks=2).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("variables", "message"),
+    [
+        ({"SLURM_PROCID": "0", "SLURM_STEP_NUM_TASKS": "2"}, "srun without PMI.*--mpi=pmix"),
+        ({"RANK": "0", "WORLD_SIZE": "2"}, "torchrun.*mpiexec -n"),
+        ({"RANK": "0", "WORLD_SIZE": "1"}, None),
+        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "2"}, None),  # the one script of a batch job
+    ],
+)
+def test_another_launcher_is_refused(variables, message):
+    command = [sys.executable, "-c", "import tinynet.train; print('alone'); tinynet.distributed"]
+    result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
+    assert result.stdout == "alone\n" and bool(result.returncode) == bool(message)
+    assert re.search(message or "^$", result.stderr)
 
 
 def test_without_mpiexec_there_is_one_rank(device):

@@ -1,7 +1,9 @@
 """Data sets, and the loader that cuts them into batches."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -85,6 +87,9 @@ def random_split(
     Each part is a :class:`Subset`. Fractions are rounded down, and the first parts each take one
     of the samples left over.
 
+    In an MPI job every rank must make the call, and gets rank 0's split. A seeded `generator`
+    exchanges nothing: its seed alone decides.
+
     >>> training, held_out = tn.data.random_split(range(100), [0.8, 0.2])
     >>> len(training), len(held_out)
     (80, 20)
@@ -102,9 +107,20 @@ def random_split(
             f"random_split: lengths must be counts that add up to {total}, or fractions that add "
             f"up to 1, but got {list(lengths)}"
         )
+    is_seeded = generator is not None and "numpy" in vars(generator)
     order = stream(generator).permutation(total)
     cuts = np.cumsum(counts[:-1], dtype=int)
-    return [Subset(dataset, rows.tolist()) for rows in np.split(order, cuts)]
+    parts = [Subset(dataset, rows.tolist()) for rows in np.split(order, cuts)]
+    if not is_seeded:  # or each rank would train on the rows that the others hold out
+        mpi.when_joined(partial(_take_first_ranks_split, [part.indices for part in parts]))
+    return parts
+
+
+def _take_first_ranks_split(parts: list[list[int]]) -> None:
+    totals = mpi.gather_objects("random_split", sum(map(len, parts)))
+    if len(set(totals)) == 1:  # otherwise each rank splits data of its own
+        for rows in parts:
+            rows[:] = mpi.broadcast("random_split", np.array(rows, np.int64)).tolist()
 
 
 def _by_rows(caller: str, dataset: Any) -> Any:
@@ -144,6 +160,22 @@ def default_collate(samples: list[Any]) -> Any:
     if len(shapes) > 1:
         raise ValueError(f"DataLoader: samples have shapes {sorted(shapes)}; pass a collate_fn")
     return stack([x if isinstance(x, Tensor) else as_tensor(x) for x in samples])
+
+
+def _check_same_samples(dataset: Any) -> None:
+    if mpi.size() == 1:
+        return
+    count, checksum = len(dataset), 0
+    while type(dataset) is Subset:
+        checksum = zlib.crc32(np.array(dataset.indices, np.int64).tobytes(), checksum)
+        dataset = dataset.dataset
+    found = mpi.gather_objects("DataLoader(shard=True)", (count, checksum))
+    if len(set(found)) > 1:
+        raise ValueError(
+            "DataLoader: shard=True needs the same samples on every rank, in the same order, but "
+            f"the ranks have different sets, of {[count for count, _ in found]} samples. Split "
+            "with one seed on all of them."
+        )
 
 
 class DataLoader:
@@ -189,6 +221,7 @@ class DataLoader:
         self.collate_fn, self.generator, self.shard = collate_fn, generator, shard
         if shard:
             mpi.join()
+            _check_same_samples(self.dataset)
 
     def __len__(self) -> int:
         ranks = mpi.size() if self.shard else 1

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tinynet.core import devices
-from tinynet.core.dtypes import Array
+from tinynet.core.dtypes import Array, float16, float32
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.io import mpi
@@ -56,9 +56,11 @@ def all_reduce(tensor: Tensor, op: str = "sum") -> Tensor:
     allowed_kinds = "f" if op == "mean" else "fiu"
     if tensor.dtype.kind not in allowed_kinds:
         raise TypeError(f"all_reduce: cannot store a {op} in {tensor.dtype}. Use .float().")
-    values = tensor.detach() / mpi.size() if op == "mean" else tensor
     with devices.using(tensor.device):
-        total = mpi.all_reduce("all_reduce", values.array, "sum" if op == "mean" else op)
+        if op == "mean":
+            total = _mean("all_reduce", tensor.array.copy())
+        else:
+            total = mpi.all_reduce("all_reduce", tensor.array, op)
     return _overwritten(tensor, total)
 
 
@@ -123,12 +125,15 @@ class DataParallel(Module):
 
     def _copy_first_rank(self) -> None:
         state = dict([*self.module.named_parameters(), *self.module.named_buffers()])
-        own = {f"{name} {x.dtype} {x.shape}" for name, x in state.items()}
+        own = [
+            f"{name} {x.dtype} {x.shape}{' learned' * x.requires_grad}" for name, x in state.items()
+        ]
         for rank, other in enumerate(mpi.gather_objects("DataParallel", own)):
-            if other != own:
+            if other != own:  # tensors travel by position, so even their order counts
+                differences = sorted(set(own) ^ set(other))[:4] or ["the order of their layers"]
                 raise ValueError(
                     f"DataParallel: every rank needs the same model, but ranks {get_rank()} and "
-                    f"{rank} differ in {', '.join(sorted(own ^ other)[:4])}"
+                    f"{rank} differ in {', '.join(differences)}"
                 )
         for group in _messages(state.values()):
             with devices.using(group[0].device):
@@ -150,12 +155,23 @@ class DataParallel(Module):
             with devices.using(group[0].device) as xp:
                 own = [xp.zeros_like(p.array) if p._grad is None else p._grad.array for p in group]
                 used = xp.asarray(np.array([p._grad is not None for p in group], group[0].dtype))
-                flat = _joined([*own, used])
-                flat *= 1 / mpi.size()
-                flat = mpi.all_reduce("the gradients of backward()", flat)
+                flat = _mean("the gradients of backward()", _joined([*own, used]))
             users = flat[-len(group) :].tolist()
             for parameter, values, share in zip(group, _parts(flat, group), users, strict=True):
-                parameter._grad = wrap(values) if share else None
+                parameter._grad = _laid_out_like(parameter, values) if share else None
+
+
+def _mean(what: str, array: Array) -> Array:
+    """The mean over the ranks. It may overwrite `array`."""
+    shares = array.astype(float32) if array.dtype == float16 else array  # small ones would vanish
+    shares /= mpi.size()
+    return mpi.all_reduce(what, shares).astype(array.dtype, copy=False)
+
+
+def _laid_out_like(parameter: Tensor, values: Array) -> Tensor:
+    if parameter.array.flags.c_contiguous:
+        return wrap(values)
+    return _overwritten(parameter.detach().clone(), values)
 
 
 def _check_tensor(caller: str, tensor: Any) -> None:

@@ -7,6 +7,7 @@ import atexit
 import os
 import signal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from tinynet.cpu import library
 
 _JOINED = "TINYNET_MPI_PID"  # tells a rank's child processes, which inherit its variables, apart
 _world: Any = None  # the communicator of all ranks, once this process has joined them
+_on_joining: list[Callable[[], None]] = []
 
 
 def _variable(*names: str) -> str | None:
@@ -29,9 +31,27 @@ _started = _variable("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _is_launched = _launched_as is not None and _started != "1" and _JOINED not in os.environ
 
 
+def _foreign_launch() -> str | None:
+    """What shows that this is one of several processes, which MPI did not start."""
+    if "RANK" in os.environ and os.getenv("WORLD_SIZE", "1") != "1":
+        return f"WORLD_SIZE={os.environ['WORLD_SIZE']} shows torchrun or its like"
+    if _launched_as is None and os.getenv("SLURM_STEP_NUM_TASKS", "1") != "1":
+        return f"SLURM_STEP_NUM_TASKS={os.environ['SLURM_STEP_NUM_TASKS']} shows srun without PMI"
+    return None
+
+
+_started_otherwise = None if _is_launched or _JOINED in os.environ else _foreign_launch()
+
+
 def join() -> None:
     """Become one of the ranks, if a launcher started several. Until then, this process is alone."""
     global _world
+    if _started_otherwise:  # each process would take itself for the only rank
+        raise RuntimeError(
+            f"distributed: several processes must be started through MPI, but {_started_otherwise}"
+            ". Launch with `mpiexec -n N python ...` or `srun --mpi=pmix python ...`. For "
+            "independent runs, unset that variable."
+        )
     if _world is not None or not _is_launched:
         return
     try:
@@ -50,6 +70,16 @@ def join() -> None:
     _world = MPI.COMM_WORLD.Dup()  # so that the script's own messages never meet ours
     _share_host(_world.Split_type(MPI.COMM_TYPE_SHARED))
     atexit.register(_leave)
+    while _on_joining:
+        _on_joining.pop(0)()
+
+
+def when_joined(exchange: Callable[[], None]) -> None:
+    """Call `exchange` once there are other ranks. Processes that never join stay independent."""
+    if _world is not None:
+        exchange()
+    elif _is_launched:
+        _on_joining.append(exchange)
 
 
 def rank() -> int:
