@@ -65,6 +65,7 @@ LAYERS = [
     *((f"Conv2d(4, 2, 3, padding=(1, 2), padding_mode={mode!r})", IMAGE)
       for mode in ("reflect", "replicate", "circular")),
     ("ConvTranspose2d(4, 6, (3, 2), 2, (1, 0), (1, 0), 2, dilation=(1, 2))", IMAGE),
+    ("ConvTranspose2d(4, 2, 2, (1, 2), 1, (2, 3), dilation=(3, 4))", IMAGE),
     ("MaxPool1d(2)", SEQUENCE), ("MaxPool1d(3, 2, 1, ceil_mode=True)", ROW),
     ("MaxPool1d(2, return_indices=True)", SEQUENCE), ("MaxPool2d(2, return_indices=True)", IMAGE),
     ("MaxPool2d(3, 2, 1)", IMAGE), ("MaxPool2d(2, 2, 1, ceil_mode=True)", IMAGE),
@@ -194,6 +195,58 @@ def test_ops(expression, tmp_path):
     check(model, normal(SEQUENCE, SEQUENCE), tmp_path / "m.onnx")
 
 
+@pytest.mark.parametrize("eps", [0, 1e-50, 1e-12])
+@pytest.mark.parametrize(
+    "layer",
+    [
+        "LayerNorm(6, eps)",
+        "GroupNorm(2, 4, eps)",
+        "BatchNorm(4, eps)",
+        "BatchNorm(6, eps, axis=-1)",
+        "BatchNorm(4, eps, track_running_stats=False)",
+    ],
+)
+def test_a_constant_channel_needs_no_eps(layer, eps, tmp_path):
+    def inputs(batch):
+        x = tn.full((batch, *SEQUENCE), 0.1)
+        if getattr(norm, "running_var", None) is None:
+            x[:, 2:] = tn.randn(batch, 2, 6)
+        return (x,)
+
+    norm = trained(eval(f"nn.{layer}"))
+    if getattr(norm, "running_var", None) is not None:
+        norm.running_mean[:2], norm.running_var[:2] = 0.1, 0
+    check(norm, inputs, tmp_path / "m.onnx")
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "u2", "i4", "u4", "i8"])
+def test_every_integer_type_runs(dtype, tmp_path):
+    def forward(x):
+        moved = x.tril(), x.triu(1), F.pad(x, (1, 1)), tn.where(x > 3, x, 1), x.clamp(2, 5)
+        return *moved, x.argmax(1), x.sort(1).values, tn.einsum("bij,bkj->bik", x, x)
+
+    check(Calls(forward), lambda n: (tn.randint(7, (n, 3, 3), dtype=dtype),), tmp_path / "m.onnx")
+
+
+def test_a_linear_of_integers_runs(tmp_path):
+    model = Calls(lambda x: F.linear(x, tn.arange(6).reshape(2, 3), tn.arange(2)))
+    check(model, lambda n: (tn.randint(7, (n, 3)),), tmp_path / "m.onnx")
+
+
+def test_float64_runs_and_says_where_it_loses_digits(tmp_path):
+    model = nn.Sequential(nn.Conv2d(4, 2, 3), nn.GELU(), nn.AvgPool2d(2), nn.PReLU()).double()
+    with pytest.warns(UserWarning, match="no float64 kernel for conv2d.*gelu.*in float32"):
+        check(model, lambda n: (tn.randn(n, *IMAGE).double(),), tmp_path / "m.onnx")
+
+
+def test_float16_takes_numbers_that_it_cannot_hold(tmp_path):
+    x, path = tn.tensor([[1024.0, -1024.0] * 40_000]).half(), tmp_path / "m.onnx"
+    with np.errstate(all="ignore"):
+        tn.onnx.export(Calls(lambda x: (x[:, :1] / 65536, (x / 1024).var(1))), x, path)
+    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    assert [y.item() for y in session.run(None, {"input": x.numpy()})] == [2**-6, 1]
+
+
 def residual(x, layer):
     out = layer(x)
     before = out * 2
@@ -309,6 +362,10 @@ REFUSED = [
     (lambda x: F.dropout(x), "dropout.*training=self.training"),
     (lambda x: F.one_hot(x.argmax(1) * 0), "one_hot"),
     (lambda x: F.cross_entropy(x, x.argmax(1), label_smoothing=0.1), "label_smoothing"),
+    (lambda x: x[:, :1].expand(-1, 0), "expand.*empty axis"),
+    (lambda x: x[:, :0].mean(1), "mean.*empty axis"),
+    (lambda x: tn.einsum("bi,bi->b", x[:, :0], x[:, :0]), "einsum.*empty axis"),
+    (lambda x: x.abs().to(np.dtype("u8")).argmax(1), "argmax.*cannot order uint64"),
     (Doubles.apply, "the Function Doubles"),
     (writes_through_a_view, "after mul_ wrote"),
     (reads_an_old_view, "after add_ wrote"),

@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 
 from tinynet.core.dtypes import DType, bool_, float32, int32, int64
+from tinynet.onnx.runtime_types import runnable
 from tinynet.ops.creation import as_tensor
 
 OPSET = 19
@@ -135,9 +136,11 @@ class Builder:
             graph, producer_name="tinynet", opset_imports=[helper.make_opsetid("", OPSET)]
         )
         try:  # many of ONNX's ops take fewer types and ranks than ours
-            onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+            typed = onnx.shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
         except onnx.shape_inference.InferenceError as error:
             cause = str(error).splitlines()[0]
             blamed = (origin for node, origin in self.origins.items() if f" {node})" in cause)
             raise ValueError(f"export: cannot export {next(blamed, name)}: {cause}") from None
+        del model.graph.node[:]
+        model.graph.node.extend(runnable(typed.graph, self.origins))
         return model

@@ -6,13 +6,14 @@ tensors. It returns the names of the results, or raises a ValueError that says w
 
 import math
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
+from functools import partial, wraps
 from typing import Any
 
 import numpy as np
 
 from tinynet import functional as F
-from tinynet.core.dtypes import bool_, float32, float64, int32, int64, result_type
+from tinynet.core.dtypes import bool_, float16, float32, float64, int32, int64, result_type
 from tinynet.onnx.builder import Builder, Size, Symbol
 from tinynet.ops.convolution import padding_edges, sizes
 from tinynet.ops.creation import arange, eye, ones
@@ -21,6 +22,7 @@ from tinynet.ops.products import parsed_equation
 Translation = Callable[..., Any]
 TRANSLATIONS: dict[str, Translation] = {}
 _END = 2**63 - 1  # a slice's bound for "all the way"
+_SMALL_EPS = 1e-7  # with less, ONNX's own norms turn a constant channel into noise or NaN
 
 
 def _translates(*names: str) -> Callable[[Translation], Translation]:
@@ -44,6 +46,11 @@ def _axes(x: Symbol, dim: Any) -> list[int]:
 
 def _fixed(shape: Any) -> Any:
     _require(not any(isinstance(size, Size) for size in shape), "its use along the batch axis")
+    return shape
+
+
+def _filled(shape: Any) -> Any:
+    _require(0 not in shape, "its use on an empty axis")  # where ONNX Runtime errs, or crashes
     return shape
 
 
@@ -187,7 +194,7 @@ TRANSLATIONS |= {
     "unbind": lambda g, x, dim: [
         g("Gather", x, g.cast(i, int64), axis=dim) for i in range(len(g.results))
     ],
-    "expand": lambda g, x, size: g("Expand", x, g.ints(g.result.shape)),
+    "expand": lambda g, x, size: g("Expand", x, g.ints(_filled(g.result.shape))),
     "permute": lambda g, x, dims: g("Transpose", x, perm=_axes(x, dims)) if x.ndim else x.name,
     "cat": lambda g, parts, dim: g("Concat", *(x for x in parts if x.shape != (0,)), axis=dim),
     "stack": lambda g, parts, dim: g(
@@ -331,6 +338,8 @@ def _one_hot(g: Builder, labels: Symbol, count: int) -> str:
 
 
 def _reduce(kind: str, g: Builder, x: Symbol, dim: Any, keepdim: bool) -> str:
+    if kind in ("Max", "Mean"):
+        _filled([x.shape[axis] for axis in _axes(x, dim)])
     if g.result.dtype != bool_:
         return g.reduce(kind, x, _axes(x, dim), keepdim)
     flags = g.converted(g.cast(x, bool_), int32)
@@ -379,8 +388,10 @@ def _var(g: Builder, x: Symbol, dim: Any, unbiased: bool, keepdim: bool, correct
     dim, unbiased = (None, dim) if isinstance(dim, bool) else (dim, unbiased)
     axes = _axes(x, dim)
     squares = g.reduce("SumSquare", g("Sub", x, g.reduce("Mean", x, axes)), axes, keepdim)
-    count = g.converted(g.reduce("Prod", g.ints([x.shape[a] for a in axes]), [0], False), x.dtype)
-    freedom = g("Sub", count, unbiased if correction is None else correction)
+    count = g.reduce("Prod", g.ints([x.shape[a] for a in axes]), [0], False)
+    freedom = g(
+        "Sub", g.converted(count, g.result.dtype), unbiased if correction is None else correction
+    )
     return g("Div", squares, g("Max", freedom, 0))
 
 
@@ -409,7 +420,7 @@ TRANSLATIONS["outer"] = lambda g, a, b: g("Mul", g("Unsqueeze", a, g.ints([1])),
 
 @_translates("linear")
 def _linear(g: Builder, x: Symbol, weight: Symbol, bias: Symbol | None) -> str:
-    if x.ndim == 2:
+    if x.ndim == 2 and x.dtype.kind == "f":
         return g("Gemm", x, weight, bias, transB=1)
     product = g("MatMul", x, g("Transpose", weight))
     return product if bias is None else g("Add", product, bias)
@@ -418,6 +429,7 @@ def _linear(g: Builder, x: Symbol, weight: Symbol, bias: Symbol | None) -> str:
 @_translates("einsum")
 def _einsum(g: Builder, equation: str, operands: Any) -> str:
     operands = operands[0] if isinstance(operands[0], list | tuple) else operands
+    _filled([size for x in operands for size in x.shape])
     terms, output = parsed_equation(equation, [x.ndim for x in operands])
     names = dict.fromkeys("".join(terms))  # letters of both cases, and digits for an ellipsis
     letters = {ord(name): ord("a") + i for i, name in enumerate(names)}
@@ -472,13 +484,22 @@ def _conv_transpose(
     groups: int,
     dilation: Any,
 ) -> str:
-    window = {
-        "strides": sizes("stride", stride),
+    steps = sizes("stride", stride)
+    # ONNX Runtime wants less output_padding than stride. Each whole stride is a row of zeros more.
+    rows, rest = np.divmod(sizes("output_padding", extra), steps)
+    window: Any = {
+        "strides": steps,
         "pads": sizes("padding", padding) * 2,
-        "output_padding": sizes("output_padding", extra),
+        "output_padding": rest.tolist(),
         "dilations": sizes("dilation", dilation),
     }
-    return _windowed(g, x, 2, lambda x: g("ConvTranspose", x, w, b, group=groups, **window))
+
+    def convolved(x: str) -> str:
+        if rows.any():
+            x = g("Pad", x, g.ints([0, 0, 0, 0, 0, 0, *rows]))
+        return g("ConvTranspose", x, w, b, group=groups, **window)
+
+    return _windowed(g, x, 2, convolved)
 
 
 def _pool_window(
@@ -607,9 +628,17 @@ def _interpolate(
 
 
 def _standardised(g: Builder, x: Any, axes: list[int], eps: float) -> str:
-    centred = g("Sub", x, g.reduce("Mean", x, axes))
+    # Measured from one of their own values, constant values have a mean of exactly 0.
+    offsets = g("Sub", x, g.reduce("Max", x, axes))
+    centred = g("Sub", offsets, g.reduce("Mean", offsets, axes))
     variance = g.reduce("Mean", g("Mul", centred, centred), axes)
-    return g("Div", centred, g("Sqrt", g("Add", variance, eps)))
+    return g("Div", centred, _spread(g, variance, eps))
+
+
+def _spread(g: Builder, variance: str, eps: float) -> str:
+    """``sqrt(variance + eps)``, but infinite for 0, so that a constant channel comes out as 0."""
+    spread = g("Sqrt", g("Add", variance, eps))
+    return spread if eps >= _SMALL_EPS else g("Where", g("Equal", spread, 0), math.inf, spread)
 
 
 def _affine(g: Builder, y: str, weight: Any, bias: Any, shape: Any) -> str:
@@ -630,11 +659,11 @@ def _batch_norm(
         _require(mean is None and mask is None, "training with running statistics or a mask")
         others = [i for i in range(x.ndim) if i not in axes]
         y = _affine(g, _standardised(g, x, others, eps), weight, bias, spaced)
-    elif axes == [1]:
+    elif axes == [1] and eps >= _SMALL_EPS:
         weight, bias = weight or np.ones(mean.shape), bias or np.zeros(mean.shape)
         y = g("BatchNormalization", x, weight, bias, mean, var, epsilon=float(eps))
     else:
-        spread = g("Sqrt", g("Add", g.reshape(var, spaced), eps))
+        spread = _spread(g, g.reshape(var, spaced), eps)
         y = _affine(g, g("Div", g("Sub", x, g.reshape(mean, spaced)), spread), weight, bias, spaced)
     y = y if residual is None else g("Add", y, residual)
     y = y if activation is None else g("Relu", y)
@@ -647,6 +676,10 @@ def _batch_norm(
 @_translates("layer_norm")
 def _layer_norm(g: Builder, x: Symbol, shape: Any, weight: Any, bias: Any, eps: float) -> str:
     shape = _fixed([shape] if isinstance(shape, int | Size) else shape)
+    if eps < _SMALL_EPS:
+        return _affine(
+            g, _standardised(g, x, list(range(-len(shape), 0)), eps), weight, bias, shape
+        )
     scale = weight or np.ones(shape)
     return g("LayerNormalization", x, scale, bias, axis=-len(shape), epsilon=float(eps))
 
@@ -699,6 +732,7 @@ def _likelihood(
     kind: str, g: Builder, x: Symbol, target: Symbol, weight: Any, ignored: int, reduction: str
 ) -> str:
     _require(target.dtype.kind != "f" and x.ndim > 1, "a soft target, or an input without a batch,")
+    _filled(x.shape)
     return g(kind, x, g.cast(target, int64), weight, ignore_index=ignored, reduction=reduction)
 
 
@@ -708,3 +742,27 @@ TRANSLATIONS |= {
     "nll_loss": partial(_likelihood, "NegativeLogLikelihoodLoss"),
     "cross_entropy": partial(_likelihood, "SoftmaxCrossEntropyLoss"),
 }
+
+
+# float16
+
+
+def _in_float32(translation: Translation) -> Translation:
+    """The same, but a float16 result is computed in float32 and rounded once, as the op's is."""
+
+    @wraps(translation)
+    def widened(g: Builder, *arguments: Any) -> str:
+        if g.result.dtype != float16:
+            return translation(g, *arguments)
+        g.results = [replace(g.result, dtype=float32)]
+        return g.converted(translation(g, *arguments), float16)
+
+    return widened
+
+
+# These involve numbers, counts or squares that float16 may not hold.
+for _name in (
+    "add", "add_", "addcmul_", "div", "div_", "group_norm", "mul", "mul_", "normalize", "std",
+    "sub", "sub_", "var",
+):  # fmt: skip
+    TRANSLATIONS[_name] = _in_float32(TRANSLATIONS[_name])
