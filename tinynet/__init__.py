@@ -16,8 +16,8 @@ from tinynet.core.modes import (
     set_grad_enabled,
 )
 from tinynet.core.random import Generator, get_rng_state, manual_seed, set_rng_state
-from tinynet.core.tensor import Tensor
-from tinynet.cpu.library import get_num_threads, set_num_threads
+from tinynet.core.tensor import Size, Tensor
+from tinynet.cpu.library import get_num_threads, set_num_threads, set_winograd_enabled
 from tinynet.debug.anomalies import detect_anomaly
 from tinynet.debug.profiling import profile
 from tinynet.debug.summarizing import summary
@@ -41,7 +41,6 @@ from tinynet.ops.sampling import rand, rand_like, randint, randn, randn_like, ra
 __version__ = "0.1.0"
 
 bool, long, half, float, double = bool_, int64, float16, float32, float64
-Size = tuple  # shapes are plain tuples
 
 __all__ = [
     "Generator", "Size", "Tensor", "arange", "as_tensor", "autograd", "bool", "cuda", "data",
@@ -51,7 +50,7 @@ __all__ = [
     "int8", "is_grad_enabled", "layers", "linspace", "load", "long", "manual_seed", "no_grad",
     "ones", "ones_like", "optim", "profile", "rand", "rand_like", "randint", "randn", "randn_like",
     "randperm", "save", "set_default_device", "set_grad_enabled", "set_num_threads",
-    "set_rng_state", "summary", "tensor", "uint8", "zeros", "zeros_like",
+    "set_rng_state", "set_winograd_enabled", "summary", "tensor", "uint8", "zeros", "zeros_like",
 ]  # fmt: skip
 __all__ += _EXPORTS["tn"]  # the ops, each by its own declaration
 globals().update(_EXPORTS["tn"])

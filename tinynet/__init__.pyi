@@ -25,9 +25,11 @@ from tinynet.core.random import Generator as Generator
 from tinynet.core.random import get_rng_state as get_rng_state
 from tinynet.core.random import manual_seed as manual_seed
 from tinynet.core.random import set_rng_state as set_rng_state
+from tinynet.core.tensor import Size as Size
 from tinynet.core.tensor import Tensor as Tensor
 from tinynet.cpu.library import get_num_threads as get_num_threads
 from tinynet.cpu.library import set_num_threads as set_num_threads
+from tinynet.cpu.library import set_winograd_enabled as set_winograd_enabled
 from tinynet.debug.anomalies import detect_anomaly as detect_anomaly
 from tinynet.debug.profiling import profile as profile
 from tinynet.debug.summarizing import summary as summary
@@ -57,7 +59,7 @@ from tinynet.ops.sampling import randperm as randperm
 from tinynet import distributed as distributed
 from tinynet import onnx as onnx
 from tinynet import train as train
-from tinynet.core.dtypes import DType
+from tinynet.core.dtypes import Array, DType
 from tinynet.ops.activations import erf as erf
 from tinynet.ops.activations import relu as relu
 from tinynet.ops.activations import sigmoid as sigmoid
@@ -157,5 +159,4 @@ long: DType
 half: DType
 float: DType
 double: DType
-Size = tuple
 __version__: str

@@ -19,7 +19,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinynet.core.devices import DeviceLike
-from tinynet.core.dtypes import Dims, DType
+from tinynet.core.dtypes import Array, Dims, DType
 from tinynet.core.random import Generator
 from tinynet.core.tensor import Tensor
 from tinynet.ops.pointwise import Operand
@@ -42,9 +42,9 @@ def package_stub() -> str:
             names = [alias.name for alias in node.names if not alias.asname]
             lines += [f"from {node.module} import {name} as {name}\n" for name in names]
     lines += [f"from tinynet import {name} as {name}\n" for name in tinynet._ON_DEMAND]
-    lines += ["from tinynet.core.dtypes import DType\n", exports(EXPORTS["tn"])]
+    lines += ["from tinynet.core.dtypes import Array, DType\n", exports(EXPORTS["tn"])]
     lines += [f"{name}: DType\n" for name in ("bool", "long", "half", "float", "double")]
-    return "".join(lines) + "Size = tuple\n__version__: str\n"
+    return "".join(lines) + "__version__: str\n"
 
 
 class _Builtins(ast.NodeTransformer):

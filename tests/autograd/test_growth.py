@@ -45,3 +45,29 @@ def test_overlapping_slices_do_not_pile_up_in_memory():
         return peak_bytes(total.backward)
 
     assert peak(200) < 12 * peak(20)
+
+
+LOOKUPS = {
+    "embedding": lambda table, ids: tn.functional.embedding(ids, table),
+    "rows": lambda table, ids: table[ids],
+    "index_select": lambda table, ids: table.index_select(0, ids),
+    "gather": lambda table, ids: table.gather(0, ids[:, None]),
+    "elements": lambda table, ids: table[ids, ids],
+    "write": lambda table, ids: table.__setitem__(ids, 0),
+    "scatter": lambda table, ids: table.scatter_(0, ids[:, None], 1),
+}
+
+
+@pytest.mark.parametrize("layout", [lambda x: x.T, lambda x: x.T.clone()[::2, 1:]])
+@pytest.mark.parametrize("lookup", LOOKUPS)
+def test_a_few_rows_cost_the_same_in_a_larger_table(kernels, lookup, layout):
+    def cost(rows):
+        table, ids = layout(tn.ones(16, rows)), tn.tensor([3, 0, 7])
+        LOOKUPS[lookup](table, ids)
+        return [f(lambda: LOOKUPS[lookup](table, ids)) for f in (peak_bytes, bytes_read_or_made)]
+
+    def bytes_read_or_made(work):
+        return 0 if lookup in ("write", "scatter") else bytes_written(work)  # they return the table
+
+    small, large = cost(2000), cost(20000)
+    assert large[0] < 1.5 * small[0] and large[1] == small[1]

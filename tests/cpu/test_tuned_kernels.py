@@ -360,3 +360,35 @@ for rows in range(1000, 1400):  # each result has a size that was never asked fo
 assert tn.cpu.library.kernels.cached_bytes() <= 2 * 1.5 * y.nbytes
 """)
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.skipif("LD_PRELOAD" in os.environ, reason="a sanitizer needs all the address space")
+def test_the_memory_cache_gives_way_when_memory_runs_out():
+    done = python("""
+import resource, tinynet as tn
+tn.set_num_threads(1)
+blocks = [tn.ones(2**20) for _ in range(100)]
+del blocks
+assert tn.cpu.library.kernels.cached_bytes() >= 400 * 2**20
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**24, used + 2**24))
+assert tn.ones(2**25).sum() == 2**25
+try:
+    tn.ones(2**28)
+except MemoryError:
+    print("refused")
+""")
+    assert done.stdout == "refused\n", done.stderr
+
+
+def test_without_winograd_a_masked_convolution_is_exactly_causal(kernels):
+    x, weight = tn.randn(4, 16, 8, 8, requires_grad=True), tn.randn(16, 16, 3, 3)
+    weight[:, :, 2] = 0
+    tn.set_winograd_enabled(False)
+    try:
+        y = tn.functional.conv2d(x, weight, padding=1)
+        y[:, :, :2].sum().backward()
+    finally:
+        tn.set_winograd_enabled(True)
+    assert x.grad[:, :, :2].all() and not x.grad[:, :, 2:].any()
+    assert tn.allclose(y, tn.functional.conv2d(x, weight, padding=1), atol=1e-3)

@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+from exactness import exact
+from growth import growth, peak_bytes
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.exactness import exact
-from support.growth import growth, peak_bytes
 
 import tinynet as tn
 from tinynet import layers as nn

@@ -4,7 +4,7 @@ import copy
 import random
 
 import pytest
-from support.growth import growth
+from growth import growth
 
 from tinynet import layers as nn
 

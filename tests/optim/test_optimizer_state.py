@@ -5,9 +5,9 @@ from collections import deque
 
 import numpy as np
 import pytest
+from exactness import exact
+from growth import growth
 from op_calls import assert_close
-from support.exactness import exact
-from support.growth import growth
 
 import tinynet as tn
 from tinynet import optim

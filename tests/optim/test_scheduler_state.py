@@ -5,7 +5,7 @@ import math
 from collections import Counter
 
 import pytest
-from support.exactness import exact
+from exactness import exact
 
 import tinynet as tn
 from tinynet import optim

@@ -212,6 +212,7 @@ def _sandbox() -> Iterator[Callable[..., Tensor]]:
             originals.append((x, vars(x).copy()))
             with devices.using(x.device):
                 x.array = values.astype(float64 if x.dtype.kind == "f" else x.dtype)
+            x._shadow = x._steps = None
             x._storage, x._node, x._view, x._grad = Storage(), None, None, None
             vars(x).pop("_resting_node", None)
             own.add(x._storage)

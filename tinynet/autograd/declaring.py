@@ -8,8 +8,10 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
+from tinynet.autograd.layouts import like_operands
 from tinynet.core import gpus
 from tinynet.core.devices import check_same_device
+from tinynet.core.dtypes import float16
 from tinynet.core.methods import TensorMethods
 from tinynet.core.modes import mode, observed
 from tinynet.core.tensor import Tensor, tensors_in
@@ -34,10 +36,12 @@ def op(
     variadic: bool = False,
     inplace: bool = False,
     operator: str | None = None,
+    pointwise: bool = False,
+    widen: bool = False,
 ) -> Callable[[Function], Function]: ...
 
 
-def op(function: Any = None, **forms: Any) -> Any:
+def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **forms: Any) -> Any:
     """Declare an op: its errors carry its name, inf and NaN arise silently, observers see it.
 
     Plain ``@op`` does just that. Keywords give the op its other forms:
@@ -49,6 +53,8 @@ def op(function: Any = None, **forms: Any) -> Any:
         variadic: Let the method take a last, tuple argument as separate values too.
         inplace: Add ``x.name_(...)``, which writes the result over x.
         operator: Python's name for an operator, such as "truediv", that calls it.
+        pointwise: Its result is laid out as its operands are.
+        widen: If all its floats are float16, run it and its gradient in float32, and round once.
 
     >>> @tn.autograd.op
     ... def twice(x: tn.Tensor):
@@ -57,23 +63,44 @@ def op(function: Any = None, **forms: Any) -> Any:
     tensor([2., 2.])
     """
     if function is None:
-        return functools.partial(op, **forms)
+        return functools.partial(op, pointwise=pointwise, widen=widen, **forms)
     name = function.__name__
     run = function if str(function.__module__).startswith("tinynet.") else _for_array_code(function)
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        chosen = run
+        if pointwise or widen:
+            for x in (*args, *kwargs.values()) if kwargs else args:
+                if isinstance(x, Tensor) and (x._shadow is not None or x.array.dtype == float16):
+                    chosen = with_care
         try:
             if mode.observer is None:
-                return run(*args, **kwargs)
-            return observed(name, run, args, kwargs)
+                return chosen(*args, **kwargs)
+            return observed(name, chosen, args, kwargs)
         except _NAMED_ERRORS as error:
             _explain(function, args, kwargs, error)
             raise
 
+    @functools.wraps(function)
+    def with_care(*args: Any, **kwargs: Any) -> Any:
+        result = _in_float32(run, args, kwargs) if widen else run(*args, **kwargs)
+        return like_operands(result, (*args, *kwargs.values())) if pointwise else result
+
     OPS[name] = call
     _add_forms(call, **forms)
     return call
+
+
+def _in_float32(function: Callable[..., Tensor], args: Any, kwargs: Any) -> Tensor:
+    def is_float(x: Any) -> bool:
+        return isinstance(x, Tensor) and x.is_floating_point()
+
+    if {x.dtype for x in (*args, *kwargs.values()) if is_float(x)} != {float16}:
+        return function(*args, **kwargs)
+    args = [x.float() if is_float(x) else x for x in args]
+    kwargs = {key: x.float() if is_float(x) else x for key, x in kwargs.items()}
+    return function(*args, **kwargs).half()
 
 
 def method(function: Any, name: str | None = None) -> Any:
@@ -110,19 +137,7 @@ def _add_forms(
         setattr(TensorMethods, attribute, function)
 
 
-_REFLECTED = {
-    "add",
-    "sub",
-    "mul",
-    "truediv",
-    "floordiv",
-    "mod",
-    "pow",
-    "matmul",
-    "and",
-    "or",
-    "xor",
-}
+_REFLECTED = "add sub mul truediv floordiv mod pow matmul and or xor".split()  # noqa: SIM905
 
 
 def _reflected(call: Callable[..., Tensor]) -> Callable[[Tensor, Any], Tensor]:

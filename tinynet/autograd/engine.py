@@ -11,6 +11,7 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.autograd.declaring import method
+from tinynet.autograd.layouts import like_operands, promised, reveal
 from tinynet.autograd.recording import Patch, result_node
 from tinynet.autograd.views import assemble
 from tinynet.core import gpus
@@ -46,7 +47,7 @@ def backward(
             if tensor is None or tensor._node is None:
                 continue
             if tensor._grad is None:
-                tensor._grad = gradient
+                tensor._grad = _laid_out_like(tensor, gradient)
             elif create_graph or tensor._grad.requires_grad:
                 tensor._grad = tensor._grad + gradient
             else:
@@ -54,6 +55,15 @@ def backward(
             callbacks += node.after_backward
     for callback in dict.fromkeys(callbacks):  # each once
         callback()
+
+
+def _laid_out_like(x: Tensor, gradient: Tensor) -> Tensor:
+    """A gradient has the layout of its tensor, which is also what an optimizer's kernel needs."""
+    if gradient.array.strides != x.array.strides or x._shadow is not None:
+        like_operands(gradient, [x])
+        if x.is_leaf:
+            reveal(gradient)
+    return gradient
 
 
 def _backward_method(
@@ -97,7 +107,8 @@ def grad(
     if not only_inputs:
         raise ValueError("grad: only_inputs=False is not supported; call backward() instead")
     seeds = _seeds("grad", outputs, grad_outputs)
-    targets = [x._tracked_node("grad") for x in _listed("grad", inputs)]
+    inputs = _listed("grad", inputs)
+    targets = [x._tracked_node("grad") for x in inputs]
     found = _propagate(seeds, set(targets), retain_graph, create_graph)
     unused = [position for position, node in enumerate(targets) if node not in found]
     if unused and not allow_unused:
@@ -105,6 +116,9 @@ def grad(
             f"grad: the outputs do not depend on input {unused[0]}. "
             "Pass allow_unused=True to get None for it."
         )
+    for x, node in zip(inputs, targets, strict=True):
+        if node in found and found[node].array.strides != promised(x).strides:
+            like_operands(found[node], [x])
     return tuple(found.get(node) for node in targets)
 
 
@@ -199,7 +213,8 @@ def _propagate(
                 shared.add(gradient._storage)
             is_wanted = node.grad_owner is not None if targets is None else node in targets
             if is_wanted:
-                is_own = gradient._view is None and gradient._storage not in shared
+                storage = gradient._storage
+                is_own = gradient._view is None and not storage.aliases and storage not in shared
                 found[node] = gradient if is_own else gradient.clone()
                 shared.add(gradient._storage)
             parents = node.parents

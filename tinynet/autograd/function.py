@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from tinynet import dispatch
+from tinynet.autograd.layouts import like_operands
 from tinynet.autograd.recording import record_outputs
 from tinynet.core.modes import mode, no_grad, observed
 from tinynet.core.tensor import Tensor, wrap
@@ -104,6 +105,8 @@ def _apply(function: type[Function], *args: Any) -> Any:
     arrays = [dispatch.copy(y.array) for y in outputs]
     saves_output = any(position is not None for position in saved_positions)
     results = record_outputs(name, arrays, args, joint, saved=saved, save_output=saves_output)
+    for result, y in zip(results, outputs, strict=True):
+        like_operands(result, [y])
     return results if isinstance(returned, tuple) else results[0]
 
 

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 from tinynet import dispatch
 from tinynet.autograd.engine import grad
+from tinynet.autograd.layouts import like_operands
 from tinynet.autograd.recording import parents_of, record
 from tinynet.core.checks import broadcast_shape
 from tinynet.core.dtypes import Array, DType, Shape, float32
@@ -44,7 +45,11 @@ class fused:
         array = dispatch.map(self._program, *values_of(args), dtype=dtype)
         if type(array) is Symbol:  # another formula is being traced, which this one joins
             return self._formula(*map(_traced, args))
-        return self._recorded(array, args, None) if mode.grad_enabled else wrap(array)
+        result = self._recorded(array, args, None) if mode.grad_enabled else wrap(array)
+        for x in args:
+            if isinstance(x, Tensor) and x._shadow is not None:
+                return like_operands(result, args)
+        return result
 
     def reduce(
         self, kind: str, axes: Shape, *args: Tensor | float, dtype: DType | None = None

@@ -7,10 +7,11 @@ derives a fresh one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 from tinynet import dispatch
+from tinynet.autograd.declaring import method
+from tinynet.autograd.layouts import Step, Steps, cut, reveal, share_shadow
 from tinynet.autograd.recording import Patch, record
 from tinynet.core.dtypes import Array, Shape
 from tinynet.core.graph import Node, Rule
@@ -18,37 +19,76 @@ from tinynet.core.layout import is_writable, order_of
 from tinynet.core.modes import mode, unobserved
 from tinynet.core.tensor import Tensor, wrap
 
-Step: TypeAlias = Callable[[Array], Array]
-Steps: TypeAlias = "tuple[Step, Steps] | None"  # a linked list, last step first
-
 
 class View:
     """How a tensor was cut from `base`, which is not itself a view."""
 
     def __init__(self, base: Tensor, steps: Steps) -> None:
         self.base, self.steps = base, steps
-        self.base_node, self.base_version = base._node, base._storage.version
+        self.base_node = base._node
 
     def current_node(self, view: Tensor) -> Node | None:
         base = self.base
-        if view._storage.is_view_copy and base._storage.version != self.base_version:
+        if base._node is not self.base_node:
+            self.base_node = base._node
+            unmoved = wrap(base.array)  # reshaping the base itself could move its memory
+            unmoved._node = base._node
+            with unobserved(grad_enabled=True):
+                _move(view, unmoved.reshape(-1)[_positions(base, self.steps)]._node)
+        return view._node
+
+
+class ViewCopy(Tensor):
+    """What view() gives where it has to copy. A write raises, and so does a read that is stale."""
+
+    @property
+    def array(self) -> Array:
+        original, version = self._storage.copied_from or (self._storage, self._storage.version)
+        if original.version != version:
             raise RuntimeError(
                 "view: this view had to be a copy, and its base has since been overwritten. "
                 "Take the view after the write, or use reshape() if a copy is what you want."
             )
-        if base._node is not self.base_node:
-            self.base_node = base._node
-            with unobserved(grad_enabled=True):
-                _move(view, base.reshape(-1)[_positions(base, self.steps)]._node)
-        return view._node
+        return vars(self)["array"]
+
+    @array.setter
+    def array(self, array: Array) -> None:
+        vars(self)["array"] = array
+
+
+def alias(source: Tensor, step: Step, gradient: Rule | None = None, name: str = "") -> Tensor:
+    """A tensor over ``step(source.array)``, in the same memory. With a rule, it is recorded."""
+    has_shadow = source._shadow is not None  # asked first, since another thread may move it
+    array = step(source.array)
+    result = wrap(array) if gradient is None else record(name, array, (source,), gradient, saved=())
+    result._storage = source._storage
+    if has_shadow:
+        share_shadow(source, result, step)
+    elif isinstance(source, ViewCopy):
+        result.__class__ = ViewCopy
+    return result
+
+
+method(reveal, "_reveal")
 
 
 def record_view(name: str, source: Tensor, step: Step, gradient: Rule) -> Tensor:
     """Like `record`, for an op whose result ``step(source.array)`` shares its input's memory."""
-    result = record(name, step(source.array), (source,), gradient, saved=())
+    return _as_view(alias(source, step, gradient, name), source, step)
+
+
+def record_view_copy(source: Tensor, step: Step, gradient: Rule) -> Tensor:
+    """:func:`record_view` for a `step` that has to copy."""
+    result = _as_view(record("view", step(source.array), (source,), gradient), source, step)
+    original = source._storage
+    result._storage.copied_from = original.copied_from or (original, original.version)
+    result.__class__ = ViewCopy
+    return result
+
+
+def _as_view(result: Tensor, source: Tensor, step: Step) -> Tensor:
     if result._node is not None:
         result._node.reusable = True
-    result._storage = source._storage
     if source._view is None:
         result._view = View(source, (step, None))
     else:
@@ -90,7 +130,7 @@ def check_writable(target: Tensor) -> None:
             "cannot write in place to a view that was taken under no_grad(): the gradient of its "
             "base would miss the write. Take the view and write to it in the same mode."
         )
-    if target._storage.is_view_copy:
+    if target._storage.copied_from:
         raise RuntimeError(
             "cannot write in place to a view() that had to be a copy: the write would not reach "
             "the original. Use reshape() for a copy that can be written to."
@@ -127,7 +167,7 @@ def _partly_written(name: str, view: View, written: Tensor) -> Tensor:
 
     def by_steps(grad: Tensor, needed: Sequence[bool]) -> Sequence[Tensor]:
         outside = dispatch.copy(grad.array, order)
-        window = _cut(outside, steps)
+        window = cut(outside, steps)
         if not grad.xp.may_share_memory(window, outside):  # with odd strides, a step may copy
             return by_positions(grad, needed)
         inside = dispatch.copy(window)
@@ -144,20 +184,9 @@ def _partly_written(name: str, view: View, written: Tensor) -> Tensor:
     return record(name, base.array, inputs, joint=by_steps, higher_order=by_positions, saved=())
 
 
-def _cut(array: Array, steps: Steps) -> Array:
-    """The part of `array` that a view has of its base."""
-    ordered = []
-    while steps:
-        step, steps = steps
-        ordered.append(step)
-    for step in reversed(ordered):
-        array = step(array)
-    return array
-
-
 def _positions(base: Tensor, steps: Steps) -> Tensor:
     """For each element of a view, its index in the flattened base."""
-    return wrap(_cut(dispatch.arange(base.numel(), base.device).reshape(base.shape), steps))
+    return wrap(cut(dispatch.arange(base.numel(), base.device).reshape(base.shape), steps))
 
 
 def _move(tensor: Tensor, node: Node | None) -> None:

@@ -1,12 +1,22 @@
 """Checks of types, shapes and axes, which front functions and ops share."""
 
 import operator
+import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tinynet.core.dtypes import Array, DType, Shape
+
+
+def warn(message: str) -> None:
+    """Warn at the line outside tinynet that led here."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("tinynet."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)
 
 
 def check_floats(name: str, first: Array, *others: Array | None) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from tinynet.core.dtypes import DType, Shape
 
 if TYPE_CHECKING:
-    from weakref import ref
+    from weakref import WeakSet, ref
 
     from tinynet.core.tensor import Tensor
 
@@ -22,7 +22,10 @@ class Storage:
     """What all tensors over one piece of memory share."""
 
     version = 0  # counts writes, so that backward can tell when a saved value has changed
-    is_view_copy = False  # view() had to copy, so a write here would never reach the original
+    copied_from: tuple[Storage, int] | None = None  # where view() had to copy, and its version then
+    # Only for memory whose layout is hidden, as autograd/layouts.py explains.
+    aliases: WeakSet[Tensor] | None = None
+    whole: tuple[Any, Any] | None = None  # the array that they are cut from, and its shadow
 
 
 class Node:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
+import numpy as np
+
+from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, Shape
 
 CHANNELS_LAST = (0, 2, 3, 1)
@@ -13,10 +16,11 @@ CHANNELS_LAST = (0, 2, 3, 1)
 @lru_cache(maxsize=4096)
 def order_of(shape: Shape, strides: Shape) -> Shape:
     """The order of a dense array with these strides, or the nearest one."""
-    return common_order(len(shape), [(shape, strides)])
+    return common_order(len(shape), ((shape, strides),))
 
 
-def common_order(ndim: int, layouts: Sequence[tuple[Shape, Shape]]) -> Shape:
+@lru_cache(maxsize=4096)
+def common_order(ndim: int, layouts: tuple[tuple[Shape, Shape], ...]) -> Shape:
     """The order of an element-wise result, by PyTorch's rule, from each (shape, strides).
 
     Of the operands that move along two axes, the first decides which of the two lies further out.
@@ -42,6 +46,25 @@ def common_order(ndim: int, layouts: Sequence[tuple[Shape, Shape]]) -> Shape:
     return tuple(order)
 
 
+def channels_last(ndim: int) -> Shape:
+    return (0, *range(2, ndim), 1)
+
+
+@lru_cache(maxsize=4096)
+def is_channels_last(shape: Shape, strides: Shape) -> bool:
+    """Whether PyTorch would take an image or a volume with these strides for channels-last."""
+    if len(shape) not in (4, 5) or strides[1] <= 0:
+        return False
+    if shape[1] == 1 or max(shape[2:]) == 1:  # it is row-major as well, and that loses no write
+        return False
+    reach = 0
+    for axis in reversed(channels_last(len(shape))):
+        if strides[axis] < reach or (axis == 0 and reach == strides[1]):
+            return False
+        reach = strides[axis] * shape[axis]
+    return True
+
+
 def inverse(order: Sequence[int]) -> Shape:
     """The permutation that undoes `order`."""
     return tuple(sorted(range(len(order)), key=order.__getitem__))
@@ -64,6 +87,17 @@ def can_view(array: Array, shape: Shape) -> bool:
         if stride != next_size * next_stride and before not in boundaries:
             return False
     return True
+
+
+def expanded(array: Array, shape: Shape) -> Array:
+    """A view of `array`, broadcast to a `shape` that is known to fit."""
+    if type(array) is not np.ndarray or not array.flags.c_contiguous:
+        return namespace(array).broadcast_to(array, shape)
+    # A fifth of the time that NumPy's own function takes.
+    strides = [0 if size == 1 else step for size, step in zip(array.shape, array.strides)]  # noqa: B905
+    view = np.ndarray(shape, array.dtype, array, 0, [0] * (len(shape) - len(strides)) + strides)
+    view.setflags(write=False)
+    return view
 
 
 def is_writable(array: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
@@ -10,13 +11,39 @@ import numpy as np
 
 from tinynet.core import devices
 from tinynet.core.checks import checked_axis
-from tinynet.core.dtypes import Array, DType, Shape, float32
+from tinynet.core.dtypes import Array, DType, float32
 from tinynet.core.graph import Handle, Node, Storage
 from tinynet.core.methods import TensorMethods
 from tinynet.core.modes import mode
 
 if TYPE_CHECKING:
+    from tinynet.autograd.layouts import Steps
     from tinynet.autograd.views import View
+
+
+class Size(tuple[int, ...]):
+    """A shape. It is a tuple, but ``Tensor(size)`` takes it for a shape rather than for data.
+
+    >>> tn.ones(2, 3).shape == tn.Size([2, 3]) == (2, 3)
+    True
+    """
+
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        item = tuple.__getitem__(self, index)
+        return Size(item) if type(index) is slice else item
+
+    def __add__(self, other: Any) -> Any:
+        return Size((*self, *other)) if isinstance(other, tuple) else NotImplemented
+
+    def numel(self) -> int:
+        """The number of elements in a tensor of this shape.
+
+        >>> tn.ones(2, 3, 4).shape[1:].numel()
+        12
+        """
+        return math.prod(self)
 
 
 class Tensor(TensorMethods):
@@ -39,28 +66,32 @@ class Tensor(TensorMethods):
     _node: Node | None = None  # None unless a gradient is wanted
     _view: View | None = None  # set when this is a window on another tensor
     _grad: Tensor | None = None
+    _shadow: Array | None = None  # PyTorch's layout for it, where ours is another
+    _steps: Steps = None  # which cut it from the whole memory, if it has a shadow
 
     __array_ufunc__ = None  # makes `ndarray + Tensor` call our __radd__
     __pandas_priority__ = 5000  # and `DataFrame + Tensor`
 
     def __init__(self, *data: Any) -> None:
-        if all(isinstance(size, int | np.integer) for size in data):
+        if len(data) == 1 and isinstance(data[0], Size):
+            values = np.zeros(data[0], float32)
+        elif all(isinstance(size, int | np.integer) for size in data):
             values = np.zeros(data or 0, float32)
         else:
             (source,) = data
-            values = np.array(source, float32)
+            values = self._float32_copy(source)
         self.array = devices.transfer(values, devices.resolve(None))
         self._storage = Storage()
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> Size:
         """The length of each axis.
 
         >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
         >>> x.shape
         (2, 3)
         """
-        return self.array.shape
+        return Size(self.array.shape)
 
     @property
     def ndim(self) -> int:
@@ -99,7 +130,7 @@ class Tensor(TensorMethods):
         >>> x.size(), x.size(-1)
         ((2, 3), 3)
         """
-        return self.shape if dim is None else self.shape[checked_axis(dim, self.ndim)]
+        return self.shape if dim is None else self.array.shape[checked_axis(dim, self.array.ndim)]
 
     def dim(self) -> int:
         """The number of axes.
@@ -126,7 +157,9 @@ class Tensor(TensorMethods):
         >>> x.is_contiguous(), x.T.is_contiguous()
         (True, False)
         """
-        return self.array.flags.c_contiguous
+        if self._shadow is None:
+            return self.array.flags.c_contiguous
+        return self._shadow.flags.c_contiguous and self.contiguous() is self
 
     def is_floating_point(self) -> bool:
         """Whether the elements are floats.
@@ -255,7 +288,9 @@ class Tensor(TensorMethods):
         if self.requires_grad and source.dtype.kind != "f":
             raise TypeError(f"data: only floats have gradients, but got {source.dtype}")
         if source.array is not self.array:
+            source._reveal()
             self._storage.version += 1
+            self._shadow = self._steps = None
             self.array, self._storage, self._view = source.array, source._storage, None
             if self._node is not None and self.is_leaf:
                 self._node.shape, self._node.dtype = self.shape, self.dtype
@@ -306,11 +341,12 @@ class Tensor(TensorMethods):
         """
         if self.device.type != "cpu":
             raise RuntimeError(f"numpy: the tensor is on {self.device}; call .cpu() first")
-        return self._exported("numpy") if mode.grad_enabled else self._read()
+        return (self if mode.grad_enabled else self.detach())._exported("numpy")
 
     def _exported(self, caller: str) -> Array:
         if self.requires_grad:
             raise RuntimeError(f"{caller}: the tensor requires a gradient; call .detach() first")
+        self._reveal()  # whoever gets the memory could not follow a later move
         return self._read()
 
     def item(self) -> Any:
@@ -395,7 +431,8 @@ class Tensor(TensorMethods):
     def __getstate__(self) -> dict[str, Any]:
         if not self.is_leaf:
             raise RuntimeError("only a leaf tensor can be copied or pickled; call .detach() first")
-        graph = ("_node", "_resting_node", "_view")
+        self._reveal()
+        graph = ("_node", "_resting_node", "_view", "_shadow", "_steps")
         state = {name: value for name, value in vars(self).items() if name not in graph}
         return state | {"device": str(self.device), "requires_grad": self.requires_grad}
 

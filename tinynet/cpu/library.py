@@ -13,6 +13,7 @@ from typing import Any
 kernels: Any = None  # the compiled module; None while the portable kernels are in use
 instruction_set = "portable"
 _threads = 1
+_uses_winograd = True
 _MOST_THREADS = 1024
 
 
@@ -43,6 +44,7 @@ def use(name: str) -> None:
     signature = getattr(kernels, "signature", _no_signature)
     type_signature = getattr(kernels, "type_signature", _no_signature)
     set_num_threads(_threads)
+    set_winograd_enabled(_uses_winograd)
 
 
 def set_num_threads(count: int) -> None:
@@ -70,6 +72,21 @@ def get_num_threads() -> int:
     >>> threads = tn.get_num_threads()
     """
     return 1 if kernels is None else kernels.set_threads(_threads)
+
+
+def set_winograd_enabled(enabled: bool) -> None:
+    """Allow or forbid Winograd's algorithm for 3 by 3 convolutions on the CPU.
+
+    It is faster, but lets rounding errors through zero weights. Turn it off for a masked
+    convolution that must be exactly causal.
+
+    >>> tn.set_winograd_enabled(False)
+    >>> tn.set_winograd_enabled(True)
+    """
+    global _uses_winograd
+    _uses_winograd = bool(enabled)
+    if kernels is not None:
+        kernels.set_winograd(_uses_winograd)
 
 
 def usable_cores(cgroup: str = "/sys/fs/cgroup") -> int:

@@ -1,17 +1,20 @@
 """Optimizer steps, by PyTorch's formulas.
 
 Each takes `rows`, one for each parameter: ``(parameter, gradient, state...)``. The arrays of a row
-have one shape, type and device. Parameters and state are updated in place.
+have one shape, type and device. Parameters and state are updated in place. float16 is stepped in
+float32, and its state should be float32 too, since the square of a small gradient would vanish.
 """
 
 from collections import defaultdict
+from typing import Any
 
 from tinynet import cpu, cuda
 from tinynet.core.checks import check_floats, check_output, check_shape
 from tinynet.core.devices import device_of, is_array, namespace
-from tinynet.core.dtypes import Rows
+from tinynet.core.dtypes import Rows, float16, float32
 from tinynet.cpu.signatures import remembered
-from tinynet.dispatch.backends import Backend, backend, kernel
+from tinynet.dispatch.backends import Backend, Versions, backend, kernel
+from tinynet.dispatch.copying import copy
 
 
 def sgd_step(
@@ -25,8 +28,7 @@ def sgd_step(
     array([0.8])
     """
     settings = float(lr), float(momentum), float(dampening), float(weight_decay), bool(nesterov)
-    for target, group in _groups("sgd_step", rows, 3 if momentum else 2):
-        _sgd_step[target](group, *settings)
+    _step("sgd_step", _sgd_step, rows, 3 if momentum else 2, *settings)
 
 
 def adam_step(
@@ -51,8 +53,7 @@ def adam_step(
     shrink, decay = (1 - lr * weight_decay, 0.0) if decoupled else (1.0, weight_decay)
     step_size, unbias = lr / (1 - beta1**step), (1 - beta2**step) ** -0.5
     settings = [*map(float, (step_size, unbias, beta1, beta2, eps, decay, shrink))]
-    for target, group in _groups("adam_step", rows, 4):
-        _adam_step[target](group, *settings)
+    _step("adam_step", _adam_step, rows, 4, *settings)
 
 
 def rmsprop_step(
@@ -74,14 +75,23 @@ def rmsprop_step(
     array([0.8])
     """
     settings = float(lr), float(alpha), float(eps), float(weight_decay), float(momentum)
-    for target, group in _groups("rmsprop_step", rows, 3 + bool(momentum) + bool(centered)):
-        _rmsprop_step[target](group, *settings, bool(centered))
+    width = 3 + bool(momentum) + bool(centered)
+    _step("rmsprop_step", _rmsprop_step, rows, width, *settings, bool(centered))
 
 
-def _groups(name: str, rows: Rows, width: int) -> list[tuple[Backend, Rows]]:
-    """The rows, checked, in groups that one call of a kernel can take."""
-    groups = _checked(name, rows, width)
-    return [(target, [rows[position] for position in positions]) for target, positions in groups]
+def _step(name: str, versions: Versions[..., None], rows: Rows, width: int, *settings: Any) -> None:
+    """Check all the rows, then step them in groups that one call of a kernel can take."""
+    for target, positions in _checked(name, rows, width):
+        group = [rows[position] for position in positions]
+        if group[0][0].dtype != float16:
+            versions[target](group, *settings)
+            continue
+        for row in group:
+            wide = [x if x.dtype == float32 else copy(x, dtype=float32) for x in row]
+            _step(name, versions, [wide], width, *settings)
+            for result, array in zip([wide[0], *wide[2:]], [row[0], *row[2:]], strict=True):
+                if result is not array:
+                    copy(result, out=array)
 
 
 @remembered
@@ -97,7 +107,9 @@ def _checked(name: str, rows: Rows, width: int) -> list[tuple[Backend, list[int]
         check_floats(name, parameter, gradient)
         check_shape(name, "a parameter's gradient", gradient, parameter.shape)
         for array in (parameter, *state):
-            check_output(name, "a parameter and its state", array, parameter)
+            is_wider = (parameter.dtype, array.dtype) == (float16, float32)
+            check_shape(name, "a parameter and its state", array, parameter.shape)
+            check_output(name, "a parameter and its state", array, array if is_wider else parameter)
         is_row_major = all(array.flags.c_contiguous for array in row)
         groups[parameter.dtype, device_of(parameter), is_row_major].append(position)
     return [
@@ -148,7 +160,7 @@ def _rmsprop_step(
         if centered:
             mean = state[-1]
             mean[...] = alpha * mean + (1 - alpha) * step
-            variance = square - mean * mean
+            variance = (square - mean * mean).clip(0)  # rounding can take it below
         step = step / (namespace(square).sqrt(variance) + eps)
         if momentum:
             velocity = state[0]

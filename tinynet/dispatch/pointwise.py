@@ -200,7 +200,7 @@ def _map(plan: Plan, inputs: Inputs, out: Array | None) -> Array:
         return out
     # With the axes in memory order, a row-major result lies as the inputs do.
     shape = broadcast_shape(arrays)
-    order = common_order(len(shape), [(x.shape, x.strides) for x in arrays])
+    order = common_order(len(shape), tuple((x.shape, x.strides) for x in arrays))
     turned = [xp.broadcast_to(x, shape).transpose(order) if is_array(x) else x for x in inputs]
     values = xp.broadcast_to(evaluated(plan, turned, xp), [shape[axis] for axis in order])
     return values.astype(plan.dtype, order="C").transpose(inverse(order))

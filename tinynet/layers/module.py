@@ -28,6 +28,7 @@ class Parameter(Tensor):
 
     def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
         source = empty(0) if data is None else as_tensor(data)
+        source._reveal()
         self.array, self._storage = source.array, source._storage
         self.requires_grad_(requires_grad)
 

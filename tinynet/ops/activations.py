@@ -19,7 +19,7 @@ _erf_gradient = fused(lambda x, grad: grad * (-x * x).exp() * (2 / math.sqrt(mat
 relu_gradient = fused(lambda y, grad: where(y <= 0, 0, grad))
 
 
-@op(tn=True, F=True, method=True, inplace=True)
+@op(tn=True, F=True, method=True, inplace=True, pointwise=True, widen=True)
 def tanh(input: Tensor) -> Tensor:
     """The hyperbolic tangent.
 
@@ -31,7 +31,7 @@ def tanh(input: Tensor) -> Tensor:
     return record("tanh", y, (input,), lambda grad, y: _tanh_gradient(y, grad), save_output=True)
 
 
-@op(tn=True, F=True, method=True, inplace=True)
+@op(tn=True, F=True, method=True, inplace=True, pointwise=True, widen=True)
 def sigmoid(input: Tensor) -> Tensor:
     """``1 / (1 + exp(-input))``.
 
@@ -43,7 +43,7 @@ def sigmoid(input: Tensor) -> Tensor:
     return record("sigmoid", y, (input,), lambda g, y: _sigmoid_gradient(y, g), save_output=True)
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def erf(input: Tensor) -> Tensor:
     """The error function.
 
@@ -57,7 +57,7 @@ def erf(input: Tensor) -> Tensor:
     return record("erf", y, (input,), lambda grad: _erf_gradient(input, grad))
 
 
-@op(tn=True, F=True, method=True)
+@op(tn=True, F=True, method=True, pointwise=True)
 def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """``max(input, 0)``. Its gradient at 0 is 0.
 
@@ -89,7 +89,7 @@ def _leaky_relu(x: Tensor, slope: Tensor) -> Tensor:
     return x * where(x > 0, 1, slope)
 
 
-@op(F=True)
+@op(F=True, pointwise=True)
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `negative_slope` times it elsewhere.
 
@@ -102,7 +102,7 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     return _leaky_relu(floats(input), float(negative_slope))
 
 
-@op(F=True)
+@op(F=True, pointwise=True, widen=True)
 def prelu(input: Tensor, weight: Tensor) -> Tensor:
     """:func:`leaky_relu` with learned slopes. Neighbours along axis 1 share one if they are few.
 
@@ -115,7 +115,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     return _leaky_relu(input, _shared("weight", weight, input))
 
 
-@op(F=True)
+@op(F=True, pointwise=True, widen=True)
 def add_shared_bias(input: Tensor, bias: Tensor, scale: float = 1) -> Tensor:
     """``input + scale * bias``, where each bias serves a run of neighbours along axis 1.
 
@@ -144,7 +144,7 @@ def _elu(x: Tensor, alpha: Tensor) -> Tensor:
     return where(x > 0, x, alpha * where(x > 0, 0, x).expm1())
 
 
-@op(F=True)
+@op(F=True, pointwise=True)
 def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and ``alpha * (exp(input) - 1)`` elsewhere.
 
@@ -176,7 +176,7 @@ def _tanh_gelu(x: Tensor) -> Tensor:
     return x * sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x * x * x))
 
 
-@op(F=True)
+@op(F=True, pointwise=True)
 def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """`input` times the normal distribution function of it, or the ``"tanh"`` estimate of that.
 
@@ -196,7 +196,7 @@ def _silu(x: Tensor) -> Tensor:
     return x * sigmoid(x)
 
 
-@op(F=True)
+@op(F=True, pointwise=True)
 def silu(input: Tensor, inplace: bool = False) -> Tensor:
     """``input * sigmoid(input)``.
 
@@ -218,7 +218,7 @@ def _softplus(x: Tensor, beta: Tensor, threshold: Tensor) -> Tensor:
     return where(x * beta > threshold, x, log_one_plus_exp(x * beta) / beta)
 
 
-@op(F=True)
+@op(F=True, pointwise=True)
 def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     """``log(1 + exp(beta * input)) / beta``, and `input` itself beyond `threshold`.
 
@@ -229,7 +229,7 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return _softplus(floats(input), float(beta), float(threshold))
 
 
-@op(F=True)
+@op(F=True, pointwise=True)
 def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
     """In training, zero each element with probability `p` and divide the rest by 1 - p.
 

@@ -3,13 +3,15 @@
 import math
 
 from tinynet.autograd import op
+from tinynet.autograd.layouts import promise, promised
 from tinynet.core.dtypes import bool_
+from tinynet.core.layout import order_of
 from tinynet.core.tensor import Tensor
 from tinynet.ops.activations import dropout
 from tinynet.ops.creation import ones
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -34,9 +36,17 @@ def scaled_dot_product_attention(
     if is_causal:
         ahead = ones(scores.shape[-2:], dtype=bool_, device=scores.device).triu(1)
         scores = scores.masked_fill(ahead, -math.inf)
-    if attn_mask is None:
-        return dropout(scores.softmax(-1), dropout_p) @ value
-    scores = scores.where(attn_mask, -math.inf) if attn_mask.dtype == bool_ else scores + attn_mask
+    weights = scores.softmax(-1) if attn_mask is None else _masked_softmax(scores, attn_mask)
+    result = dropout(weights, dropout_p) @ value
+    if query.ndim == 4 and result.shape == query.shape and not dropout_p:
+        layout = promised(query)
+        order = order_of(layout.shape, layout.strides)
+        if order[-1] == 3:  # PyTorch's fused kernel then lays the result out like the query
+            promise(result, order)
+    return result
+
+
+def _masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
+    scores = scores.where(mask, -math.inf) if mask.dtype == bool_ else scores + mask
     blind = (scores == -math.inf).all(-1, keepdim=True)  # such a query gives 0, not NaN
-    weights = scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0)
-    return dropout(weights, dropout_p) @ value
+    return scores.masked_fill(blind, 0).softmax(-1).masked_fill(blind, 0)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.engine import rule_from
+from tinynet.autograd.layouts import like_images
 from tinynet.core.checks import check_floats, check_shape, mixed_types
 from tinynet.core.devices import device_of
 from tinynet.core.dtypes import Array, Shape, float64, int8
@@ -99,7 +100,7 @@ def batch_norm(
         if mode.grad_enabled and (running_mean.requires_grad or running_var.requires_grad):
             check_shape("batch_norm", "residual", array_of(residual), x.shape)
             check_floats("batch_norm", x, array_of(residual))
-            return _formula(settings, given, input, weight, bias, residual)
+            return like_images(_formula(settings, given, input, weight, bias, residual), input)
         # Backward must see the statistics as they are now, whatever trains in between.
         now = [dispatch.copy(s.array) if mode.grad_enabled else s.array for s in given]
         return normalize(settings, input, weight, bias, residual, now)[0]
@@ -220,7 +221,7 @@ def merged_statistics(groups: Array) -> tuple[Array, Array, Array]:
 
 def normalize(
     settings: Settings,
-    x: Tensor,
+    input: Tensor,
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     residual: Tensor | None = None,
@@ -228,8 +229,7 @@ def normalize(
 ) -> tuple[Tensor, Array, Array]:
     """The fused op, and the mean and variance that it used: `statistics`, or else those of x."""
     axes, eps, relu, batch_stats, valid, _ = settings
-    if valid is not None:
-        x = where(valid, x, 0)
+    x = input if valid is None else where(valid, input, 0)
     scale, shift, skip = array_of(weight), array_of(bias), array_of(residual)
     if statistics is None:
         y, mean, var = dispatch.batch_norm_train(
@@ -241,7 +241,7 @@ def normalize(
             x.array, mean, var, scale, shift, eps, axis=axes, residual=skip, relu=relu
         )
     if y.dtype == int8:
-        return wrap(y) if valid is None else where(valid, wrap(y), 0), mean, var
+        return like_images(wrap(y) if valid is None else where(valid, wrap(y), 0), input), mean, var
 
     def kernels(grad: Tensor, needed: Sequence[bool], output: Tensor | None = None) -> Any:
         if output is not None and needed[3]:  # the residual needs the gradient before the ReLU too
@@ -263,7 +263,7 @@ def normalize(
         "batch_norm", y, inputs,
         joint=kernels, higher_order=formula, saved=inputs[:3], save_output=relu,
     )  # fmt: skip
-    return result if valid is None else where(valid, result, 0), mean, var
+    return like_images(result if valid is None else where(valid, result, 0), input), mean, var
 
 
 def _backward(

@@ -8,6 +8,7 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.engine import rule_from
+from tinynet.autograd.layouts import like_images
 from tinynet.core.dtypes import Array, float32, float64
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Window
@@ -115,7 +116,7 @@ def pooled_batch_norm(
         joint=gradients, higher_order=rule_from(formula, *inputs), saved=inputs,
     )  # fmt: skip
     running.move(mean, var, count)
-    return result
+    return like_images(result, input)
 
 
 def _can_pool_first(x: Array, weight: Array | None, pooling: Window) -> bool:

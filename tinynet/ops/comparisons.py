@@ -10,7 +10,7 @@ from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.pointwise import Operand, mapped, pair
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def eq(input: Operand, other: Operand) -> Tensor:
     """``input == other``.
 
@@ -21,7 +21,7 @@ def eq(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("eq", *pair(input, other)))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def ne(input: Operand, other: Operand) -> Tensor:
     """``input != other``.
 
@@ -42,7 +42,7 @@ def __ne__(self: Tensor, other: Any) -> Any:
     return NotImplemented if other is None or isinstance(other, str) else ne(self, other)
 
 
-@op(tn=True, method=True, operator="lt")
+@op(tn=True, method=True, operator="lt", pointwise=True)
 def lt(input: Operand, other: Operand) -> Tensor:
     """``input < other``.
 
@@ -53,7 +53,7 @@ def lt(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("lt", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="le")
+@op(tn=True, method=True, operator="le", pointwise=True)
 def le(input: Operand, other: Operand) -> Tensor:
     """``input <= other``.
 
@@ -64,7 +64,7 @@ def le(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("le", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="gt")
+@op(tn=True, method=True, operator="gt", pointwise=True)
 def gt(input: Operand, other: Operand) -> Tensor:
     """``input > other``.
 
@@ -75,7 +75,7 @@ def gt(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("gt", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="ge")
+@op(tn=True, method=True, operator="ge", pointwise=True)
 def ge(input: Operand, other: Operand) -> Tensor:
     """``input >= other``.
 
@@ -86,7 +86,7 @@ def ge(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("ge", *pair(input, other)))
 
 
-@op(tn=True, method=True, inplace=True, operator="and")
+@op(tn=True, method=True, inplace=True, operator="and", pointwise=True)
 def bitwise_and(input: Operand, other: Operand) -> Tensor:
     """``input & other``.
 
@@ -97,7 +97,7 @@ def bitwise_and(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("bitwise_and", *pair(input, other)))
 
 
-@op(tn=True, method=True, inplace=True, operator="or")
+@op(tn=True, method=True, inplace=True, operator="or", pointwise=True)
 def bitwise_or(input: Operand, other: Operand) -> Tensor:
     """``input | other``.
 
@@ -108,7 +108,7 @@ def bitwise_or(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("bitwise_or", *pair(input, other)))
 
 
-@op(tn=True, method=True, inplace=True, operator="xor")
+@op(tn=True, method=True, inplace=True, operator="xor", pointwise=True)
 def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     """``input ^ other``.
 
@@ -118,7 +118,7 @@ def bitwise_xor(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("bitwise_xor", *pair(input, other)))
 
 
-@op(tn=True, method=True, inplace=True, operator="invert")
+@op(tn=True, method=True, inplace=True, operator="invert", pointwise=True)
 def bitwise_not(input: Tensor) -> Tensor:
     """``~input``.
 
@@ -129,7 +129,7 @@ def bitwise_not(input: Tensor) -> Tensor:
     return wrap(dispatch.map("bitwise_not", input.array))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def logical_and(input: Tensor, other: Tensor) -> Tensor:
     """Where both are nonzero.
 
@@ -140,7 +140,7 @@ def logical_and(input: Tensor, other: Tensor) -> Tensor:
     return wrap(dispatch.map("logical_and", input.array, other.array))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def logical_or(input: Tensor, other: Tensor) -> Tensor:
     """Where either is nonzero.
 
@@ -151,7 +151,7 @@ def logical_or(input: Tensor, other: Tensor) -> Tensor:
     return wrap(dispatch.map("logical_or", input.array, other.array))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def logical_not(input: Tensor) -> Tensor:
     """Where `input` is zero.
 
@@ -162,7 +162,7 @@ def logical_not(input: Tensor) -> Tensor:
     return wrap(dispatch.map("logical_not", input.array))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def isnan(input: Tensor) -> Tensor:
     """Which elements are NaN.
 
@@ -173,7 +173,7 @@ def isnan(input: Tensor) -> Tensor:
     return wrap(dispatch.map("a != a", input.array))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def isfinite(input: Tensor) -> Tensor:
     """Which elements are neither infinite nor NaN.
 

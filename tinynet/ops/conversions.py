@@ -8,13 +8,14 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.declaring import method
+from tinynet.autograd.views import alias
 from tinynet.core import devices
 from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import DType, bool_, checked_dtype, float16, float32, float64, int32, int64
 from tinynet.core.tensor import Tensor, wrap
 
 
-@op
+@op(pointwise=True)
 def to(input: Tensor, device: DeviceLike = None, dtype: DType | None = None) -> Tensor:
     """`input` itself if it has this device and type already, otherwise a copy that has."""
     array, kind, home = input.array, input.array.dtype, None
@@ -121,7 +122,7 @@ def cuda(self: Tensor, device: int | None = None, non_blocking: bool = False) ->
     return to(self, devices.device("cuda", device))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def clone(input: Tensor) -> Tensor:
     """A copy in new memory, which gradients pass through.
 
@@ -139,7 +140,7 @@ def detach(input: Tensor) -> Tensor:
     >>> tn.detach(tn.ones(2, requires_grad=True))
     tensor([1., 1.])
     """
-    return wrap(input.array, input._storage)
+    return alias(input, lambda array: array)
 
 
 @method

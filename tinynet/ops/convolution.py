@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.layouts import like_images, promise
 from tinynet.core.dtypes import Shape
 from tinynet.core.tensor import Tensor
 from tinynet.core.windows import Pair, Window
@@ -86,7 +87,7 @@ def padding_edges(padding: Size | str, kernel: Shape, stride: Shape, dilation: S
     return [edge for total in reversed(totals) for edge in (total // 2, total - total // 2)]
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def conv2d(
     input: Tensor,
     weight: Tensor,
@@ -123,10 +124,10 @@ def conv2d(
             input = pad(input, (0, right - left, 0, bottom - top))
         padding = (top, left)
     window = Window(kernel, steps, sizes("padding", padding), spacing)
-    return _forward(input, weight, bias, window, groups)
+    return like_images(_forward(input, weight, bias, window, groups), input, weight)
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def conv1d(
     input: Tensor,
     weight: Tensor,
@@ -152,11 +153,12 @@ def conv1d(
         )
     steps, spacing = (1, *sizes("stride", stride, 1)), (1, *sizes("dilation", dilation, 1))
     margin = padding if isinstance(padding, str) else (0, *sizes("padding", padding, 1))
-    y = conv2d(input.unsqueeze(-2), weight.unsqueeze(-2), bias, steps, margin, spacing, groups)
-    return y.squeeze(-2)
+    images = (input if input.ndim == 3 else input[None]).unsqueeze(-2)
+    y = promise(conv2d(images, weight.unsqueeze(-2), bias, steps, margin, spacing, groups))
+    return y.squeeze(-2 if input.ndim == 3 else (0, -2))
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def conv_transpose2d(
     input: Tensor,
     weight: Tensor,
@@ -194,4 +196,5 @@ def conv_transpose2d(
         shape.append((length - 1) * step - 2 * margin + gap * (size - 1) + extra + 1)
     if extras[0] >= steps[0] or extras[1] >= steps[1]:  # the output has room for more windows
         input = pad(input, (0, extras[1] // steps[1], 0, extras[0] // steps[0]))
-    return _input_grad(input, weight, bias, tuple(shape), window, groups)
+    y = _input_grad(input, weight, bias, tuple(shape), window, groups)
+    return like_images(y, input, weight)

@@ -7,9 +7,10 @@ from typing import Any
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.layouts import like_operands, promise, promised
 from tinynet.core.checks import as_shape, checked_axes, checked_axis
 from tinynet.core.dtypes import Array, Shape, result_type
-from tinynet.core.layout import order_of
+from tinynet.core.layout import channels_last, is_channels_last, order_of
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.pointwise import unchanged
 from tinynet.ops.shape import checked_parts, split, unbind
@@ -37,7 +38,8 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     before = (slice(None),) * axis
     for x, end in zip(parts, accumulate(sizes), strict=True):
         dispatch.copy(x.array, out=joined[(*before, slice(end - x.shape[axis], end))])
-    return record("cat", joined, parts, joint=lambda grad, _: split(grad, sizes, axis), saved=())
+    result = record("cat", joined, parts, joint=lambda grad, _: split(grad, sizes, axis), saved=())
+    return promise(result, channels_last(len(shape)) if _all_channels_last(given) else None)
 
 
 @op(tn=True)
@@ -57,7 +59,16 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     before: Any = (slice(None),) * axis
     for position, x in enumerate(parts):
         dispatch.copy(x.array, out=joined[(*before, position, ...)])
-    return record("stack", joined, parts, joint=lambda grad, _: unbind(grad, axis), saved=())
+    result = record("stack", joined, parts, joint=lambda grad, _: unbind(grad, axis), saved=())
+    if axis < len(shape) and _all_channels_last(parts):  # PyTorch joins them, then splits the axis
+        order = [old + (old >= axis) for old in channels_last(len(shape))]
+        order.insert(order.index(axis + 1), axis)
+        promise(result, tuple(order))
+    return result
+
+
+def _all_channels_last(parts: list[Tensor]) -> bool:
+    return all(is_channels_last(x.shape, x.strides) for x in map(promised, parts))
 
 
 def _room_for(parts: list[Tensor], shape: Shape, order: Shape | None) -> Array:
@@ -83,7 +94,7 @@ def repeat(input: Tensor, repeats: Sequence[int]) -> Tensor:
     return record("repeat", copy, (tiled,), unchanged).reshape([a * b for a, b in pairs])
 
 
-@op(tn=True, method=True, variadic=True)
+@op(tn=True, method=True, variadic=True, pointwise=True)
 def flip(input: Tensor, dims: Sequence[int]) -> Tensor:
     """A copy, reversed along `dims`.
 
@@ -118,7 +129,8 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Any = None) -> Tensor
         head, tail = split(rolled, [length - wrapped, wrapped], axis)
         rolled = cat([tail, head], axis)
     back = [-step for step in steps]
-    return record("roll", rolled.array, (input,), lambda grad: roll(grad, back, axes), saved=())
+    result = record("roll", rolled.array, (input,), lambda grad: roll(grad, back, axes), saved=())
+    return like_operands(result, [rolled])
 
 
 @op(tn=True, method=True, inplace=True)

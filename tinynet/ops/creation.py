@@ -1,11 +1,12 @@
 """Making tensors from a shape: constants, ranges and the identity."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tinynet import dispatch
 from tinynet.autograd.declaring import method
+from tinynet.autograd.layouts import like_operands, promised
 from tinynet.core.checks import as_shape
 from tinynet.core.devices import DeviceLike, resolve
 from tinynet.core.dtypes import (
@@ -80,11 +81,15 @@ def empty(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     return full(checked_size("empty", shape if size is None else size), 0.0, **options)
 
 
-def options_like(input: Tensor, options: dict[str, Any]) -> dict[str, Any]:
+def made_like(input: Tensor, make: Callable[..., Tensor], options: dict[str, Any]) -> Tensor:
+    """``make(**options)``, where what is left out is taken from `input`, its layout too."""
     if not isinstance(input, Tensor):
         raise TypeError(f"*_like: input must be a Tensor, but got {type(input).__name__}")
     given = {name: value for name, value in options.items() if value is not None}
-    return {"dtype": input.dtype, "device": input.device, "size": input.shape} | given
+    result = make(**{"dtype": input.dtype, "device": input.device, "size": input.shape} | given)
+    if "size" in given or promised(input).flags.c_contiguous:
+        return result
+    return like_operands(result, [input])
 
 
 def full_like(input: Tensor, fill_value: Any, **options: Any) -> Tensor:
@@ -93,7 +98,7 @@ def full_like(input: Tensor, fill_value: Any, **options: Any) -> Tensor:
     >>> tn.full_like(tn.arange(3), 7)
     tensor([7, 7, 7])
     """
-    return full(fill_value=fill_value, **options_like(input, options))
+    return made_like(input, full, options | {"fill_value": fill_value})
 
 
 def zeros_like(input: Tensor, **options: Any) -> Tensor:
@@ -102,7 +107,7 @@ def zeros_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.zeros_like(tn.arange(3))
     tensor([0, 0, 0])
     """
-    return zeros(**options_like(input, options))
+    return made_like(input, zeros, options)
 
 
 def ones_like(input: Tensor, **options: Any) -> Tensor:
@@ -111,7 +116,7 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.ones_like(tn.zeros(3))
     tensor([1., 1., 1.])
     """
-    return ones(**options_like(input, options))
+    return made_like(input, ones, options)
 
 
 def empty_like(input: Tensor, **options: Any) -> Tensor:
@@ -120,7 +125,7 @@ def empty_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.empty_like(tn.zeros(2, 3)).shape
     (2, 3)
     """
-    return empty(**options_like(input, options))
+    return made_like(input, empty, options)
 
 
 @method

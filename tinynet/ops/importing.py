@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinynet import dispatch
+from tinynet.autograd.declaring import method
 from tinynet.core import devices, gpus
 from tinynet.core.devices import DeviceLike, resolve, transfer, using
 from tinynet.core.dtypes import (
@@ -14,9 +15,11 @@ from tinynet.core.dtypes import (
     checked_dtype,
     float32,
     float64,
+    int64,
 )
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.tables import check_fits, is_table, read_table
 
 _PYTHON_TYPES = (bool, int, float, list, tuple, deque)
 
@@ -88,19 +91,57 @@ def _array(name: str, data: Any, dtype: DType | None) -> Array:
     if isinstance(data, Tensor):
         data = data._read()
     try:
-        if isinstance(data, np.ma.MaskedArray):
-            raise TypeError("a masked array would lose its mask; call .filled(value) first")
-        on_gpu = hasattr(data, "__cuda_array_interface__")
-        array = gpus.adopted(data) if on_gpu else np.asarray(_on_host(data))
-        if array.dtype == object and hasattr(data, "to_numpy"):  # columns of several types
-            array = data.to_numpy(dtype=float64, na_value=np.nan)
+        dtype = None if dtype is None else checked_dtype(dtype)
+        _check_unmasked(data)
+        if hasattr(data, "__cuda_array_interface__"):
+            array = gpus.adopted(data)
+        elif is_table(data) or getattr(data, "dtype", None) == np.dtype(object):
+            array = read_table(data, dtype)
+        elif type(_first_item(data)) in _PYTHON_TYPES:
+            array = _from_python(data, dtype)
+        else:
+            array = np.asarray(_on_host(data))
+            truncates = array.dtype.kind == "f" and dtype is not None and dtype.kind in "iu"
+            if (array.dtype == object and data is not None) or (truncates and array is not data):
+                array = read_table(array, dtype)
         found = checked_dtype(array.dtype).newbyteorder("=")
-        if dtype is None and found == float64 and type(_first_item(data)) in _PYTHON_TYPES:
-            dtype = float32
         with using(devices.device_of(array)):
-            return array.astype(found if dtype is None else checked_dtype(dtype), copy=False)
+            return array.astype(dtype or found, copy=False)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: cannot convert this {type(data).__name__}: {error}") from None
+
+
+def _check_unmasked(data: Any) -> None:
+    if isinstance(data, np.ma.MaskedArray):
+        raise TypeError("a masked array would lose its mask; call .filled(value) first")
+    if isinstance(data, list | tuple | deque) and data and hasattr(data[0], "__len__"):
+        for item in data:
+            _check_unmasked(item)
+
+
+def _from_python(data: Any, dtype: DType | None) -> Array:
+    """Numbers in lists. Floats become float32, and an integer is exact or refused."""
+    array = np.asarray(data)
+    if array.dtype == object or (array.dtype == float64 and (abs(array) >= 2**53).any()):
+        array = np.array(data, object)
+        if any(item is None for item in array.flat):
+            raise TypeError("it holds None, which is not a number")
+        are_integers = all(isinstance(item, int) for item in array.flat)
+        return read_table(array, dtype or (int64 if are_integers else float32))
+    if dtype is None:
+        return array.astype(float32) if array.dtype == float64 else array
+    if dtype.kind in "iu" and array.dtype.kind in "iuf" and array.size:
+        limits = np.iinfo(dtype)
+        # As in PyTorch, -1 is uint8's 255.
+        check_fits("it", array, dtype, min(limits.min, -limits.max))
+    return array
+
+
+@method
+def _float32_copy(self: Tensor, data: Any) -> Array:
+    """What ``Tensor(data)`` holds."""
+    values = _array("Tensor", data, float32)
+    return dispatch.copy(values, tuple(range(values.ndim)))
 
 
 def _first_item(data: Any) -> Any:

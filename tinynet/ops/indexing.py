@@ -4,10 +4,11 @@ from typing import Any
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.layouts import promise, promised
 from tinynet.autograd.views import record_slice
 from tinynet.core.checks import checked_axis
 from tinynet.core.dtypes import Array, Index, Shape, int64
-from tinynet.core.layout import order_of
+from tinynet.core.layout import common_order, order_of
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.places import WHOLE, Place, along_axis, checked_indices, place_of
 
@@ -15,7 +16,22 @@ from tinynet.ops.places import WHOLE, Place, along_axis, checked_indices, place_
 @op(operator="getitem")
 def getitem(input: Tensor, index: Any) -> Tensor:
     """``input[index]``, by NumPy's rules: integers and slices give a view, arrays a copy."""
-    return read(input, place_of(input, index))
+    place = place_of(input, index)
+    result = read(input, place)
+    if place.indices is None or result.ndim < 2:
+        return result
+    return promise(result, _order_gathered(promised(input)[place.view], place.indices, place.shape))
+
+
+def _order_gathered(source: Array, index: Index, shape: Shape) -> Shape:
+    """PyTorch lays out an indexed result as if the source and the indices were its operands."""
+    strides, layouts = [0] * len(shape), []
+    for entry, stride in zip(index, source.strides, strict=True):
+        if isinstance(entry, int):
+            strides[entry] = stride
+        else:
+            layouts.append((entry.shape, entry.strides))
+    return common_order(len(shape), ((shape, tuple(strides)), *layouts))
 
 
 def read(x: Tensor, place: Place) -> Tensor:

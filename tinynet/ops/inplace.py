@@ -7,10 +7,11 @@ from typing import Any
 from tinynet import dispatch
 from tinynet.autograd import op
 from tinynet.autograd.declaring import method
+from tinynet.autograd.layouts import promise
 from tinynet.autograd.recording import parents_of
 from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.checks import check_shape
-from tinynet.core.dtypes import Shape, category, result_type
+from tinynet.core.dtypes import Shape, category, float16, float64, result_type
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.importing import as_tensor
@@ -23,7 +24,10 @@ from tinynet.ops.pointwise import Operand, operand, unchanged
 def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
     """``input[index] = value``, by NumPy's rules. Where an index repeats, the last value stays."""
     check_writable(input)
-    return write(input, place_of(input, index), value)
+    place = place_of(input, index)
+    if place.indices is not None and isinstance(value, Tensor) and value.ndim:
+        _check_whole(input, value)
+    return write(input, place, value)
 
 
 def write(target: Tensor, place: Place, value: Operand) -> Tensor:
@@ -161,10 +165,19 @@ def scatter_(
     """
     check_writable(input)
     place, source = along_axis(input, dim, index), value if src is None else src
+    _check_whole(input, source)
     if isinstance(source, Tensor) and source.ndim:
         source = source[tuple(map(slice, index.shape))]
         check_shape("scatter_", "the part of src that index covers", source.array, index.shape)
     return write(input, place, source)
+
+
+def _check_whole(target: Tensor, source: Operand) -> None:
+    """PyTorch refuses floats here altogether. Whole ones lose nothing, so they may pass."""
+    if target.dtype.kind in "iu":
+        values = as_tensor(source, float64) if isinstance(source, float) else as_tensor(source)
+        if values.dtype.kind == "f" and (values != values.round()).any():
+            raise TypeError(f"{target.dtype} cannot hold fractions. Convert them with .long().")
 
 
 @method
@@ -176,7 +189,7 @@ def scatter(
     >>> tn.ones(2, 3).scatter(1, tn.tensor([[2], [0]]), 0.0).tolist()
     [[1.0, 1.0, 0.0], [0.0, 1.0, 1.0]]
     """
-    return scatter_(self.clone(), dim, index, src, value=value)
+    return scatter_(promise(self.clone()), dim, index, src, value=value)
 
 
 @op(method=True, operator="iadd")
@@ -208,4 +221,6 @@ def addcmul_(input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: float = 
     tensor([ 41., 101., 181.])
     """
     a, b = (x.clone() if x._storage is input._storage else x for x in (tensor1, tensor2))
+    if a.dtype == b.dtype == float16:
+        a, b = a.float(), b.float()
     return add_(input, a * b, alpha=value)

@@ -8,12 +8,13 @@ from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.engine import rule_from
 from tinynet.core.checks import check_floats, check_shape
-from tinynet.core.dtypes import Shape, int64
+from tinynet.core.dtypes import Shape, int64, result_type
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.activations import log_one_plus_exp
 from tinynet.ops.indexing import gathered
 from tinynet.ops.places import checked_indices
-from tinynet.ops.pointwise import where
+from tinynet.ops.pointwise import floats, where
+from tinynet.ops.shape import reshaped_to_read
 from tinynet.ops.softmaxes import log_softmax
 
 
@@ -37,7 +38,7 @@ def _in_one_pass(loss: fused, reduction: str, first: Tensor, *others: Tensor | f
     return loss.reduce(reduction, tuple(range(first.ndim)), first, *others).reshape(())
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def cross_entropy(
     input: Tensor,
     target: Tensor,
@@ -60,6 +61,8 @@ def cross_entropy(
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
     if target.array.dtype.kind == "f" and target.shape == input.array.shape:
+        if ignore_index >= 0:
+            raise ValueError(f"ignore_index={ignore_index} needs labels, but got probabilities")
         return _soft_cross_entropy(input, target, weight, reduction, label_smoothing)
     logits, labels = _rows(input, target, weight)
     if weight is None and not label_smoothing and reduction in ("mean", "sum"):
@@ -68,7 +71,7 @@ def cross_entropy(
     return _nll(log_p, labels, weight, ignore_index, reduction, target.shape, label_smoothing)
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def nll_loss(
     input: Tensor,
     target: Tensor,
@@ -100,7 +103,8 @@ def _rows(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor,
         check_shape("loss", "weight", weight.array, (shape[axis],))
     if len(shape) != 2:
         order = [i for i in range(len(shape)) if i != axis] + [axis]
-        input, target = input.permute(order).reshape(target.numel(), shape[axis]), target.flatten()
+        input = reshaped_to_read(input.permute(order), (target.numel(), shape[axis]))
+        target = target.flatten()
     return input, target if target.array.dtype == int64 else target.long()
 
 
@@ -156,6 +160,7 @@ def _soft_cross_entropy(
 ) -> Tensor:
     if not logits.ndim:
         raise ValueError("the logits need an axis of classes, but have shape ()")
+    logits = logits.to(result_type(logits.array, target.array))
     axis = min(logits.ndim - 1, 1)
     classes = logits.shape[axis]
     if smoothing:
@@ -179,7 +184,7 @@ def _difference(input: Tensor, target: Tensor) -> Tensor:
             f"input {shapes[0]} and target {shapes[1]} would compare every row with every other. "
             "Give them one shape, with squeeze() or unsqueeze()."
         )
-    return input - target
+    return floats(input) - target  # integers would wrap around
 
 
 _squared_error = fused(lambda error: error * error)
@@ -192,7 +197,7 @@ def _smooth_error(error: Tensor, beta: Tensor) -> Tensor:
     return where(size < beta, error * error / (2 * beta), size - beta / 2)
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """``(input - target) ** 2``.
 
@@ -205,7 +210,7 @@ def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tenso
     return _in_one_pass(_squared_error, reduction, _difference(input, target))
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
     """``|input - target|``.
 
@@ -218,7 +223,7 @@ def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor
     return _in_one_pass(_absolute_error, reduction, _difference(input, target))
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def smooth_l1_loss(
     input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
 ) -> Tensor:
@@ -272,7 +277,7 @@ def _logit_loss(x: Tensor, t: Tensor, weight: Tensor, pos_weight: Tensor) -> Ten
     return (positive + _weighted(1 - t, log_one_plus_exp(x))) * weight
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def binary_cross_entropy(
     input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
 ) -> Tensor:
@@ -291,7 +296,7 @@ def binary_cross_entropy(
     return _in_one_pass(_probability_loss, reduction, p, t, _factor("weight", weight, p.shape))
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,

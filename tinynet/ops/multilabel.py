@@ -18,7 +18,7 @@ from tinynet.ops.pointwise import where
 _BLOCK = 2**18  # elements worked on at once
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def multilabel_cross_entropy(
     input: Tensor, labels: Any, from_logits: bool = False, reduction: str = "mean"
 ) -> Tensor:

@@ -7,6 +7,7 @@ from typing import Any
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.engine import rule_from
+from tinynet.autograd.layouts import like_images
 from tinynet.core.checks import as_shape, check_floats, check_shape
 from tinynet.core.dtypes import Array, Shape, float16
 from tinynet.core.layout import can_view
@@ -106,7 +107,8 @@ def group_norm(
     y = dispatch.batch_norm_forward(input.array, mean, var, scale, shift, eps, axis=(0, 1))
     inputs = (input, weight, bias)
     rule = rule_from(formula, *inputs)
-    return record("group_norm", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
+    result = record("group_norm", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
+    return like_images(result, input)
 
 
 def _as_rows(x: Tensor, rows: Shape) -> Array:

@@ -123,7 +123,7 @@ def norm(input: Tensor, p: float | str = "fro", dim: Dims = None, keepdim: bool 
     return _finished(result, input, dim, keepdim)
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def normalize(input: Tensor, p: float = 2.0, dim: Dims = 1, eps: float = 1e-12) -> Tensor:
     """`input` over its :func:`norm` along `dim`, or over `eps` if that is larger.
 

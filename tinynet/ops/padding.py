@@ -6,6 +6,9 @@ from typing import Any
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.layouts import like_images, promise
+from tinynet.core.devices import device
+from tinynet.core.dtypes import Array
 from tinynet.core.layout import order_of
 from tinynet.core.tensor import Tensor
 from tinynet.ops.indexing import take
@@ -42,18 +45,27 @@ def pad(
     if any(size + min(a, 0) + min(b, 0) < 0 for size, (a, b) in zip(shape, edges, strict=True)):
         raise ValueError(f"cannot crop more than there is, but got shape {shape} and pad {pad}")
     if mode == "constant":
-        return _framed(input, edges, value or 0)
+        return like_images(_framed(input, edges, value or 0), input)
     indices = {}
     for axis, (size, (before, after)) in enumerate(zip(shape, edges, strict=True)):
         if before or after:
-            limit = {"reflect": size - 1, "circular": size}.get(mode, math.inf if size else 0)
-            if max(before, after) > limit:
-                raise ValueError(f"mode {mode!r} can add {limit} to an axis of {size}, not {pad}")
-            positions = dispatch.arange(size + before + after, input.device)
-            indices[axis] = dispatch.map(
-                _SOURCES[mode], dispatch.map("sub", positions, before), size
-            )
-    return take(input, indices, keep_layout=True)
+            indices[axis] = _sources(mode, size, before, after, input.device)
+    padded = take(input, indices, keep_layout=True)
+    return promise(padded) if mode == "circular" else like_images(padded, input)
+
+
+def _sources(mode: str, size: int, before: int, after: int, place: device) -> Array:
+    """For each position along a padded axis, the one that it is read from."""
+    start, length = 0, size
+    if mode == "circular":  # it wraps around what is left after cropping
+        start, length = max(-before, 0), size + min(before, 0) + min(after, 0)
+    limit = {"reflect": size - 1, "circular": length}.get(mode, math.inf if size else 0)
+    if max(before, after) > limit:
+        raise ValueError(
+            f"mode {mode!r} can add {limit} to an axis of {length}, not {before, after}"
+        )
+    positions = dispatch.map("sub", dispatch.arange(size + before + after, place), before + start)
+    return dispatch.map(_SOURCES[mode] + " + c", positions, length, start)
 
 
 def _framed(x: Tensor, edges: list[tuple[int, int]], value: float) -> Tensor:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.core.checks import broadcast_shape, checked_axis
+from tinynet.core.checks import broadcast_shape, checked_axis, warn
 from tinynet.core.devices import is_array
-from tinynet.core.dtypes import Array, Index, Shape, int64
+from tinynet.core.dtypes import Array, Index, Shape, int64, uint8
 from tinynet.core.tensor import Tensor
 
 WHOLE = (...,)
@@ -48,6 +48,11 @@ def _checked_item(item: Any) -> Any:
         array = np.asarray(item, int64 if isinstance(item, list) and not item else None)
     if array.dtype.kind not in "biu":
         raise IndexError(f"an index must hold integers or booleans, but got {array.dtype}")
+    if array.dtype == uint8 and not isinstance(item, np.generic):
+        warn(
+            "a uint8 index is taken as integers, but PyTorch takes it as a mask. "
+            "Say which you mean with .long() or .bool()."
+        )
     return array.item() if array.ndim == 0 and array.dtype.kind != "b" else array
 
 
@@ -81,11 +86,20 @@ def _with_arrays(x: Tensor, items: list[Any]) -> Place:
         axis += width
     # The indices' axes take their place if they stand side by side, and otherwise come first.
     are_adjacent = max(starts) - min(starts) + 1 == len(starts)
-    index, shape = _gather_index(
-        x.array[tuple(view)].shape, indices, starts[min(starts)] * are_adjacent
-    )
+    start = starts[min(starts)] * are_adjacent
+    if start != _start_in_pytorch(list(indices)):
+        warn(
+            "an integer and an index array with a slice between them put the array's axes first, "
+            "as in NumPy, but not in PyTorch. Index in two steps, as in x[0][:, [1, 2]]."
+        )
+    index, shape = _gather_index(x.array[tuple(view)].shape, indices, start)
     is_whole = all(item is ... or item == _ALL for item in view)
     return Place(WHOLE if is_whole else tuple(view), index, shape)
+
+
+def _start_in_pytorch(axes: list[int]) -> int:
+    """PyTorch applies the integers first, so only the arrays need stand side by side."""
+    return axes[0] if axes[-1] - axes[0] + 1 == len(axes) else 0
 
 
 def _integer_indices(x: Tensor, item: Array, sizes: Shape) -> list[Array]:

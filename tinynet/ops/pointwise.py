@@ -7,6 +7,7 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
+from tinynet.autograd.layouts import promise
 from tinynet.autograd.recording import parents_of
 from tinynet.core.dtypes import Array, DType, float32
 from tinynet.core.modes import mode
@@ -56,7 +57,7 @@ def _zero(grad: Tensor) -> Tensor:
     return wrap(dispatch.map("0", grad.array))
 
 
-@op(tn=True, method=True, operator="add")
+@op(tn=True, method=True, operator="add", pointwise=True, widen=True)
 def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """``input + alpha * other``.
 
@@ -73,7 +74,7 @@ def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     return record("add", total, (a, b), unchanged, lambda grad: grad * alpha)
 
 
-@op(tn=True, method=True, inplace=True, operator="sub")
+@op(tn=True, method=True, inplace=True, operator="sub", pointwise=True, widen=True)
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """``input - alpha * other``.
 
@@ -87,7 +88,7 @@ def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     return record("sub", mapped("sub", a, b), (a, b), unchanged, neg, saved=())
 
 
-@op(tn=True, method=True, inplace=True, operator="mul")
+@op(tn=True, method=True, inplace=True, operator="mul", pointwise=True, widen=True)
 def mul(input: Operand, other: Operand) -> Tensor:
     """``input * other``.
 
@@ -102,7 +103,7 @@ def mul(input: Operand, other: Operand) -> Tensor:
 _divisor_gradient = fused(lambda a, b, grad: -grad * (a / b / b))
 
 
-@op(tn=True, method=True, inplace=True, operator="truediv")
+@op(tn=True, method=True, inplace=True, operator="truediv", pointwise=True, widen=True)
 def div(input: Operand, other: Operand) -> Tensor:
     """``input / other``, in floats even for integers.
 
@@ -114,7 +115,7 @@ def div(input: Operand, other: Operand) -> Tensor:
     return record("div", mapped("div", a, b), (a, b), *rules)
 
 
-@op(tn=True, method=True, inplace=True, operator="floordiv")
+@op(tn=True, method=True, inplace=True, operator="floordiv", pointwise=True)
 def floor_divide(input: Operand, other: Operand) -> Tensor:
     """``input // other``. It has no gradient.
 
@@ -124,7 +125,7 @@ def floor_divide(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("floor_divide", *pair(input, other)))
 
 
-@op(tn=True, method=True, inplace=True, operator="mod")
+@op(tn=True, method=True, inplace=True, operator="mod", pointwise=True, widen=True)
 def remainder(input: Operand, other: Operand) -> Tensor:
     """``input % other``, with the sign of `other`.
 
@@ -140,7 +141,7 @@ def remainder(input: Operand, other: Operand) -> Tensor:
 _POWERS = {1: "a", 2: "a * a", 3: "a * a * a", 0.5: "sqrt(a)", -0.5: "1 / sqrt(a)", -1: "1 / a"}
 
 
-@op(tn=True, method=True, inplace=True, operator="pow")
+@op(tn=True, method=True, inplace=True, operator="pow", pointwise=True, widen=True)
 def pow(input: Operand, exponent: Operand) -> Tensor:
     """``input ** exponent``.
 
@@ -188,7 +189,7 @@ def _exponent_gradient(a: Tensor, b: Tensor, grad: Tensor) -> Tensor:
     return grad * a**b * log(where((a == 0).logical_and(b >= 0), 1, a))
 
 
-@op(tn=True, method=True, inplace=True, operator="neg")
+@op(tn=True, method=True, inplace=True, operator="neg", pointwise=True)
 def neg(input: Tensor) -> Tensor:
     """``-input``.
 
@@ -201,7 +202,7 @@ def neg(input: Tensor) -> Tensor:
 _abs_gradient = fused(lambda x, grad: grad * x.sign())
 
 
-@op(tn=True, method=True, inplace=True, operator="abs")
+@op(tn=True, method=True, inplace=True, operator="abs", pointwise=True)
 def abs(input: Tensor) -> Tensor:
     """The absolute value. Its gradient at 0 is 0.
 
@@ -213,7 +214,7 @@ def abs(input: Tensor) -> Tensor:
     return record("abs", size, (input,), lambda grad: _abs_gradient(input, grad))
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1. Its gradient is 0.
 
@@ -224,7 +225,7 @@ def sign(input: Tensor) -> Tensor:
     return record("sign", dispatch.map("sign", input.array), (input,), _zero)
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def round(input: Tensor) -> Tensor:
     """The nearest whole number, and the even one at a half. Its gradient is 0.
 
@@ -235,7 +236,7 @@ def round(input: Tensor) -> Tensor:
     return record("round", dispatch.map(formula, input.array), (input,), _zero)
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def square(input: Tensor) -> Tensor:
     """``input ** 2``.
 
@@ -246,7 +247,7 @@ def square(input: Tensor) -> Tensor:
     return pow(input, 2)
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True, widen=True)
 def exp(input: Tensor) -> Tensor:
     """e to the power of each element.
 
@@ -258,7 +259,7 @@ def exp(input: Tensor) -> Tensor:
     return record("exp", power, (input,), lambda grad, y: y * grad, save_output=True)
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def log(input: Tensor) -> Tensor:
     """The natural logarithm of each element.
 
@@ -271,7 +272,7 @@ def log(input: Tensor) -> Tensor:
 _log1p_gradient = fused(lambda x, grad: grad / (1 + x))
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def log1p(input: Tensor) -> Tensor:
     """``log(1 + input)``, accurate near 0.
 
@@ -285,7 +286,7 @@ def log1p(input: Tensor) -> Tensor:
 _expm1_gradient = fused(lambda x, grad: grad * exp(x))
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def expm1(input: Tensor) -> Tensor:
     """``exp(input) - 1``, accurate near 0.
 
@@ -299,7 +300,7 @@ def expm1(input: Tensor) -> Tensor:
 _sqrt_gradient = fused(lambda grad, y: grad / (2 * y))
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True, widen=True)
 def sqrt(input: Tensor) -> Tensor:
     """The square root.
 
@@ -313,7 +314,7 @@ def sqrt(input: Tensor) -> Tensor:
 _rsqrt_gradient = fused(lambda grad, y: -0.5 * grad * y * y * y)
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True, widen=True)
 def rsqrt(input: Tensor) -> Tensor:
     """``1 / sqrt(input)``.
 
@@ -328,7 +329,7 @@ _sin_gradient = fused(lambda x, grad: grad * x.cos())
 _cos_gradient = fused(lambda x, grad: -grad * x.sin())
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def sin(input: Tensor) -> Tensor:
     """The sine, of radians.
 
@@ -340,7 +341,7 @@ def sin(input: Tensor) -> Tensor:
     return record("sin", y, (input,), lambda grad: _sin_gradient(input, grad))
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def cos(input: Tensor) -> Tensor:
     """The cosine, of radians.
 
@@ -357,7 +358,7 @@ def _check_mask(what: str, mask: Tensor) -> None:
         raise TypeError(f"the {what} must be bool, but is {mask.dtype}")
 
 
-@op(tn=True)
+@op(tn=True, pointwise=True)
 def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     """`input` where `condition` holds and `other` elsewhere. The unused one may be NaN.
 
@@ -396,7 +397,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     value = _of_type(operand(value), input.dtype)
     filled = dispatch.map("where(b, c, a)", *values_of((input, mask, value)), dtype=input.dtype)
     rules = (lambda grad: masked_fill(grad, mask, 0), lambda grad: where(mask, grad, 0))
-    return record("masked_fill", filled, (input, value), *rules)
+    return promise(record("masked_fill", filled, (input, value), *rules))
 
 
 def _of_type(value: Tensor | float, dtype: DType) -> Tensor | float:
@@ -411,7 +412,7 @@ def _share_of_larger(mine: Tensor, theirs: Tensor, grad: Tensor) -> Tensor:
     return where(mine < theirs, 0, where(mine == theirs, grad / 2, grad))
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def maximum(input: Operand, other: Operand) -> Tensor:
     """The larger of each pair. A tie splits the gradient evenly.
 
@@ -424,7 +425,7 @@ def maximum(input: Operand, other: Operand) -> Tensor:
     return record("maximum", mapped("maximum", a, b), (a, b), *rules)
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, pointwise=True)
 def minimum(input: Operand, other: Operand) -> Tensor:
     """The smaller of each pair. A tie splits the gradient evenly.
 
@@ -437,7 +438,7 @@ def minimum(input: Operand, other: Operand) -> Tensor:
     return record("minimum", mapped("minimum", a, b), (a, b), *rules)
 
 
-@op(tn=True, method=True, inplace=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     """`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.
 

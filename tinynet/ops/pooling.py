@@ -7,8 +7,10 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.layouts import like_images, promise, promised
 from tinynet.core.checks import check_floats
 from tinynet.core.dtypes import Array, DType, Shape, int64
+from tinynet.core.layout import CHANNELS_LAST, is_channels_last
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Pair, Window, output_size
 from tinynet.ops.convolution import Size, check_images, sizes
@@ -58,7 +60,7 @@ def max_pool2d(
     results = [record("max_pool2d", y, (x,), kernel, higher_order=formula, saved=())]
     if return_indices:
         results.append(wrap(dispatch.copy(positions, dtype=int64)))
-    results = results if x is input else [result[0] for result in results]
+    results = [like_images(y, x) if x is input else promise(y)[0] for y in results]
     return tuple(results) if return_indices else results[0]
 
 
@@ -79,7 +81,7 @@ def max_pool1d(
     """
     check_images(input, 1)
     result = max_pool2d(
-        input.unsqueeze(-2),
+        (input if input.ndim == 3 else input[None]).unsqueeze(-2),
         (1, *sizes("kernel_size", kernel_size, 1)),
         None if stride is None else (1, *sizes("stride", stride, 1)),
         (0, *sizes("padding", padding, 1)),
@@ -87,10 +89,17 @@ def max_pool1d(
         ceil_mode,
         return_indices,
     )
-    return tuple(part.squeeze(-2) for part in result) if return_indices else result.squeeze(-2)
+    added, order = -2 if input.ndim == 3 else (0, -2), None
+    if input.ndim == 3 and (return_indices or input.requires_grad):  # then PyTorch keeps the layout
+        (n, c, length), (*outer, step) = input.shape, promised(input).strides
+        if is_channels_last((n, c, 1, length), (*outer, step * length, step)):
+            order = CHANNELS_LAST
+    if return_indices:
+        return tuple(promise(part, order).squeeze(added) for part in result)
+    return promise(result, order).squeeze(added)
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def avg_pool2d(
     input: Tensor,
     kernel_size: Size,
@@ -117,7 +126,7 @@ def avg_pool2d(
     window = pooling_window(kernel_size, stride, padding, 1, ceil_mode)
     scale = _shares(window, x.shape[2:], count_include_pad, divisor_override, x.dtype, x.device)
     y = _sum_pool(x, scale, window)
-    return y if x is input else y[0]
+    return like_images(y, x) if x is input else promise(y)[0]
 
 
 @lru_cache(maxsize=64)
@@ -144,7 +153,7 @@ def _spread(dy: Tensor, scale: Array, shape: Shape, window: Window) -> Tensor:
     return record("avg_unpool2d", dx, (dy,), lambda grad: _sum_pool(grad, scale, window))
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     """Average over windows that are chosen to give this output size. None keeps an axis.
 
@@ -165,7 +174,7 @@ def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
         return avg_pool2d(input, (image[0] // wanted[0], image[1] // wanted[1]))
     check_floats("adaptive_avg_pool2d", input.array)
     tables = map(_average_taps, image, wanted)
-    return resampled(input, dict(enumerate(tables, input.ndim - 2)))
+    return like_images(resampled(input, dict(enumerate(tables, input.ndim - 2))), input)
 
 
 @lru_cache(maxsize=64)

@@ -12,6 +12,7 @@ from tinynet.core.tensor import Tensor
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.indexing import gathered
 from tinynet.ops.pointwise import Operand
+from tinynet.ops.shape import reshaped_to_read
 
 
 def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -> Tensor:
@@ -28,7 +29,7 @@ def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -
     )
 
 
-@op(tn=True, method=True, operator="matmul")
+@op(tn=True, method=True, operator="matmul", widen=True)
 def matmul(input: Operand, other: Operand) -> Tensor:
     """``input @ other``: matrices on the last two axes, and the rest broadcast.
 
@@ -47,7 +48,8 @@ def matmul(input: Operand, other: Operand) -> Tensor:
     if a.shape[:-2] == b.shape[:-2]:
         return _product(a, b)
     if b.ndim == 2:
-        return _product(a.flatten(0, -2), b).reshape(*a.shape[:-1], b.shape[1])
+        rows = reshaped_to_read(a, (math.prod(a.shape[:-1]), a.shape[-1]))
+        return _product(rows, b).reshape(*a.shape[:-1], b.shape[1])
     batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return _product(a.expand(*batch, -1, -1), b.expand(*batch, -1, -1))
 
@@ -89,7 +91,7 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     return input.unsqueeze(1) * vec2
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """``input @ weight.T + bias``, over the last axis of `input`.
 
@@ -104,7 +106,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"but their shapes are {x.shape} and {w.shape}"
         )
     if x.ndim != 2:
-        rows = input.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+        rows = reshaped_to_read(input, (math.prod(x.shape[:-1]), x.shape[-1]))
         return linear(rows, weight, bias).reshape(*x.shape[:-1], len(w))
     return record(
         "linear",
@@ -121,7 +123,7 @@ def bias_gradient(grad: Tensor) -> Tensor:
     return grad.sum((0, *range(2, grad.array.ndim)))
 
 
-@op(tn=True)
+@op(tn=True, widen=True)
 def einsum(equation: str, *operands: Tensor) -> Tensor:
     """A sum of products in Einstein's notation, such as ``"bij,bjk->bik"``, from left to right.
 
@@ -129,9 +131,10 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
     >>> tn.einsum("ij,ij->i", m, m)
     tensor([35., 56.])
     """
-    tensors = operands[0] if operands and isinstance(operands[0], list | tuple) else operands
-    terms, output = parsed_equation(equation, [as_tensor(x).ndim for x in tensors])
-    factors = [_diagonal(as_tensor(x), term) for x, term in zip(tensors, terms, strict=True)]
+    if len(operands) == 1 and isinstance(operands[0], list | tuple):
+        return einsum(equation, *map(as_tensor, operands[0]))
+    terms, output = parsed_equation(equation, [as_tensor(x).ndim for x in operands])
+    factors = [_diagonal(as_tensor(x), term) for x, term in zip(operands, terms, strict=True)]
     sizes: dict[str, int] = {}
     for x, term in factors:
         for letter, size in zip(term, x.shape, strict=True):
@@ -149,13 +152,22 @@ def einsum(equation: str, *operands: Tensor) -> Tensor:
         x = x.sum(list(range(len(kept), len(term)))) if rest else x
         return x.reshape([math.prod(sizes[letter] for letter in group) for group in groups])
 
+    def spread(x: Tensor, term: str, letters: list[str]) -> Tensor:
+        """With one axis for each of `letters`, of length 1 if `term` lacks it."""
+        return arranged(x, term, *[letter if letter in term else "" for letter in letters])
+
     a, left = factors[0]
     for position, (b, right) in enumerate(factors[1:], 2):
         later = output + "".join(term for _, term in factors[position:])
-        batch = "".join(i for i in left if i in right and i in later)
+        kept = [i for i in dict.fromkeys(later) if i in left + right]
         inner = "".join(i for i in left if i in right and i not in later)
-        rows = "".join(i for i in left if i not in right and i in later)
-        columns = "".join(i for i in right if i not in left and i in later)
+        if math.prod(sizes[i] for i in inner) == 1:  # nothing is summed
+            a = spread(a, left, kept) * spread(b, right, kept)
+            left = "".join(kept)
+            continue
+        batch = "".join(i for i in kept if i in left and i in right)
+        rows = "".join(i for i in kept if i not in right)
+        columns = "".join(i for i in kept if i not in left)
         a, b = arranged(a, left, batch, rows, inner), arranged(b, right, batch, inner, columns)
         left = batch + rows + columns
         a = _product(a, b).reshape([sizes[letter] for letter in left])

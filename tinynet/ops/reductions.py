@@ -123,7 +123,7 @@ def _extreme(kind: str, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
     return record(f"a{kind}", best, (x,), gradient, saved=(x,), save_output=True)
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, widen=True)
 def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The largest value. Ties split the gradient evenly.
 
@@ -136,7 +136,7 @@ def amax(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     return _extreme("max", input, dim, keepdim)
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, widen=True)
 def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """The smallest value. Ties split the gradient evenly.
 

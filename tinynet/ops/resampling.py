@@ -10,6 +10,7 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.layouts import like_images
 from tinynet.core.checks import check_floats
 from tinynet.core.devices import device
 from tinynet.core.dtypes import Array, DType, float32, int64
@@ -17,7 +18,7 @@ from tinynet.core.tensor import Tensor
 from tinynet.ops.indexing import take
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def interpolate(
     input: Tensor,
     size: Any = None,
@@ -50,7 +51,7 @@ def interpolate(
     targets = dict(enumerate(_targets(lengths, size, scale_factor), 2))
     if mode == "nearest":
         indices = {i: _nearest(input.shape[i], *targets[i], input.device) for i in targets}
-        return take(input, indices, keep_layout=True)
+        return like_images(take(input, indices, keep_layout=True), input)
     check_floats("interpolate", input.array)
     tables = {}
     for axis, (count, ratio) in targets.items():
@@ -61,7 +62,7 @@ def interpolate(
             ratio = (length - 1) / max(count - 1, 1)
         shift = 0.0 if align_corners or coordinates else 0.5
         tables[axis] = _linear_taps(length, count, ratio, shift)
-    return resampled(input, tables)
+    return like_images(resampled(input, tables), input)
 
 
 @lru_cache(maxsize=64)

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Callable
 from typing import Any
 
 from tinynet import dispatch
@@ -12,7 +13,7 @@ from tinynet.core.devices import DeviceLike, resolve
 from tinynet.core.dtypes import DType, Shape, checked_dtype, float16, float32, int64
 from tinynet.core.random import Generator, next_key, stream
 from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops.creation import checked_size, options_like
+from tinynet.ops.creation import checked_size, made_like
 from tinynet.ops.importing import tensor
 
 _HALF_STEPS = 2**11  # float16 holds every multiple of 1 / this below 1
@@ -109,7 +110,7 @@ def rand_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.rand_like(tn.zeros(2, 3)).shape
     (2, 3)
     """
-    return rand(**options_like(input, options))
+    return made_like(input, rand, options)
 
 
 def randn_like(input: Tensor, **options: Any) -> Tensor:
@@ -118,7 +119,11 @@ def randn_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.randn_like(tn.zeros(2).double()).dtype
     dtype('float64')
     """
-    return randn(**options_like(input, options))
+    return made_like(input, randn, options)
+
+
+def _draws_for(x: Tensor, draw_like: Callable[..., Tensor], generator: Generator | None) -> Tensor:
+    return draw_like(x, generator=generator, dtype=float32 if x.dtype == float16 else None)
 
 
 @op(method=True)
@@ -133,7 +138,7 @@ def normal_(
     if std < 0:
         raise ValueError(f"std must not be negative, but got {std}")
     check_writable(input)
-    return input.copy_(randn_like(input, generator=generator) * std + mean)
+    return input.copy_(_draws_for(input, randn_like, generator) * std + mean)
 
 
 @op(method=True)
@@ -148,7 +153,7 @@ def uniform_(
     if b < a:
         raise ValueError(f"a must not exceed b, but got {a} and {b}")
     check_writable(input)
-    return input.copy_(rand_like(input, generator=generator) * (b - a) + a)
+    return input.copy_(_draws_for(input, rand_like, generator) * (b - a) + a)
 
 
 @op(tn=True, method=True)
@@ -160,7 +165,7 @@ def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
     """
     check_floats("bernoulli", input.array)
     dispatch.check_range("probability", input.array, 0, 1)
-    return (rand_like(input, generator=generator) < input).to(input.dtype)
+    return (_draws_for(input, rand_like, generator) < input).to(input.dtype)
 
 
 @op(tn=True, method=True)

@@ -10,11 +10,11 @@ from typing import Any
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.declaring import method
-from tinynet.autograd.views import record_slice, record_view
+from tinynet.autograd.layouts import promised, reveal
+from tinynet.autograd.views import record_slice, record_view, record_view_copy
 from tinynet.core.checks import as_shape, checked_axes, checked_axis
 from tinynet.core.dtypes import Array, Shape, result_type
-from tinynet.core.graph import Storage
-from tinynet.core.layout import can_view, inverse
+from tinynet.core.layout import can_view, expanded, inverse
 from tinynet.core.tensor import Tensor
 
 
@@ -26,10 +26,40 @@ def contiguous(input: Tensor) -> Tensor:
     >>> x.T.contiguous().is_contiguous()
     True
     """
-    if input.array.flags.c_contiguous:
-        return input
-    copy = dispatch.copy(input.array, tuple(range(input.ndim)))
-    return record("contiguous", copy, (input,), lambda grad: grad)
+    if not promised(input).flags.c_contiguous:
+        return _row_major_copy(input)
+    if not input.array.flags.c_contiguous:
+        reveal(input)
+    return input
+
+
+def _row_major_copy(x: Tensor) -> Tensor:
+    copy = dispatch.copy(x.array, tuple(range(x.ndim)))
+    return record("contiguous", copy, (x,), lambda grad: grad, saved=())
+
+
+def _can_share(x: Tensor, shape: Shape) -> bool:
+    """Whether PyTorch could view x in `shape`. If so, we can too once this returns."""
+    if x._shadow is None:
+        return can_view(x.array, shape)
+    if not can_view(promised(x), shape):
+        return False
+    if not can_view(x.array, shape):
+        reveal(x)
+    return True
+
+
+def reshaped_to_read(x: Tensor, shape: Shape) -> Tensor:
+    """:func:`reshape` for an op's own use. It goes by the real layout, and moves nothing."""
+    old, array = x.array.shape, x.array
+    if not can_view(array, shape):
+        array = dispatch.copy(array, tuple(range(array.ndim)))
+    result = record(
+        "reshape", array.reshape(shape), (x,), lambda g: reshaped_to_read(g, old), saved=()
+    )
+    if array is x.array:
+        result._storage = x._storage
+    return result
 
 
 @op(tn=True, method=True, variadic=True)
@@ -42,7 +72,7 @@ def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     """
     old = input.array.shape
     new = _completed(as_shape((shape,)), old)
-    source = input if can_view(input.array, new) else contiguous(input)
+    source = input if _can_share(input, new) else _row_major_copy(input)
     return record_view("reshape", source, lambda x: x.reshape(new), lambda g: reshape(g, old))
 
 
@@ -56,16 +86,13 @@ def view(input: Tensor, shape: Sequence[int]) -> Tensor:
     """
     old = input.array.shape
     new = _completed(as_shape((shape,)), old)
-    if can_view(input.array, new):
+    if _can_share(input, new):
         return reshape(input, new)
 
     def step(x: Array) -> Array:
         return dispatch.copy(x, tuple(range(x.ndim))).reshape(new)
 
-    result = record_view("view", input, step, lambda grad: reshape(grad, old))
-    result._storage = Storage()
-    result._storage.is_view_copy = True
-    return result
+    return record_view_copy(input, step, lambda grad: reshape(grad, old))
 
 
 @lru_cache(maxsize=1024)
@@ -218,10 +245,10 @@ def expand(input: Tensor, size: Sequence[int]) -> Tensor:
     >>> tn.tensor([[1], [2]]).expand(-1, 3).tolist()
     [[1, 1, 1], [2, 2, 2]]
     """
-    shape, xp = _grown(input.array.shape, as_shape((size,))), input.xp
+    shape = _grown(input.array.shape, as_shape((size,)))
     if math.prod(shape) == input.array.size:  # nothing repeats, so it stays writable
         return reshape(input, shape)
-    return record_view("expand", input, lambda x: xp.broadcast_to(x, shape), lambda grad: grad)
+    return record_view("expand", input, lambda x: expanded(x, shape), lambda grad: grad)
 
 
 @lru_cache(maxsize=1024)

@@ -2,6 +2,7 @@
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.layouts import promise
 from tinynet.core.tensor import Tensor, wrap
 
 
@@ -20,10 +21,10 @@ def _softmax(name: str, x: Tensor, dim: int | None, log: bool) -> Tensor:
         return [y * (grad - (grad * y).sum(axis, keepdim=True))]
 
     y = dispatch.softmax(x.array, axis, log)
-    return record(name, y, (x,), kernel, higher_order=formula, saved=(), save_output=True)
+    return promise(record(name, y, (x,), kernel, higher_order=formula, saved=(), save_output=True))
 
 
-@op(tn=True, F=True, method=True)
+@op(tn=True, F=True, method=True, widen=True)
 def softmax(input: Tensor, dim: int | None = None) -> Tensor:
     """``exp(input)`` over its sum along `dim`.
 
@@ -34,7 +35,7 @@ def softmax(input: Tensor, dim: int | None = None) -> Tensor:
     return _softmax("softmax", input, dim, log=False)
 
 
-@op(tn=True, F=True, method=True)
+@op(tn=True, F=True, method=True, widen=True)
 def log_softmax(input: Tensor, dim: int | None = None) -> Tensor:
     """The logarithm of :func:`softmax`, without its underflow.
 

@@ -2,6 +2,7 @@
 
 from tinynet import dispatch
 from tinynet.autograd import op
+from tinynet.autograd.layouts import like_operands
 from tinynet.core.checks import checked_axis
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.reductions import Selection, selected
@@ -15,7 +16,7 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool
     >>> tn.argsort(m[0])
     tensor([0, 2, 1])
     """
-    return wrap(dispatch.sort(input.array, dim, descending)).contiguous()
+    return like_operands(wrap(dispatch.sort(input.array, dim, descending)), [input])
 
 
 @op(tn=True, method=True)
@@ -26,7 +27,8 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = 
     >>> tn.sort(m[0], descending=True).values
     tensor([5., 3., 1.])
     """
-    return selected(input, dim, wrap(dispatch.sort(input.array, dim, descending)), keepdim=True)
+    found = selected(input, dim, wrap(dispatch.sort(input.array, dim, descending)), keepdim=True)
+    return Selection(*(like_operands(part, [input]) for part in found))
 
 
 @op(tn=True, method=True)

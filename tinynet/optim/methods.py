@@ -8,10 +8,15 @@ from collections.abc import Iterable
 from typing import Any
 
 from tinynet import dispatch
-from tinynet.core.dtypes import Array
+from tinynet.core.dtypes import Array, float32
 from tinynet.core.tensor import Tensor
 from tinynet.ops.importing import as_tensor
 from tinynet.optim.optimizer import Group, Optimizer
+
+
+def _new_moment(parameter: Tensor) -> Tensor:
+    """Zeros in the parameter's layout, and in at least float32."""
+    return parameter.detach().to(max(parameter.dtype, float32)).clone().zero_()
 
 
 class _Method(Optimizer):
@@ -52,12 +57,13 @@ class _Method(Optimizer):
             result["step"] = int(state["step"])
         for key in self._moments:
             if state.get(key) is not None:
-                values = as_tensor(state[key], parameter.dtype, parameter.device)
+                moment = _new_moment(parameter)
+                values = as_tensor(state[key], moment.dtype, parameter.device)
                 if values.shape != parameter.shape:
                     raise ValueError(
                         f"{label}: {key} has shape {values.shape}, not {parameter.shape}"
                     )
-                result[key] = parameter.detach().clone().copy_(values)  # in the parameter's layout
+                result[key] = moment.copy_(values)
         return result
 
     def _prepare(self, group: Group, parameters: list[Tensor]) -> None:
@@ -79,7 +85,7 @@ class _Method(Optimizer):
             for name in names:
                 moment = state.get(name)
                 if moment is None:
-                    moment = state[name] = parameter.detach().clone().zero_()
+                    moment = state[name] = _new_moment(parameter)
                 row.append(moment.array)
             rows.append(row)
         return rows

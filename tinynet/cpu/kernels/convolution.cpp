@@ -183,4 +183,5 @@ void define_convolution(nb::module_& module) {
   define(module, "conv2d", conv2d);
   define(module, "conv2d_input_grad", conv2d_input_grad);
   define(module, "conv2d_weight_grad", conv2d_weight_grad);
+  module.def("set_winograd", [](bool is_enabled) { winograd::is_enabled = is_enabled; });
 }

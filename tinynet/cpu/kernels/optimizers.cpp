@@ -85,6 +85,7 @@ nb::object rmsprop_step(const nb::sequence& rows, double lr, double alpha, doubl
       auto& mean = state[momentum ? 2 : 1];
       mean = T(alpha) * mean + T(1 - alpha) * step;
       variance -= mean * mean;
+      variance = variance < 0 ? 0 : variance;  // rounding can take it below
     }
     step /= vector_sqrt(variance) + T(eps);
     if (momentum) step = state[1] = T(momentum) * state[1] + step;

@@ -8,6 +8,8 @@
 #include <chrono>
 #include <cstdlib>
 #include <exception>
+#include <list>
+#include <map>
 #include <mutex>
 #ifdef _OPENMP
 #include <omp.h>
@@ -43,22 +45,57 @@ thread_local StallMonitor stall_monitor;
 
 struct alignas(64) Block {  // the header in front of each allocation
   size_t bytes;
+  std::list<Block*>::iterator by_age;  // its places in the cache, while it is there
+  std::multimap<size_t, Block*>::iterator by_size;
 };
 
 struct Cache {
   static constexpr size_t kLimit = size_t(1) << 30;
   std::mutex lock;
-  std::vector<Block*> blocks;  // oldest first
+  std::list<Block*> by_age;               // oldest first
+  std::multimap<size_t, Block*> by_size;  // and so are those of one size
   size_t cached = 0, live = 0, peak = 0;
+
+  Block* remove(Block* block) {
+    by_age.erase(block->by_age);
+    by_size.erase(block->by_size);
+    cached -= block->bytes;
+    return block;
+  }
+
+  // The newest of the smallest blocks that hold `bytes`, unless they would waste over half.
+  Block* take(size_t bytes) {
+    const auto smallest = by_size.lower_bound(bytes);
+    if (smallest == by_size.end() || smallest->first > 2 * bytes) return nullptr;
+    return remove(std::prev(by_size.upper_bound(smallest->first))->second);
+  }
+
+  void add(Block* block) noexcept try {
+    std::list<Block*> place{block};
+    block->by_size = by_size.emplace(block->bytes, block);
+    block->by_age = place.begin();
+    by_age.splice(by_age.end(), place);
+    cached += block->bytes;
+  } catch (const std::bad_alloc&) {
+    std::free(block);
+  }
 
   // Frees old blocks until all that is held is within 1.5 times the most that was ever in use.
   void trim() {
-    auto block = blocks.begin();
-    for (; block != blocks.end() && (cached > kLimit || cached + live > peak + peak / 2); ++block) {
-      cached -= (*block)->bytes;
-      std::free(*block);
+    while (cached > kLimit || cached + live > peak + peak / 2) std::free(remove(by_age.front()));
+  }
+
+  // New memory, for which the cache gives up its own if it must.
+  Block* allocate(size_t bytes) {
+    void* memory;
+    while (!(memory = std::aligned_alloc(4096, bytes))) {
+      if (by_age.empty()) throw std::bad_alloc();
+      while (!by_age.empty()) std::free(remove(by_age.front()));
     }
-    blocks.erase(blocks.begin(), block);
+#ifdef MADV_HUGEPAGE
+    if (bytes >= 4 << 20) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+    return new (memory) Block{bytes, {}, {}};
   }
 };
 Cache& cache = *new Cache;  // never destroyed: arrays may outlive this library's statics
@@ -72,23 +109,8 @@ void return_memory(void* memory) { ::operator delete(memory, std::align_val_t(64
 void* take_memory(size_t bytes) {
   bytes = round_up(bytes + sizeof(Block), 4096);
   std::lock_guard guard(cache.lock);
-  auto fits = [&](Block* block) { return block->bytes == bytes; };
-  auto roomy = [&](Block* block) { return block->bytes > bytes && block->bytes <= 2 * bytes; };
-  auto found = std::find_if(cache.blocks.rbegin(), cache.blocks.rend(), fits);
-  if (found == cache.blocks.rend()) found = std::find_if(cache.blocks.rbegin(), found, roomy);
-  Block* block;
-  if (found != cache.blocks.rend()) {
-    block = *found;
-    cache.blocks.erase(std::next(found).base());
-    cache.cached -= block->bytes;
-  } else {
-    block = static_cast<Block*>(std::aligned_alloc(4096, bytes));
-    if (!block) throw std::bad_alloc();
-#ifdef MADV_HUGEPAGE
-    if (bytes >= 4 << 20) madvise(block, bytes, MADV_HUGEPAGE);
-#endif
-    block->bytes = bytes;
-  }
+  Block* block = cache.take(bytes);
+  if (!block) block = cache.allocate(bytes);
   cache.live += block->bytes;
   cache.peak = std::max(cache.peak, cache.live);
   cache.trim();
@@ -98,9 +120,8 @@ void* take_memory(size_t bytes) {
 void return_memory(void* memory) {
   Block* block = static_cast<Block*>(memory) - 1;
   std::lock_guard guard(cache.lock);
-  cache.blocks.push_back(block);
   cache.live -= block->bytes;
-  cache.cached += block->bytes;
+  cache.add(block);
   cache.trim();
 }
 #endif

@@ -8,6 +8,8 @@
 // but 4x4 ones have six times the rounding error.
 #pragma once
 
+#include <atomic>
+
 #include "blocks.h"
 
 namespace winograd {
@@ -69,13 +71,15 @@ struct Planes {
   }
 };
 
+std::atomic<bool> is_enabled = true;
+
 // The transforms repay only where there are enough channels, and enough tiles to a filter.
 bool suits(const auto& x, const auto& y, const Taps& down, const Taps& across, Index groups) {
   auto plain = [](const Taps& taps) {
     return taps.count() == 3 && taps.step == 1 && taps.reach(1) == 3;
   };
-  return groups == 1 && plain(down) && plain(across) && x.channels >= 16 && y.channels >= 8 &&
-         std::min(y.height, y.width) >= 4 && y.count * y.height * y.width >= 192;
+  return is_enabled && groups == 1 && plain(down) && plain(across) && x.channels >= 16 &&
+         y.channels >= 8 && std::min(y.height, y.width) >= 4 && y.count * y.height * y.width >= 192;
 }
 
 // The blocks of a convolution whose windows are the input tiles.

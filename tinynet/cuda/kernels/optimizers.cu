@@ -61,6 +61,7 @@ __global__ void rmsprop_step(Table table, double lr, double alpha, double eps, d
     if (centered) {
       const T mean = state[2] = T(alpha) * state[2] + T(1 - alpha) * step;
       variance -= mean * mean;
+      if (variance < 0) variance = 0;  // rounding can take it below
     }
     step /= sqrt(variance) + T(eps);
     if (momentum) step = state[1] = T(momentum) * state[1] + step;
