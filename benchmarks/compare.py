@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from programs import PROGRAMS
 from workloads import BATCH_NORMS, NETS, SWEEP
 
 import tinynet as tn
@@ -29,7 +30,8 @@ from tinynet.core.modes import observe
 
 # "torch" is channels-last and "torch-nchw" is not. The faster one counts as PyTorch eager.
 LIBRARIES = ["tinynet", "torch", "torch-nchw", "torch.compile", "jax", "tinygrad"]
-GROUPS = {"nets": NETS, "batch-norm": BATCH_NORMS, "sweep": SWEEP}
+BASELINE = "tinynet-before"
+GROUPS = {"programs": PROGRAMS, "nets": NETS, "batch-norm": BATCH_NORMS, "sweep": SWEEP}
 
 
 def prepare(name: str, batch_factor: int) -> tuple[dict[str, Any], float]:
@@ -40,13 +42,19 @@ def prepare(name: str, batch_factor: int) -> tuple[dict[str, Any], float]:
         random = np.random.default_rng(0)
         return {key: random.standard_normal(shape, np.float32) for key in "xy"}, 0
     tn.manual_seed(0)
-    workload, products = (NETS | SWEEP)[name], []
-    x, y = workload.batch(workload.input_shape[0] * batch_factor)
-    model = workload.build(tn.layers).eval()
+    products = []
+    if name in PROGRAMS:
+        workload, random = PROGRAMS[name], np.random.default_rng(0)
+        x, y = workload.x(random), workload.y(random)
+        model, inputs = workload.build(tn, tn.layers, tn.functional), (x, y)
+    else:
+        workload = (NETS | SWEEP)[name]
+        x, y = workload.batch(workload.input_shape[0] * batch_factor)
+        model, inputs = workload.build(tn.layers).eval(), (x,)
 
     def count(op: str, run: Any, args: Any, kwargs: Any) -> Any:
         result = run(*args, **kwargs)
-        if op.startswith(("conv", "linear", "matmul")):
+        if op.startswith(("conv", "linear", "matmul")) and not op.endswith("backward"):
             outputs = args[0] if "transpose" in op else result
             terms = args[0].shape[-1] if op == "matmul" else math.prod(args[1].shape[1:])
             passes = 1 + (args[0].requires_grad + 1) * bool(workload.optimizer)
@@ -54,7 +62,7 @@ def prepare(name: str, batch_factor: int) -> tuple[dict[str, Any], float]:
         return result
 
     with observe(count):
-        model(tn.from_numpy(x))
+        model(*map(tn.from_numpy, inputs))
     weights = {key: value.numpy() for key, value in model.state_dict().items()}
     return weights | {"x": x, "y": y}, 2 * sum(products)
 
@@ -66,7 +74,7 @@ def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> di
         for library in options.libraries
         if find_spec(library.replace("-", ".").split(".")[0])
         and (library != "torch-nchw" or (given["x"].ndim == 4 and name not in BATCH_NORMS))
-        and (library in LIBRARIES[:3] or (name in NETS and options.device == "cpu"))
+        and (library in [*LIBRARIES[:3], BASELINE] or (name in NETS and options.device == "cpu"))
     ]
     environment = os.environ | {"OMP_NUM_THREADS": str(options.threads)}
     if options.avx2:
@@ -83,8 +91,9 @@ def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> di
         for library in libraries:
             command = [sys.executable, Path(__file__).with_name("runner.py"), library, name, file]
             start, pipes = time.time(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+            path = {"PYTHONPATH": options.baseline} if library == BASELINE else {}
             runner = subprocess.Popen(
-                [*command, options.device], env=environment, text=True, **pipes
+                [*command, options.device], env=environment | path, text=True, **pipes
             )
             if not (line := stack.enter_context(runner).stdout.readline()):
                 print(f"{name}: {library} failed, and is left out", file=sys.stderr)
@@ -146,6 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"any of: {', '.join([*GROUPS, *every])}")
     parser.add_argument("--peers", nargs="*", default=LIBRARIES[1:], choices=LIBRARIES[1:])
+    parser.add_argument("--baseline", help="a folder with another version of tinynet, built")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, default=tn.get_num_threads())
     parser.add_argument("--avx2", action="store_true", help="keep tinynet and PyTorch to AVX2")
@@ -155,7 +165,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn")
     parser.add_argument("--chart", help="a picture file for the ratios to PyTorch")
     options = parser.parse_args()
-    options.libraries = ["tinynet", *options.peers]
+    options.libraries = ["tinynet", *options.peers, *[BASELINE] * bool(options.baseline)]
     names = [name for key in options.workloads or GROUPS for name in GROUPS.get(key, [key])]
     if unknown := set(names) - set(every):
         parser.error(f"there is no workload {unknown.pop()!r}")
@@ -167,7 +177,9 @@ def main() -> None:
     for name in names:
         given, flops = prepare(name, options.batch_factor)
         # BatchNorm must move as much memory as four copies do.
-        floor = flops / peak or 4 * copy_seconds(given["x"], options.threads)
+        floor = flops / peak
+        if name in BATCH_NORMS:
+            floor = 4 * copy_seconds(given["x"], options.threads)
         results = measure(name, given, options)
         for library, result in results.items():
             seconds, times = result["seconds"], result["times"]

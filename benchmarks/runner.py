@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from programs import PROGRAMS
 from workloads import BATCH_NORMS, NETS, SWEEP
 
 Step = Callable[[], Any]
@@ -16,8 +17,8 @@ Step = Callable[[], Any]
 def eager_step(
     tn: Any, library: str, name: str, given: dict[str, Any], device: str
 ) -> tuple[Step, list[Any]]:
-    """A step of ordinary model code, and the model's dropout layers. `tn` may be torch."""
-    is_torch = library != "tinynet"
+    """A step of ordinary model code, and the modules that draw noise. `tn` may be torch."""
+    is_torch = tn.__name__ == "torch"
     nn, F = (tn.nn, tn.nn.functional) if is_torch else (tn.layers, tn.functional)
     x, y = (tn.from_numpy(given.pop(key)).to(device) for key in ("x", "y"))
     if name in BATCH_NORMS:
@@ -29,19 +30,23 @@ def eager_step(
         inputs = [x.requires_grad_(), layer.weight, layer.bias]
         return lambda: tn.autograd.grad(layer(x), inputs, y)[0][:2, :2], []
 
-    workload = (NETS | SWEEP)[name]
-    model = workload.build(nn).to(device)
+    workload = (NETS | SWEEP | PROGRAMS)[name]
+    model = (workload.build(tn, nn, F) if name in PROGRAMS else workload.build(nn)).to(device)
     model.load_state_dict({key: tn.from_numpy(value) for key, value in given.items()})
-    dropouts = [layer for layer in model.modules() if isinstance(layer, nn.Dropout)]
     if library in ("torch", "torch.compile") and x.ndim == 4:
         model, x = model.to(memory_format=tn.channels_last), x.to(memory_format=tn.channels_last)
     if workload.optimizer is None:
         model.eval()
         return tn.inference_mode()(lambda: model(x)), []
-    optimizer = workload.make_optimizer(tn.optim, model, fused=True)
+    if name in PROGRAMS:
+        optimizer = getattr(tn.optim, workload.optimizer)(model.parameters(), fused=True)
+        noisy = [model]
+    else:
+        optimizer = workload.make_optimizer(tn.optim, model, fused=True)
+        noisy = [layer for layer in model.modules() if isinstance(layer, nn.Dropout)]
 
     def compute_loss() -> Any:
-        return F.cross_entropy(model(x), y)
+        return model(x, y) if name in PROGRAMS else F.cross_entropy(model(x), y)
 
     forward = tn.compile(compute_loss) if library == "torch.compile" else compute_loss
 
@@ -52,7 +57,7 @@ def eager_step(
         optimizer.step()
         return loss
 
-    return step, dropouts
+    return step, noisy
 
 
 def memory(field: str) -> float:
@@ -66,27 +71,25 @@ def main(library: str, name: str, file: str, device: str) -> None:
     if module.__name__ == "torch":
         module.backends.cudnn.benchmark, module.backends.cudnn.allow_tf32 = True, False
         import torch._dynamo  # noqa: F401 - its optimizers load this, which is no cost of training
-    before, given, dropouts = memory("VmRSS"), dict(np.load(file)), []
+    before, given, noisy = memory("VmRSS"), dict(np.load(file)), []
     if library in ("jax", "tinygrad"):
         import translations
 
         step = getattr(translations, f"{library}_step")(NETS[name], given)
     else:
-        step, dropouts = eager_step(module, library, name, given, device)
+        step, noisy = eager_step(module, library, name, given, device)
     wait = module.cuda.synchronize if device != "cpu" else lambda: None
 
     def answer(**message: Any) -> None:
         print(json.dumps(message), flush=True)
 
-    # The libraries draw different masks, so dropout is off for the steps that are compared.
-    chances = [vars(layer).pop("p") for layer in dropouts]
-    for layer in dropouts:
-        layer.p = 0.0
+    for part in noisy:  # the libraries draw different noise, so the compared steps have none
+        part.eval()
     outputs = [step().tolist()]
     first_step = time.time()
     outputs += [step().tolist() for _ in range(2)]
-    for layer, chance in zip(dropouts, chances, strict=True):
-        layer.p = chance
+    for part in noisy:
+        part.train()
     answer(outputs=outputs, first_step=first_step)
 
     for line in sys.stdin:
