@@ -72,7 +72,7 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
         chosen = run
         if pointwise or widen:
             for x in (*args, *kwargs.values()) if kwargs else args:
-                if isinstance(x, Tensor) and (x._shadow is not None or x.array.dtype == float16):
+                if isinstance(x, Tensor) and (x._shadow is not None or x.array.itemsize == 2):
                     chosen = with_care
         try:
             if mode.observer is None:

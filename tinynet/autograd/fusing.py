@@ -5,6 +5,7 @@ A formula is traced once, on tensors whose arrays are Symbols, which gives a pro
 """
 
 import inspect
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, cast
@@ -52,9 +53,14 @@ class fused:
         return result
 
     def reduce(
-        self, kind: str, axes: Shape, *args: Tensor | float, dtype: DType | None = None
+        self,
+        kind: str,
+        axes: Shape,
+        *args: Tensor | float,
+        keepdim: bool = True,
+        dtype: DType | None = None,
     ) -> Tensor:
-        """The "sum" or "mean" of the function over `axes`, which are kept at size 1.
+        """The "sum" or "mean" of the function over `axes`, which count from 0.
 
         >>> squared_error = tn.autograd.fused(lambda a, b: (a - b) ** 2)
         >>> squared_error.reduce("mean", (0,), tn.tensor([1.0, 5.0]), 2)
@@ -62,17 +68,20 @@ class fused:
         """
         values = values_of(args)
         array = dispatch.reduce(
-            kind, axes, *values, formula=self._program, keepdims=True, dtype=dtype
+            kind, axes, *values, formula=self._program, keepdims=keepdim, dtype=dtype
         )
+        if not mode.grad_enabled:
+            return wrap(array)
         shape = broadcast_shape([x.array for x in args if isinstance(x, Tensor)])
-        share = 1.0
-        for axis in axes if kind == "mean" else ():
-            share /= shape[axis] or 1
 
         def spread(grad: Tensor) -> Tensor:
-            return (grad if share == 1 else grad.to(max(grad.dtype, float32)) * share).expand(shape)
+            if kind == "mean":
+                grad = grad.to(max(grad.dtype, float32)) / math.prod(shape[i] for i in axes)
+            if 0 < grad.ndim < len(shape):
+                grad = grad.reshape([1 if i in axes else size for i, size in enumerate(shape)])
+            return grad.expand(shape)
 
-        return self._recorded(array, args, spread) if mode.grad_enabled else wrap(array)
+        return self._recorded(array, args, spread)
 
     @cached_property
     def _program(self) -> Program:
@@ -106,10 +115,10 @@ class fused:
         rules: list[Rule | None] = []
         saved: list[Any] = []
         for position, parent in enumerate(parents_of(args)):
-            if parent is None or not self._derivative(position)._reads[-1]:
+            derivative = parent and self._derivative(position)
+            if not (parent and derivative and derivative._reads[-1]):
                 rules.append(None)
                 continue
-            derivative = self._derivative(position)
             # An argument that the gradient does not read may be overwritten, or freed.
             kept = [x if is_read else 0.0 for x, is_read in zip(args, derivative._reads)]  # noqa: B905
             rules.append(_rule(derivative, kept, parent.dtype, spread))

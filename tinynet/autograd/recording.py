@@ -7,7 +7,7 @@ from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
 from tinynet.core.dtypes import Array
-from tinynet.core.graph import Node, Rule, Storage
+from tinynet.core.graph import Node, Rule
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
 
@@ -71,11 +71,13 @@ def record(
         gradients = (*gradients, higher_order)
     if saved is None:
         saved = _held_by(gradients, inputs, result)
+    versions = node.saved = []
+    for x in saved:
+        if isinstance(x, Tensor):
+            versions.append((x._storage, x._storage.version))
     if save_output:
         node.outputs = [(array, result._storage)]
-        saved = (*saved, result)
-    if saved:
-        node.saved = _versions(saved)
+        versions.append((result._storage, 0))
     return result
 
 
@@ -113,7 +115,7 @@ def record_outputs(
             result._node = child
     if save_output:
         node.outputs = [(result.array, result._storage) for result in results]
-        node.saved = [*(node.saved or ()), *_versions(results)]
+        node.saved = [*(node.saved or ()), *[(result._storage, 0) for result in results]]
     return results
 
 
@@ -132,10 +134,6 @@ def parents_of(inputs: Sequence[object]) -> list[Node | None]:
         else:
             parents.append(None)
     return parents
-
-
-def _versions(tensors: Iterable[object]) -> list[tuple[Storage, int]]:
-    return [(x._storage, x._storage.version) for x in tensors if isinstance(x, Tensor)]
 
 
 def _held_by(

@@ -4,6 +4,7 @@ import operator
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def check_output(name: str, what: str, array: Array | None, like: Array) -> None
 
 def checked_axis(axis: int, ndim: int) -> int:
     """`axis`, counted from the front."""
-    if not isinstance(axis, int | np.integer):
+    if type(axis) is not int and not isinstance(axis, int | np.integer):
         raise TypeError(f"an axis must be an integer, but got {axis!r}")
     if not -ndim <= axis < ndim:
         raise IndexError(f"axis {axis} is out of range for a tensor with {ndim} axes")
@@ -75,7 +76,7 @@ def checked_axes(axes: Any, ndim: int) -> tuple[int, ...]:
 
 def as_shape(size: tuple[Any, ...]) -> Shape:
     """The shape meant by ``f(2, 3)`` or ``f((2, 3))``."""
-    if len(size) == 1 and isinstance(size[0], tuple | list):
+    if len(size) == 1 and isinstance(size[0], (tuple, list)):
         size = tuple(size[0])
     try:
         return tuple(map(operator.index, size))
@@ -83,13 +84,17 @@ def as_shape(size: tuple[Any, ...]) -> Shape:
         raise TypeError(f"sizes and axes must be integers, but got {size}") from None
 
 
+_broadcast_shapes = lru_cache(maxsize=1024)(np.broadcast_shapes)
+
+
 def broadcast_shape(arrays: Sequence[Array]) -> Shape:
     """The shape that `arrays` broadcast to."""
-    shapes = {array.shape for array in arrays}
-    if len(shapes) == 1:
-        return shapes.pop()
+    shape = arrays[0].shape if arrays else ()
     try:
-        return np.broadcast_shapes(*shapes)
+        for array in arrays:
+            if array.shape != shape:
+                shape = _broadcast_shapes(shape, array.shape)
+        return shape
     except ValueError:
         listed = " and ".join(str(array.shape) for array in arrays)
         raise ValueError(

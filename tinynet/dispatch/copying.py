@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tinynet import cpu
 from tinynet.core import devices
@@ -20,11 +21,7 @@ def empty(
     >>> dispatch.empty((2, 3), tn.float32, tn.device("cpu")).shape
     (2, 3)
     """
-    shape, dtype = tuple([operator.index(size) for size in shape]), checked_dtype(dtype)
-    if shape and min(shape) < 0:
-        raise ValueError(f"empty: a shape cannot have a negative size, but got {shape}")
-    if order is not None and sorted(order) != list(range(len(shape))):
-        raise ValueError(f"empty: order must list each of {len(shape)} axes once, but is {order}")
+    shape, dtype = _checked_layout(tuple(shape), dtype, order and tuple(order))
     place = devices.resolve(device)
     if place.type == "cpu" and library.kernels is not None and 0 not in shape:
         return library.kernels.empty(shape, dtype, order)
@@ -32,6 +29,16 @@ def empty(
         if order is None:
             return xp.empty(shape, dtype)
         return xp.empty([shape[axis] for axis in order], dtype).transpose(inverse(order))
+
+
+@lru_cache(maxsize=1024)
+def _checked_layout(shape: Shape, dtype: DType, order: Shape | None) -> tuple[Shape, DType]:
+    shape = tuple([operator.index(size) for size in shape])
+    if shape and min(shape) < 0:
+        raise ValueError(f"empty: a shape cannot have a negative size, but got {shape}")
+    if order is not None and sorted(order) != list(range(len(shape))):
+        raise ValueError(f"empty: order must list each of {len(shape)} axes once, but is {order}")
+    return shape, checked_dtype(dtype)
 
 
 def full(shape: Sequence[int], value: float, dtype: DType, device: devices.device) -> Array:

@@ -45,7 +45,10 @@ def map(
     >>> dispatch.map("sqrt", x), dispatch.map("where(a > 2, a * b, 0)", x, 10)
     (array([1., 2.]), array([ 0., 40.]))
     """
-    plan = planned(formula, dtype if out is None else getattr(out, "dtype", None), inputs)
+    if out is not None:
+        dtype = getattr(out, "dtype", None)
+    plan = _plans.get((formula, dtype, library.type_signature(inputs)))  # spares a call
+    plan = plan or planned(formula, dtype, inputs)
     if plan.number_range:
         _check_numbers(plan, inputs)
     result = plan.tuned(inputs, out)

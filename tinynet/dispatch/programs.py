@@ -28,6 +28,19 @@ def _special(name: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
+def _normal_cdf(xp: Any, x: Any) -> Any:
+    return _special("erfc")(xp, x * -math.sqrt(0.5)) / 2
+
+
+def _gelu_slope(xp: Any, x: Any) -> Any:
+    return _normal_cdf(xp, x) + x * xp.exp(x * x / -2) / math.sqrt(2 * math.pi)
+
+
+def _silu_slope(xp: Any, x: Any) -> Any:
+    gate = _sigmoid(xp, x)
+    return gate * (1 + x * (1 - gate))
+
+
 class ScalarFunction(NamedTuple):
     portable: str | Callable[..., Any]  # its name in NumPy and CuPy, or a function of xp and more
     arity: int = 1
@@ -63,6 +76,12 @@ FUNCTIONS = {
     "sigmoid": ScalarFunction(_sigmoid, gives="float"),
     "erf": ScalarFunction(_special("erf"), gives="float"),
     "erfc": ScalarFunction(_special("erfc"), gives="float"),
+    # These could be formulas, but whole nets wait on them, and one step takes half the time.
+    "leak": ScalarFunction(lambda xp, a, b, slope: xp.where(a > 0, b, b * slope), 3, gives="float"),
+    "gelu": ScalarFunction(lambda xp, x: x * _normal_cdf(xp, x), gives="float"),
+    "gelu_slope": ScalarFunction(_gelu_slope, gives="float"),
+    "silu": ScalarFunction(lambda xp, x: x * _sigmoid(xp, x), gives="float"),
+    "silu_slope": ScalarFunction(_silu_slope, gives="float"),
     "eq": ScalarFunction("equal", 2, gives="bool"),
     "ne": ScalarFunction("not_equal", 2, gives="bool"),
     "lt": ScalarFunction("less", 2, gives="bool"),
@@ -82,9 +101,14 @@ FUNCTIONS = {
 class Symbol:
     """Stands for an array while a formula is written down: an input, or a function of Terms."""
 
-    shape, strides, ndim, size = (), (), 0, 1
+    function: str
+    arguments: "tuple[Term, ...]"
+    shape, strides, ndim, size, itemsize = (), (), 0, 1, 8
 
     def __init__(self, function: str = "input", *arguments: "Term", dtype: DType = float64) -> None:
+        match function, arguments:
+            case "where", (Symbol(function="ne", arguments=(test, 0)), a, b):
+                arguments = test, a, b  # it compares with 0 anyway
         self.function, self.arguments, self.dtype = function, arguments, dtype
 
 

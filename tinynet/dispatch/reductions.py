@@ -36,7 +36,7 @@ def reduce(
     (array([3., 6.]), array([ 1., 29.]))
     """
     plan = planned(formula, dtype, inputs)
-    arrays = [x for x in inputs if is_array(x)]
+    arrays = [*filter(is_array, inputs)]
     if not arrays:
         raise TypeError("reduce: expected at least one array")
     axes, kept, dropped, count = _shapes(kind, broadcast_shape(arrays), tuple(axes))

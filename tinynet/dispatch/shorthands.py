@@ -24,12 +24,9 @@ ACTIVATIONS = {
     "relu": ("maximum(a, 0)", "where(a <= 0, 0, c)"),
     "sigmoid": ("sigmoid(a)", "c * a * (1 - a)"),
     "tanh": ("tanh(a)", "c * (1 - a * a)"),
-    "leaky_relu": ("where(a > 0, a, b * a)", "where(a > 0, c, b * c)"),
-    "gelu": (
-        "a * (erfc(a * -0.7071067811865476) / 2)",
-        "c * (erfc(a * -0.7071067811865476) / 2 + a * exp(a * a / -2) * 0.3989422804014327)",
-    ),
-    "silu": ("a * sigmoid(a)", "c * sigmoid(a) * (1 + a * (1 - sigmoid(a)))"),
+    "leaky_relu": ("leak(a, a, b)", "leak(a, c, b)"),
+    "gelu": ("gelu(a)", "gelu_slope(a) * c"),
+    "silu": ("silu(a)", "silu_slope(a) * c"),
     "erf": ("erf(a)", "c * exp(-a * a) * 1.1283791670955126"),
 }
 

@@ -7,16 +7,21 @@ from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
 from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.checks import check_floats
+from tinynet.core.dtypes import Array
 from tinynet.core.layout import inverse
 from tinynet.core.random import next_key
 from tinynet.core.tensor import Tensor
-from tinynet.ops.pointwise import floats, private, where
+from tinynet.ops.pointwise import floats, from_input, private, where
 
-# The saved tensor comes first in these, so that the gradient takes its layout.
+# The saved output comes first in these, so that the gradient takes its layout.
 _tanh_gradient = fused(lambda y, grad: grad * (1 - y * y))
 _sigmoid_gradient = fused(lambda y, grad: grad * y * (1 - y))
 _erf_gradient = fused(lambda x, grad: grad * (-x * x).exp() * (2 / math.sqrt(math.pi)))
-relu_gradient = fused(lambda y, grad: where(y <= 0, 0, grad))
+relu_gradient = fused(lambda y, grad: where(y != 0, grad, 0))
+
+
+def _from_output(name: str, y: Array, x: Tensor, gradient: fused) -> Tensor:
+    return record(name, y, (x,), lambda grad, y: gradient(y, grad), saved=(), save_output=True)
 
 
 @op(tn=True, F=True, method=True, inplace=True, pointwise=True, widen=True)
@@ -28,7 +33,9 @@ def tanh(input: Tensor) -> Tensor:
     tensor([-0.7616,  0.    ,  0.964 ])
     """
     y = dispatch.map("tanh", input.array)
-    return record("tanh", y, (input,), lambda grad, y: _tanh_gradient(y, grad), save_output=True)
+    return record(
+        "tanh", y, (input,), lambda grad, y: _tanh_gradient(y, grad), saved=(), save_output=True
+    )
 
 
 @op(tn=True, F=True, method=True, inplace=True, pointwise=True, widen=True)
@@ -40,7 +47,9 @@ def sigmoid(input: Tensor) -> Tensor:
     tensor([0.2689, 0.5   , 0.8808])
     """
     y = dispatch.map("sigmoid", input.array)
-    return record("sigmoid", y, (input,), lambda g, y: _sigmoid_gradient(y, g), save_output=True)
+    return record(
+        "sigmoid", y, (input,), lambda g, y: _sigmoid_gradient(y, g), saved=(), save_output=True
+    )
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True)
@@ -53,8 +62,7 @@ def erf(input: Tensor) -> Tensor:
     >>> tn.erf(x)
     tensor([-0.8427,  0.    ,  0.9953])
     """
-    y = dispatch.map("erf", input.array)
-    return record("erf", y, (input,), lambda grad: _erf_gradient(input, grad))
+    return from_input("erf", input, _erf_gradient)
 
 
 @op(tn=True, F=True, method=True, pointwise=True)
@@ -67,7 +75,9 @@ def relu(input: Tensor, inplace: bool = False) -> Tensor:
     """
     if not inplace:
         y = dispatch.map("maximum(a, 0)", input.array)
-        return record("relu", y, (input,), lambda grad, y: relu_gradient(y, grad), save_output=True)
+        return record(
+            "relu", y, (input,), lambda grad, y: relu_gradient(y, grad), saved=(), save_output=True
+        )
     check_writable(input)
     dispatch.map("maximum(a, 0)", input.array, out=input.array)
     output = input.detach()
@@ -84,11 +94,6 @@ def relu_(self: Tensor) -> Tensor:
     return relu(self, inplace=True)
 
 
-@fused
-def _leaky_relu(x: Tensor, slope: Tensor) -> Tensor:
-    return x * where(x > 0, 1, slope)
-
-
 @op(F=True, pointwise=True)
 def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = False) -> Tensor:
     """`input` where it is positive, and `negative_slope` times it elsewhere.
@@ -99,7 +104,16 @@ def leaky_relu(input: Tensor, negative_slope: float = 0.01, inplace: bool = Fals
     """
     if inplace:
         return input._update(leaky_relu, negative_slope)
-    return _leaky_relu(floats(input), float(negative_slope))
+    return _leaked(input, input, float(negative_slope))
+
+
+def _leaked(test: Tensor, x: Tensor, slope: float) -> Tensor:
+    """x, times `slope` where `test` is not positive."""
+    y = dispatch.map("leak", test.array, x.array, slope)
+    return record("leaky_relu", y, (x,), lambda grad: _leaked(test, grad, slope), saved=(test,))
+
+
+_prelu = fused(lambda x, slope: x * where(x > 0, 1, slope))
 
 
 @op(F=True, pointwise=True, widen=True)
@@ -112,7 +126,7 @@ def prelu(input: Tensor, weight: Tensor) -> Tensor:
     tensor([[-0.1, -0.1, -0.5, -0.5]])
     """
     check_floats("prelu", input.array, weight.array)
-    return _leaky_relu(input, _shared("weight", weight, input))
+    return _prelu(input, _shared("weight", weight, input))
 
 
 @op(F=True, pointwise=True, widen=True)
@@ -140,8 +154,9 @@ def _shared(what: str, values: Tensor, x: Tensor) -> Tensor:
 
 
 @fused
-def _elu(x: Tensor, alpha: Tensor) -> Tensor:
-    return where(x > 0, x, alpha * where(x > 0, 0, x).expm1())
+def _elu_gradient(x: Tensor, alpha: Tensor, grad: Tensor) -> Tensor:
+    is_positive = x > 0
+    return grad * where(is_positive, 1, alpha * where(is_positive, 0, x).exp())
 
 
 @op(F=True, pointwise=True)
@@ -153,21 +168,20 @@ def elu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
     tensor([-0.6321,  0.    ,  2.    ])
     """
     if inplace:
-        return input._update(_elu, alpha)
-    return _elu(private(floats(input)), alpha)
+        return input._update(elu, alpha)
+    x, scale = private(input), float(alpha)
+    y = dispatch.map("where(a > 0, a, b * expm1(a))", x.array, scale)
+    return record("elu", y, (x,), lambda grad: _elu_gradient(x, scale, grad), saved=())
 
 
-_density_gradient = fused(lambda x, grad: grad * (x * x * -0.5).exp() * (2 * math.pi) ** -0.5)
+def _gelu_slope(x: Tensor) -> Tensor:
+    def gradient(grad: Tensor) -> Tensor:
+        return grad * (2 - x * x) * (x * x / -2).exp() / math.sqrt(2 * math.pi)
+
+    return record("gelu_slope", dispatch.map("gelu_slope", x.array), (x,), gradient)
 
 
-def _normal_cdf(x: Tensor) -> Tensor:
-    y = dispatch.map("erfc(a * b) * 0.5", x.array, -math.sqrt(0.5))
-    return record("normal_cdf", y, (x,), lambda grad: _density_gradient(x, grad))
-
-
-@fused
-def _gelu(x: Tensor) -> Tensor:
-    return x * _normal_cdf(x)
+_gelu_gradient = fused(lambda x, grad: _gelu_slope(x) * grad)
 
 
 @fused
@@ -188,12 +202,20 @@ def gelu(input: Tensor, approximate: str = "none") -> Tensor:
     """
     if approximate not in ("none", "tanh"):
         raise ValueError(f"approximate must be 'none' or 'tanh', but got {approximate!r}")
-    return _gelu(floats(input)) if approximate == "none" else _tanh_gelu(floats(input))
+    if approximate == "tanh":
+        return _tanh_gelu(floats(input))
+    return from_input("gelu", input, _gelu_gradient)
 
 
-@fused
-def _silu(x: Tensor) -> Tensor:
-    return x * sigmoid(x)
+def _silu_slope(x: Tensor) -> Tensor:
+    def gradient(grad: Tensor) -> Tensor:
+        gate = sigmoid(x)
+        return grad * gate * (1 - gate) * (2 + x * (1 - 2 * gate))
+
+    return record("silu_slope", dispatch.map("silu_slope", x.array), (x,), gradient)
+
+
+_silu_gradient = fused(lambda x, grad: _silu_slope(x) * grad)
 
 
 @op(F=True, pointwise=True)
@@ -204,7 +226,9 @@ def silu(input: Tensor, inplace: bool = False) -> Tensor:
     >>> F.silu(x)
     tensor([-0.2689,  0.    ,  1.7616])
     """
-    return input._update(_silu) if inplace else _silu(floats(input))
+    if inplace:
+        return input._update(silu)
+    return from_input("silu", input, _silu_gradient)
 
 
 def log_one_plus_exp(x: Tensor) -> Tensor:
@@ -214,8 +238,8 @@ def log_one_plus_exp(x: Tensor) -> Tensor:
 
 
 @fused
-def _softplus(x: Tensor, beta: Tensor, threshold: Tensor) -> Tensor:
-    return where(x * beta > threshold, x, log_one_plus_exp(x * beta) / beta)
+def _softplus_gradient(x: Tensor, beta: Tensor, threshold: Tensor, grad: Tensor) -> Tensor:
+    return where(x * beta > threshold, grad, grad * sigmoid(x * beta))
 
 
 @op(F=True, pointwise=True)
@@ -226,7 +250,14 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     >>> F.softplus(x)
     tensor([0.3133, 0.6931, 2.1269])
     """
-    return _softplus(floats(input), float(beta), float(threshold))
+    numbers = float(beta), float(threshold)
+    formula = "where(a * b > c, a, (maximum(a * b, 0) + log1p(exp(-abs(a * b)))) / b)"
+    y = dispatch.map(formula, input.array, *numbers)
+
+    def gradient(grad: Tensor) -> Tensor:
+        return _softplus_gradient(input, *numbers, grad)
+
+    return record("softplus", y, (input,), gradient, saved=(input,))
 
 
 @op(F=True, pointwise=True)

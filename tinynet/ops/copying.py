@@ -2,13 +2,14 @@
 
 import operator
 from collections.abc import Sequence
-from itertools import accumulate
+from functools import lru_cache
 from typing import Any
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
-from tinynet.autograd.layouts import like_operands, promise, promised
+from tinynet.autograd.layouts import like_images, like_operands, promise, promised
 from tinynet.core.checks import as_shape, checked_axes, checked_axis
+from tinynet.core.devices import device
 from tinynet.core.dtypes import Array, Shape, result_type
 from tinynet.core.layout import channels_last, is_channels_last, order_of
 from tinynet.core.tensor import Tensor, wrap
@@ -25,21 +26,28 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     (2, 6)
     """
     given = checked_parts(tensors)
-    parts = [x for x in given if x.shape != (0,)] or given  # tn.tensor([]) starts a collection
-    first = parts[0].shape
-    axis = checked_axis(dim, len(first))
-    if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
-        shapes = [x.shape for x in parts]
-        raise ValueError(f"shapes may differ only on axis {dim}, but got {shapes}")
-    sizes = [x.shape[axis] for x in parts]
-    orders = {order_of(x.shape, x.array.strides) for x in parts}
-    shape = (*first[:axis], sum(sizes), *first[axis + 1 :])
-    joined = _room_for(given, shape, orders.pop() if len(orders) == 1 else None)
-    before = (slice(None),) * axis
-    for x, end in zip(parts, accumulate(sizes), strict=True):
-        dispatch.copy(x.array, out=joined[(*before, slice(end - x.shape[axis], end))])
+    parts = [x for x in given if x.array.shape != (0,)] or given  # tn.tensor([]) starts a list
+    shape, order, axis, sizes = _joined(dim, *[(x.array.shape, x.array.strides) for x in parts])
+    joined, before, start = _room_for(given, shape, order), (slice(None),) * axis, 0
+    for x, size in zip(parts, sizes, strict=True):
+        dispatch.copy(x.array, out=joined[(*before, slice(start, start + size))])
+        start += size
     result = record("cat", joined, parts, joint=lambda grad, _: split(grad, sizes, axis), saved=())
     return promise(result, channels_last(len(shape)) if _all_channels_last(given) else None)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _joined(dim: int, *layouts: tuple[Shape, Shape]) -> tuple[Shape, Shape | None, int, list[int]]:
+    """From each part's shape and strides: the shape and order of their join, its axis and sizes."""
+    shapes = [shape for shape, _ in layouts]
+    first = shapes[0]
+    axis = checked_axis(dim, len(first))
+    if len({(len(shape), shape[:axis], shape[axis + 1 :]) for shape in shapes}) > 1:
+        raise ValueError(f"shapes may differ only on axis {dim}, but got {shapes}")
+    sizes = [shape[axis] for shape in shapes]
+    orders = {order_of(*layout) for layout in layouts}
+    order = orders.pop() if len(orders) == 1 else None
+    return (*first[:axis], sum(sizes), *first[axis + 1 :]), order, axis, sizes
 
 
 @op(tn=True)
@@ -51,7 +59,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     (2, 2, 3)
     """
     parts = checked_parts(tensors)
-    if len(shapes := {x.shape for x in parts}) > 1:
+    if len(shapes := {x.array.shape for x in parts}) > 1:
         raise ValueError(f"the tensors must have one shape, but got {sorted(shapes)}")
     shape = shapes.pop()
     axis = checked_axis(dim, len(shape) + 1)
@@ -68,11 +76,13 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
 
 
 def _all_channels_last(parts: list[Tensor]) -> bool:
+    if parts[0].array.ndim < 4:
+        return False
     return all(is_channels_last(x.shape, x.strides) for x in map(promised, parts))
 
 
 def _room_for(parts: list[Tensor], shape: Shape, order: Shape | None) -> Array:
-    dtypes = {x.dtype for x in parts}
+    dtypes = {x.array.dtype for x in parts}
     dtype = dtypes.pop() if len(dtypes) == 1 else result_type(*(x.array for x in parts))
     return dispatch.empty(shape, dtype, parts[0].device, order)
 
@@ -86,7 +96,7 @@ def repeat(input: Tensor, repeats: Sequence[int]) -> Tensor:
     """
     if len(repeats) < input.array.ndim or min(repeats, default=0) < 0:
         raise ValueError(f"expected a count for each axis of {input.shape}, but got {repeats}")
-    shape = (1,) * (len(repeats) - input.ndim) + input.shape
+    shape = (1,) * (len(repeats) - input.ndim) + input.array.shape
     pairs = list(zip(repeats, shape, strict=True))
     spaced = input.reshape([size for length in shape for size in (1, length)])
     tiled = spaced.expand([size for pair in pairs for size in pair])
@@ -117,20 +127,31 @@ def roll(input: Tensor, shifts: int | Sequence[int], dims: Any = None) -> Tensor
     [[2, 0, 1], [5, 3, 4]]
     """
     if dims is None:
-        return roll(input.flatten(), shifts, 0).reshape(input.shape)
+        return roll(input.flatten(), shifts, 0).reshape(input.array.shape)
     steps = as_shape((shifts,))
     axes = tuple(checked_axis(dim, input.array.ndim) for dim in as_shape((dims,)))
     if len(steps) != len(axes):
         raise ValueError(f"expected one shift for each of dims {axes}, but got {steps}")
-    rolled = input.detach() if axes else input.detach().clone()
+    rolled = input.array if axes else dispatch.copy(input.array)
     for step, axis in zip(steps, axes, strict=True):
-        length = input.shape[axis]
-        wrapped = step % length if length else 0
-        head, tail = split(rolled, [length - wrapped, wrapped], axis)
-        rolled = cat([tail, head], axis)
-    back = [-step for step in steps]
-    result = record("roll", rolled.array, (input,), lambda grad: roll(grad, back, axes), saved=())
-    return like_operands(result, [rolled])
+        rolled = _rolled(rolled, step, axis, input.device)
+
+    def gradient(grad: Tensor) -> Tensor:
+        return roll(grad, [-step for step in steps], axes)
+
+    result = record("roll", rolled, (input,), gradient, saved=())
+    if not axes:
+        return like_operands(result, [input])
+    return like_images(result, input)
+
+
+def _rolled(x: Array, step: int, axis: int, place: device) -> Array:
+    length, before = x.shape[axis], (slice(None),) * axis
+    step = step % length if length else 0
+    y = dispatch.empty(x.shape, x.dtype, place, order_of(x.shape, x.strides))
+    dispatch.copy(x[(*before, slice(length - step))], out=y[(*before, slice(step, None))])
+    dispatch.copy(x[(*before, slice(length - step, None))], out=y[(*before, slice(step))])
+    return y
 
 
 @op(tn=True, method=True, inplace=True)
@@ -159,5 +180,5 @@ def _diagonals(x: Tensor, test: str, diagonal: int) -> Tensor:
     """A mask from `test` of each element's column a, its row b, and `diagonal` as c."""
     if x.array.ndim < 2:
         raise ValueError(f"expected at least 2 axes, but got shape {x.shape}")
-    rows, columns = (dispatch.arange(size, x.device) for size in x.shape[-2:])
+    rows, columns = [dispatch.arange(size, x.device) for size in x.array.shape[-2:]]
     return wrap(dispatch.map(test, columns, rows[:, None], operator.index(diagonal)))

@@ -8,7 +8,7 @@ from tinynet import dispatch
 from tinynet.autograd.declaring import method
 from tinynet.autograd.layouts import like_operands, promised
 from tinynet.core.checks import as_shape
-from tinynet.core.devices import DeviceLike, resolve
+from tinynet.core.devices import DeviceLike, device_of, resolve
 from tinynet.core.dtypes import (
     DType,
     Shape,
@@ -24,7 +24,7 @@ from tinynet.core.tensor import Tensor, wrap
 def checked_size(name: str, size: Any) -> Shape:
     """The shape of a new tensor, from ``f(2, 3)`` or ``f((2, 3))``."""
     try:
-        shape = as_shape(tuple(size) if isinstance(size, tuple | list) else (size,))
+        shape = as_shape(tuple(size) if isinstance(size, (tuple, list)) else (size,))
     except TypeError:
         raise TypeError(f"{name}: sizes must be integers, but got {size}") from None
     if min(shape, default=0) < 0:
@@ -49,9 +49,8 @@ def full(
     shape = checked_size("full", size)
     fill_value = fill_value.item() if hasattr(fill_value, "item") else fill_value
     dtype = result_type(fill_value) if dtype is None else checked_dtype(dtype)
-    return wrap(dispatch.full(shape, fill_value, dtype, resolve(device))).requires_grad_(
-        requires_grad
-    )
+    result = wrap(dispatch.full(shape, fill_value, dtype, resolve(device)))
+    return result.requires_grad_() if requires_grad else result
 
 
 def zeros(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
@@ -85,9 +84,13 @@ def made_like(input: Tensor, make: Callable[..., Tensor], options: dict[str, Any
     """``make(**options)``, where what is left out is taken from `input`, its layout too."""
     if not isinstance(input, Tensor):
         raise TypeError(f"*_like: input must be a Tensor, but got {type(input).__name__}")
-    given = {name: value for name, value in options.items() if value is not None}
-    result = make(**{"dtype": input.dtype, "device": input.device, "size": input.shape} | given)
-    if "size" in given or promised(input).flags.c_contiguous:
+    array = input.array
+    settings = {"dtype": array.dtype, "device": device_of(array), "size": array.shape}
+    for name, value in options.items():
+        if value is not None:
+            settings[name] = value
+    result = make(**settings)
+    if options.get("size") is not None or promised(input).flags.c_contiguous:
         return result
     return like_operands(result, [input])
 
@@ -107,7 +110,7 @@ def zeros_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.zeros_like(tn.arange(3))
     tensor([0, 0, 0])
     """
-    return made_like(input, zeros, options)
+    return full_like(input, 0, **options)
 
 
 def ones_like(input: Tensor, **options: Any) -> Tensor:
@@ -116,7 +119,7 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.ones_like(tn.zeros(3))
     tensor([1., 1., 1.])
     """
-    return made_like(input, ones, options)
+    return full_like(input, 1, **options)
 
 
 def empty_like(input: Tensor, **options: Any) -> Tensor:
@@ -125,7 +128,7 @@ def empty_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.empty_like(tn.zeros(2, 3)).shape
     (2, 3)
     """
-    return made_like(input, empty, options)
+    return full_like(input, 0, **options)
 
 
 @method

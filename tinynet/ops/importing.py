@@ -19,6 +19,7 @@ from tinynet.core.dtypes import (
 )
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.conversions import to
 from tinynet.ops.tables import check_fits, is_table, read_table
 
 _PYTHON_TYPES = (bool, int, float, list, tuple, deque)
@@ -55,7 +56,7 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) 
     if not isinstance(data, Tensor):
         data = wrap(_array("as_tensor", data, dtype))
         device = resolve(device) if data.device.type == "cpu" else device
-    return data.to(device=device, dtype=dtype)
+    return to(data, device, dtype)
 
 
 def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:

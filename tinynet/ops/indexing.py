@@ -83,18 +83,18 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     axis = checked_axis(dim, input.array.ndim)
     if index.array.ndim > 1:
         raise ValueError(f"index must have one axis, but has shape {index.shape}")
-    indices = checked_indices("index", index, input.shape[axis])
+    indices = checked_indices("index", index, input.array.shape[axis])
     return take(input, {axis: indices.reshape(-1)}, keep_layout=False)
 
 
 def take(x: Tensor, indices: dict[int, Array], keep_layout: bool) -> Tensor:
     """:func:`index_select` along several axes, by int64 indices that are known to be good."""
-    index: list[Any] = list(range(x.ndim))
-    shape = list(x.shape)
+    shape = list(x.array.shape)
+    index: list[Any] = list(range(len(shape)))
     for axis, chosen in indices.items():
         shape[axis] = len(chosen)
         index[axis] = chosen.reshape(len(chosen), *[1] * (x.ndim - axis - 1))
-    order = order_of(x.shape, x.array.strides) if keep_layout else None
+    order = order_of(x.array.shape, x.array.strides) if keep_layout else None
     return gathered(x, tuple(index), tuple(shape), order)
 
 
@@ -115,7 +115,7 @@ def embedding(
     size, features = weight.array.shape
     ids = wrap(checked_indices("id", input, size, skip_index)[..., None])
     known = ids if skip_index is None else ids.masked_fill(ids == skip_index, 0)
-    rows = gathered(weight, (known.array, input.ndim), (*input.shape, features))
+    rows = gathered(weight, (known.array, input.ndim), (*input.array.shape, features))
     if padding_idx is not None:
         if not -size <= padding_idx < size:
             raise IndexError(f"padding_idx {padding_idx} is out of range for {size} rows")

@@ -12,6 +12,7 @@ from tinynet.autograd.recording import parents_of
 from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.checks import check_shape
 from tinynet.core.dtypes import Shape, category, float16, float64, result_type
+from tinynet.core.layout import expanded
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.importing import as_tensor
@@ -44,8 +45,8 @@ def write(target: Tensor, place: Place, value: Operand) -> Tensor:
     else:
         if not isinstance(value, Tensor):
             value = wrap(dispatch.full((), value, target.dtype, target.device))
-        dispatch.scatter(part, place.indices, value.detach().expand(shape).array)
-    whole = target.shape
+        dispatch.scatter(part, place.indices, expanded(value.array, shape))
+    whole = target.array.shape
 
     def overwritten(grad: Tensor) -> Tensor:
         return write(grad.clone(), place, 0)
@@ -118,7 +119,7 @@ def _update(self: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs:
 def _check_result(target: Tensor, shape: Shape, dtype: Any) -> None:
     if category(dtype) > category(target.dtype):
         raise TypeError(f"a {dtype} result cannot be written in place to {target.dtype}")
-    _check_fits(target.shape, shape)
+    _check_fits(target.array.shape, shape)
 
 
 @op(method=True)
@@ -167,8 +168,11 @@ def scatter_(
     place, source = along_axis(input, dim, index), value if src is None else src
     _check_whole(input, source)
     if isinstance(source, Tensor) and source.ndim:
-        source = source[tuple(map(slice, index.shape))]
-        check_shape("scatter_", "the part of src that index covers", source.array, index.shape)
+        if source.array.shape != index.array.shape:
+            source = source[tuple(map(slice, index.shape))]
+        check_shape(
+            "scatter_", "the part of src that index covers", source.array, index.array.shape
+        )
     return write(input, place, source)
 
 

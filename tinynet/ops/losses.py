@@ -35,7 +35,7 @@ def _in_one_pass(loss: fused, reduction: str, first: Tensor, *others: Tensor | f
     _check_reduction(reduction)
     if reduction == "none":
         return loss(first, *others)
-    return loss.reduce(reduction, tuple(range(first.ndim)), first, *others).reshape(())
+    return loss.reduce(reduction, tuple(range(first.array.ndim)), first, *others, keepdim=False)
 
 
 @op(F=True, widen=True)
@@ -68,7 +68,7 @@ def cross_entropy(
     if weight is None and not label_smoothing and reduction in ("mean", "sum"):
         return _fused_cross_entropy(logits, labels, ignore_index, reduction)
     log_p = _log_p(logits, labels, ignore_index)
-    return _nll(log_p, labels, weight, ignore_index, reduction, target.shape, label_smoothing)
+    return _nll(log_p, labels, weight, ignore_index, reduction, target.array.shape, label_smoothing)
 
 
 @op(F=True, widen=True)
@@ -85,7 +85,7 @@ def nll_loss(
     >>> F.nll_loss(tn.tensor([[-0.5, -2.0]]), tn.tensor([1]))
     tensor(2.)
     """
-    return _nll(*_rows(input, target, weight), weight, ignore_index, reduction, target.shape)
+    return _nll(*_rows(input, target, weight), weight, ignore_index, reduction, target.array.shape)
 
 
 def _rows(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:
@@ -119,7 +119,7 @@ def _fused_cross_entropy(
 
     def formula(x: Tensor) -> Tensor:
         log_p = _log_p(x, labels, ignore_index)
-        return _nll(log_p, labels, None, ignore_index, reduction, labels.shape)
+        return _nll(log_p, labels, None, ignore_index, reduction, labels.array.shape)
 
     rule, saved = rule_from(formula, logits), (logits, labels)
     return record("cross_entropy", loss, (logits,), kernel, higher_order=rule, saved=saved)
@@ -140,19 +140,24 @@ def _nll(
     smoothing: float = 0.0,
 ) -> Tensor:
     check_floats("loss", log_p.array, None if weight is None else weight.array)
-    ids = wrap(checked_indices("label", labels, log_p.shape[1], ignore_index))
-    ignored = ids == ignore_index
-    known = ids.masked_fill(ignored, 0).array
-    weights = (~ignored).to(log_p.dtype)
-    if weight is not None:
-        weights = weights * gathered(weight, (known,), known.shape)
-    losses = -gathered(log_p, (0, known), known.shape).masked_fill(ignored, 0) * weights
+    ids = checked_indices("label", labels, log_p.array.shape[1], ignore_index)
+    counted = wrap(dispatch.map("ne", ids, ignore_index, dtype=log_p.dtype))
+    known = dispatch.map("where(a == b, 0, a)", ids, ignore_index)
+    weights = counted if weight is None else counted * gathered(weight, (known,), known.shape)
+    terms = gathered(log_p, (0, known), known.shape), weights, counted
     if smoothing:
-        spread = -(log_p if weight is None else log_p * weight).mean(1).masked_fill(ignored, 0)
-        losses = (1 - smoothing) * losses + smoothing * spread
+        spread = (log_p if weight is None else log_p * weight).mean(1)
+        losses = (1 - smoothing) * _surprise(*terms) + smoothing * _surprise(spread, 1.0, counted)
+        total = reduced(losses, "none" if reduction == "none" else "sum")
+    else:
+        total = _in_one_pass(_surprise, "sum" if reduction == "mean" else reduction, *terms)
+    _check_reduction(reduction)
     if reduction == "mean":
-        return losses.sum() / weights.sum()
-    return reduced(losses.reshape(shape), reduction)
+        return total / weights.sum()
+    return total.reshape(shape) if reduction == "none" else total
+
+
+_surprise = fused(lambda log_p, weight, counted: -where(counted != 0, log_p, 0) * weight)
 
 
 def _soft_cross_entropy(
@@ -162,7 +167,7 @@ def _soft_cross_entropy(
         raise ValueError("the logits need an axis of classes, but have shape ()")
     logits = logits.to(result_type(logits.array, target.array))
     axis = min(logits.ndim - 1, 1)
-    classes = logits.shape[axis]
+    classes = logits.array.shape[axis]
     if smoothing:
         target = target * (1 - smoothing) + smoothing / classes
     if weight is not None:
@@ -192,9 +197,16 @@ _absolute_error = fused(lambda error: error.abs())
 
 
 @fused
-def _smooth_error(error: Tensor, beta: Tensor) -> Tensor:
-    size = error.abs()
-    return where(size < beta, error * error / (2 * beta), size - beta / 2)
+def _smooth_error(error: Tensor, beta: Tensor, steepness: Tensor) -> Tensor:
+    """`steepness` is 1 / beta."""
+    formula = "minimum(abs(a), b) * c * (abs(a) - minimum(abs(a), b) * 0.5)"
+    losses = dispatch.map(formula, error.array, beta.array, steepness.array)
+    return record("smooth_l1", losses, (error,), lambda g: g * _saturated(error * steepness))
+
+
+def _saturated(x: Tensor) -> Tensor:
+    y = dispatch.map("minimum(maximum(a, -1), 1)", x.array)
+    return record("clamp", y, (x,), lambda grad: where(x.abs() < 1, grad, 0))
 
 
 @op(F=True, widen=True)
@@ -239,7 +251,7 @@ def smooth_l1_loss(
         raise ValueError(f"beta must not be negative, but got {beta}")
     if beta == 0:
         return l1_loss(input, target, reduction=reduction)
-    return _in_one_pass(_smooth_error, reduction, _difference(input, target), float(beta))
+    return _in_one_pass(_smooth_error, reduction, _difference(input, target), float(beta), 1 / beta)
 
 
 def _factor(what: str, weight: Tensor | None, shape: Shape) -> Tensor | float:
@@ -271,10 +283,24 @@ def _probability_loss(p: Tensor, t: Tensor, weight: Tensor) -> Tensor:
     return losses * weight
 
 
+# Of the logit a, weighted b if it is true and c if it is false. A weight of 0 beats an infinity.
+_LOGIT_LOSS = "(b + c) * log1p(exp(-abs(a))) + where({side}, {side} * abs(a), 0)".format(
+    side="where(a > 0, c, b)"
+)
+
+
 @fused
 def _logit_loss(x: Tensor, t: Tensor, weight: Tensor, pos_weight: Tensor) -> Tensor:
-    positive = _weighted(t * pos_weight, log_one_plus_exp(-x))
-    return (positive + _weighted(1 - t, log_one_plus_exp(x))) * weight
+    yes, no = t * pos_weight, 1 - t
+    losses = record(
+        "binary_cross_entropy_with_logits",
+        dispatch.map(_LOGIT_LOSS, x.array, yes.array, no.array),
+        (x, yes, no),
+        lambda grad: grad * (no * x.sigmoid() - yes * (-x).sigmoid()),
+        lambda grad: grad * log_one_plus_exp(-x),
+        lambda grad: grad * log_one_plus_exp(x),
+    )
+    return losses * weight
 
 
 @op(F=True, widen=True)
@@ -289,7 +315,7 @@ def binary_cross_entropy(
     tensor(0.6931)
     """
     check_floats("binary_cross_entropy", input.array)
-    check_shape("binary_cross_entropy", "target", target.array, input.shape)
+    check_shape("binary_cross_entropy", "target", target.array, input.array.shape)
     dispatch.check_range("probability", input.array, 0, 1)
     p, t = input, target.to(input.dtype)
     dispatch.check_range("target", t.array, 0, 1)
@@ -315,6 +341,9 @@ def binary_cross_entropy_with_logits(
     tensor(200.)
     """
     check_floats("binary_cross_entropy_with_logits", input.array)
-    check_shape("binary_cross_entropy_with_logits", "target", target.array, input.shape)
-    weights = _factor("weight", weight, input.shape), _factor("pos_weight", pos_weight, input.shape)
+    check_shape("binary_cross_entropy_with_logits", "target", target.array, input.array.shape)
+    weights = (
+        _factor("weight", weight, input.array.shape),
+        _factor("pos_weight", pos_weight, input.array.shape),
+    )
     return _in_one_pass(_logit_loss, reduction, input, target.to(input.dtype), *weights)

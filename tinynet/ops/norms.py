@@ -5,42 +5,40 @@ import math
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.core.checks import check_floats
-from tinynet.core.dtypes import Dims, float32, float64
+from tinynet.core.dtypes import Dims, DType, float32, float64
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.pointwise import private, unchanged, where
 from tinynet.ops.reductions import amax, amin, reduced_axes
 
 
-def _variance(x: Tensor, dim: Dims, unbiased: bool, correction: float | None) -> Tensor:
-    """In float64, with the reduced axes kept."""
-    check_floats("var", x.array)
-    axes, _ = reduced_axes(x, dim)
-    count = math.prod(x.shape[axis] for axis in axes)
-    freedom = max(count - (unbiased if correction is None else correction), 0)
-    centre = dispatch.reduce("mean", axes, x.array, keepdims=True, dtype=float64)
+def _variance(x: Tensor, dim: Dims, lost: float, keepdim: bool, dtype: DType) -> Tensor:
+    """The squared deviations, summed and divided by their count less `lost`."""
+    array = x.array
+    check_floats("var", array)
+    axes, kept = reduced_axes(x, dim)
+    freedom = max(math.prod([array.shape[axis] for axis in axes]) - lost, 0)
+    centre = dispatch.reduce("mean", axes, array, keepdims=True, dtype=float64)
     squares = dispatch.reduce(
-        "sum", axes, x.array, centre, formula="(a - b) * (a - b)", keepdims=True, dtype=float64
+        "sum", axes, array, centre, formula="(a - b) * (a - b)", keepdims=keepdim, dtype=float64
     )
-    variance = dispatch.map("div", squares, freedom)
+    variance = dispatch.map("div", squares, freedom, dtype=dtype)
     if not (mode.grad_enabled and x.requires_grad):
         return wrap(variance)
     # The deviations are saved in place of x, which may then be overwritten.
-    deviations = dispatch.map("sub", x.array, centre, dtype=max(x.dtype, float32))
+    deviations = dispatch.map("sub", array, centre, dtype=max(array.dtype, float32))
     shifted = record("sub", deviations, (x,), unchanged, saved=())
 
+    def factor(grad: Tensor) -> Tensor:
+        return (2 * grad.double() / freedom).reshape(kept)
+
     def first_order(grad: Tensor) -> Tensor:
-        return shifted * (2 * grad / freedom).to(shifted.dtype)
+        return shifted * factor(grad).to(shifted.dtype)
 
     def higher_order(grad: Tensor, needed: object) -> list[Tensor]:
-        return [(shifted - shifted.mean(dim, keepdim=True)) * (2 * grad / freedom)]
+        return [(shifted - shifted.mean(dim, keepdim=True)) * factor(grad)]
 
-    return record("var", variance, (shifted,), first_order, higher_order=higher_order)
-
-
-def _finished(result: Tensor, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
-    result = result.to(x.dtype)
-    return result if keepdim else result.squeeze(reduced_axes(x, dim)[0])
+    return record("var", variance, (shifted,), first_order, higher_order=higher_order, saved=())
 
 
 @op(tn=True, method=True)
@@ -62,7 +60,8 @@ def var(
     """
     if isinstance(dim, bool):  # var(False), as PyTorch allows
         return var(input, None, dim, keepdim)
-    return _finished(_variance(input, dim, unbiased, correction), input, dim, keepdim)
+    lost = unbiased if correction is None else correction
+    return _variance(input, dim, lost, keepdim, input.dtype)
 
 
 @op(tn=True, method=True)
@@ -84,7 +83,8 @@ def std(
     """
     if isinstance(dim, bool):
         return std(input, None, dim, keepdim)
-    return _finished(_square_root(_variance(input, dim, unbiased, correction)), input, dim, keepdim)
+    lost = unbiased if correction is None else correction
+    return _square_root(_variance(input, dim, lost, keepdim, float64), dtype=input.dtype)
 
 
 # Roots with a gradient of 0, not infinity, at 0.
@@ -115,12 +115,12 @@ def norm(input: Tensor, p: float | str = "fro", dim: Dims = None, keepdim: bool 
         return (input != 0).sum(dim, keepdim).to(input.dtype)
     axes, x = reduced_axes(input, dim)[0], private(input)
     if degree == 1:
-        result = _size.reduce("sum", axes, x)
-    elif degree == 2:
-        result = _square_root(_square.reduce("sum", axes, x, dtype=float64))
-    else:
-        result = _root(_power.reduce("sum", axes, x, degree, dtype=float64), degree)
-    return _finished(result, input, dim, keepdim)
+        return _size.reduce("sum", axes, x, keepdim=keepdim)
+    if degree == 2:
+        squares = _square.reduce("sum", axes, x, keepdim=keepdim, dtype=float64)
+        return _square_root(squares, dtype=x.dtype)
+    powers = _power.reduce("sum", axes, x, degree, keepdim=keepdim, dtype=float64)
+    return _root(powers, degree, dtype=x.dtype)
 
 
 @op(F=True, widen=True)

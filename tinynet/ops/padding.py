@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from tinynet import dispatch
@@ -54,6 +55,7 @@ def pad(
     return promise(padded) if mode == "circular" else like_images(padded, input)
 
 
+@lru_cache(maxsize=64)
 def _sources(mode: str, size: int, before: int, after: int, place: device) -> Array:
     """For each position along a padded axis, the one that it is read from."""
     start, length = 0, size
@@ -69,11 +71,19 @@ def _sources(mode: str, size: int, before: int, after: int, place: device) -> Ar
 
 
 def _framed(x: Tensor, edges: list[tuple[int, int]], value: float) -> Tensor:
-    axes = [(size, *edge) for size, edge in zip(x.shape, edges, strict=True)]
-    kept = x[tuple(slice(max(-a, 0), size - max(-b, 0)) for size, a, b in axes)]
-    inside: Any = (*(slice(max(a, 0), size + a + min(b, 0)) for size, a, b in axes), ...)
-    order = order_of(x.shape, x.array.strides)
-    frame = dispatch.empty([sum(axis) for axis in axes], x.dtype, x.device, order)
-    dispatch.map("copy", value, out=frame)
-    dispatch.copy(kept.array, out=frame[inside])
-    return record("pad", frame, (kept,), lambda grad: grad[inside], saved=())
+    if min(map(min, edges), default=0) < 0:
+        ends = zip(x.shape, edges, strict=True)
+        x = x[tuple(slice(max(-a, 0), size - max(-b, 0)) for size, (a, b) in ends)]
+        edges = [(max(a, 0), max(b, 0)) for a, b in edges]
+    array = x.array
+    shape = [a + size + b for size, (a, b) in zip(array.shape, edges, strict=True)]
+    frame = dispatch.empty(shape, array.dtype, x.device, order_of(array.shape, array.strides))
+    inside: Any = ()
+    for size, (before, after) in zip(array.shape, edges, strict=True):
+        if before:
+            dispatch.map("copy", value, out=frame[(*inside, slice(before))])
+        if after:
+            dispatch.map("copy", value, out=frame[(*inside, slice(before + size, None))])
+        inside += (slice(before, before + size),)
+    dispatch.copy(array, out=frame[(*inside, ...)])
+    return record("pad", frame, (x,), lambda grad: grad[inside], saved=())

@@ -7,7 +7,7 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.core.checks import broadcast_shape, checked_axis, warn
-from tinynet.core.devices import is_array
+from tinynet.core.devices import is_array, transfer
 from tinynet.core.dtypes import Array, Index, Shape, int64, uint8
 from tinynet.core.tensor import Tensor
 
@@ -26,6 +26,8 @@ class Place(NamedTuple):
 
 def place_of(x: Tensor, index: Any) -> Place:
     items = [_checked_item(item) for item in (index if isinstance(index, tuple) else (index,))]
+    if len(items) == 1 and is_array(rows := items[0]) and rows.dtype.kind != "b" and x.array.ndim:
+        return _rows_of(x, rows)
     has_arrays = has_ellipsis = False
     for item in items:
         has_ellipsis = has_ellipsis or item is ...
@@ -33,6 +35,14 @@ def place_of(x: Tensor, index: Any) -> Place:
     if not has_ellipsis:
         items.append(...)  # so that a single element is a view too, not a NumPy scalar
     return _with_arrays(x, items) if has_arrays else Place(tuple(items))
+
+
+def _rows_of(x: Tensor, rows: Array) -> Place:
+    """The commonest index, for which :func:`_with_arrays` would take twice as long."""
+    length, *rest = x.array.shape
+    (found,) = _integer_indices(x, rows, (length,))
+    followed = range(rows.ndim, rows.ndim + len(rest))
+    return Place(WHOLE, (found[(..., *[None] * len(rest))], *followed), (*rows.shape, *rest))
 
 
 def _checked_item(item: Any) -> Any:
@@ -76,7 +86,7 @@ def _with_arrays(x: Tensor, items: list[Any]) -> Place:
         if type(item) is int or is_array(item):
             starts[position] = view_axis
         if is_array(item):
-            for found in _integer_indices(x, item, x.shape[axis : axis + width]):
+            for found in _integer_indices(x, item, x.array.shape[axis : axis + width]):
                 indices[view_axis] = found
                 view.append(_ALL if width else None)
                 view_axis += 1
@@ -112,7 +122,7 @@ def _integer_indices(x: Tensor, item: Array, sizes: Shape) -> list[Array]:
         found = [dispatch.copy(item, dtype=int64)]
         dispatch.check_range("index", found[0], -sizes[0], sizes[0] - 1)
         dispatch.map("where(a < 0, a + b, a)", found[0], sizes[0], out=found[0])
-    return [dispatch.transfer(array, x.device) for array in found]
+    return [transfer(array, x.device) for array in found]
 
 
 def _gather_index(view: Shape, indices: dict[int, Array], start: int) -> tuple[Index, Shape]:

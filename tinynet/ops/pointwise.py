@@ -1,5 +1,7 @@
 """Arithmetic, and functions of single elements. Operands broadcast, and may be numbers."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -47,6 +49,11 @@ def floats(x: Tensor) -> Tensor:
 def private(x: Tensor) -> Tensor:
     """x as an op may save it, and still leave the caller free to overwrite x."""
     return x.clone() if mode.grad_enabled and x.requires_grad else x
+
+
+def from_input(name: str, x: Tensor, gradient: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """The function `name` of `dispatch.map`, whose rule is ``gradient(x, grad)``."""
+    return record(name, dispatch.map(name, x.array), (x,), partial(gradient, x), saved=(x,))
 
 
 def unchanged(grad: Tensor) -> Tensor:
@@ -154,7 +161,7 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
         raise ValueError("an integer has no negative integer powers. Convert it with .float().")
     if not isinstance(b, Tensor):
         power = mapped(_POWERS.get(b, "pow"), a, b)
-        return record("pow", power, (a,), lambda grad: _power_gradient(a, b, grad))
+        return record("pow", power, (a,), partial(_power_gradient, a, b), saved=(a,))
     rules = (lambda grad: _base_gradient(a, b, grad), lambda grad: _exponent_gradient(a, b, grad))
     return record("pow", mapped("pow", a, b), (a, b), *rules)
 
@@ -210,8 +217,7 @@ def abs(input: Tensor) -> Tensor:
     >>> tn.abs(x)
     tensor([1., 0., 2.])
     """
-    size = dispatch.map("abs", input.array)
-    return record("abs", size, (input,), lambda grad: _abs_gradient(input, grad))
+    return from_input("abs", input, _abs_gradient)
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True)
@@ -256,7 +262,7 @@ def exp(input: Tensor) -> Tensor:
     tensor([0.3679, 1.    , 7.3891])
     """
     power = dispatch.map("exp", input.array)
-    return record("exp", power, (input,), lambda grad, y: y * grad, save_output=True)
+    return record("exp", power, (input,), lambda grad, y: y * grad, saved=(), save_output=True)
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True)
@@ -266,7 +272,7 @@ def log(input: Tensor) -> Tensor:
     >>> tn.log(tn.tensor([1.0, 10.0]))
     tensor([0.    , 2.3026])
     """
-    return record("log", dispatch.map("log", input.array), (input,), lambda grad: grad / input)
+    return from_input("log", input, lambda x, grad: grad / x)
 
 
 _log1p_gradient = fused(lambda x, grad: grad / (1 + x))
@@ -279,8 +285,7 @@ def log1p(input: Tensor) -> Tensor:
     >>> tn.log1p(tn.tensor([1e-10]))
     tensor([1.e-10])
     """
-    y = dispatch.map("log1p", input.array)
-    return record("log1p", y, (input,), lambda grad: _log1p_gradient(input, grad))
+    return from_input("log1p", input, _log1p_gradient)
 
 
 _expm1_gradient = fused(lambda x, grad: grad * exp(x))
@@ -293,8 +298,7 @@ def expm1(input: Tensor) -> Tensor:
     >>> tn.expm1(tn.tensor([1e-10]))
     tensor([1.e-10])
     """
-    y = dispatch.map("expm1", input.array)
-    return record("expm1", y, (input,), lambda grad: _expm1_gradient(input, grad))
+    return from_input("expm1", input, _expm1_gradient)
 
 
 _sqrt_gradient = fused(lambda grad, y: grad / (2 * y))
@@ -308,7 +312,7 @@ def sqrt(input: Tensor) -> Tensor:
     tensor([2., 3.])
     """
     root = dispatch.map("sqrt", input.array)
-    return record("sqrt", root, (input,), _sqrt_gradient, save_output=True)
+    return record("sqrt", root, (input,), _sqrt_gradient, saved=(), save_output=True)
 
 
 _rsqrt_gradient = fused(lambda grad, y: -0.5 * grad * y * y * y)
@@ -322,7 +326,7 @@ def rsqrt(input: Tensor) -> Tensor:
     tensor([0.5 , 0.25])
     """
     root = dispatch.map("1 / sqrt(a)", input.array)
-    return record("rsqrt", root, (input,), _rsqrt_gradient, save_output=True)
+    return record("rsqrt", root, (input,), _rsqrt_gradient, saved=(), save_output=True)
 
 
 _sin_gradient = fused(lambda x, grad: grad * x.cos())
@@ -337,8 +341,7 @@ def sin(input: Tensor) -> Tensor:
     >>> tn.sin(x)
     tensor([-0.8415,  0.    ,  0.9093])
     """
-    y = dispatch.map("sin", input.array)
-    return record("sin", y, (input,), lambda grad: _sin_gradient(input, grad))
+    return from_input("sin", input, _sin_gradient)
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True)
@@ -349,8 +352,7 @@ def cos(input: Tensor) -> Tensor:
     >>> tn.cos(x)
     tensor([ 0.5403,  1.    , -0.4161])
     """
-    y = dispatch.map("cos", input.array)
-    return record("cos", y, (input,), lambda grad: _cos_gradient(input, grad))
+    return from_input("cos", input, _cos_gradient)
 
 
 def _check_mask(what: str, mask: Tensor) -> None:
@@ -370,7 +372,7 @@ def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     a, b = operand(input), operand(other)
     chosen = dispatch.map("where", *values_of((condition, a, b)))
     rules = (lambda grad: where(condition, grad, 0), lambda grad: where(condition, 0, grad))
-    return record("where", chosen, (a, b), *rules)
+    return record("where", chosen, (a, b), *rules, saved=(condition,))
 
 
 def _where_method(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
@@ -397,7 +399,7 @@ def masked_fill(input: Tensor, mask: Tensor, value: Operand) -> Tensor:
     value = _of_type(operand(value), input.dtype)
     filled = dispatch.map("where(b, c, a)", *values_of((input, mask, value)), dtype=input.dtype)
     rules = (lambda grad: masked_fill(grad, mask, 0), lambda grad: where(mask, grad, 0))
-    return promise(record("masked_fill", filled, (input, value), *rules))
+    return promise(record("masked_fill", filled, (input, value), *rules, saved=(mask,)))
 
 
 def _of_type(value: Tensor | float, dtype: DType) -> Tensor | float:
@@ -422,7 +424,7 @@ def maximum(input: Operand, other: Operand) -> Tensor:
     """
     a, b = pair(input, other)
     rules = (lambda grad: _share_of_larger(a, b, grad), lambda grad: _share_of_larger(b, a, grad))
-    return record("maximum", mapped("maximum", a, b), (a, b), *rules)
+    return record("maximum", mapped("maximum", a, b), (a, b), *rules, saved=(a, b))
 
 
 @op(tn=True, method=True, pointwise=True)
@@ -435,7 +437,7 @@ def minimum(input: Operand, other: Operand) -> Tensor:
     """
     a, b = pair(input, other)
     rules = (lambda grad: _share_of_larger(b, a, grad), lambda grad: _share_of_larger(a, b, grad))
-    return record("minimum", mapped("minimum", a, b), (a, b), *rules)
+    return record("minimum", mapped("minimum", a, b), (a, b), *rules, saved=(a, b))
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True)
@@ -448,12 +450,22 @@ def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     """
     if min is None and max is None:
         raise ValueError("give min, max or both")
+    if isinstance(min, int | float) and isinstance(max, int | float) and input.is_floating_point():
+        return _between(input, min, max)
     result = input
     if min is not None:
         result = _bounded(result, operand(min), "maximum", "lt")
     if max is not None:
         result = _bounded(result, operand(max), "minimum", "gt")
     return result
+
+
+def _between(x: Tensor, low: float, high: float) -> Tensor:
+    bounded = dispatch.map("minimum(maximum(a, b), c)", x.array, low, high)
+    if not (mode.grad_enabled and x.requires_grad):
+        return wrap(bounded)
+    beyond = wrap(dispatch.map("logical_or(a < b, a > c)", x.array, low, high))
+    return record("clamp", bounded, (x,), lambda grad: where(beyond, 0, grad), saved=())
 
 
 def _bounded(x: Tensor, bound: Tensor | float, extreme: str, is_beyond: str) -> Tensor:

@@ -91,7 +91,7 @@ def max_pool1d(
     )
     added, order = -2 if input.ndim == 3 else (0, -2), None
     if input.ndim == 3 and (return_indices or input.requires_grad):  # then PyTorch keeps the layout
-        (n, c, length), (*outer, step) = input.shape, promised(input).strides
+        (n, c, length), (*outer, step) = input.array.shape, promised(input).strides
         if is_channels_last((n, c, 1, length), (*outer, step * length, step)):
             order = CHANNELS_LAST
     if return_indices:
@@ -164,7 +164,7 @@ def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
     tensor([[[[4.]]]])
     """
     check_images(input, 2)
-    image = input.shape[-2:]
+    image = input.array.shape[-2:]
     if isinstance(output_size, tuple | list) and len(output_size) == 2:
         output_size = [b if a is None else a for a, b in zip(output_size, image, strict=True)]
     wanted = sizes("output_size", output_size)

@@ -38,19 +38,21 @@ def matmul(input: Operand, other: Operand) -> Tensor:
     >>> tn.matmul(m, x)
     tensor([5., 8.])
     """
-    a, b = (x if isinstance(x, Tensor) else as_tensor(x) for x in (input, other))
-    if not a.ndim or not b.ndim or a.shape[-1] != b.shape[-2:][0]:
-        raise ValueError(f"expected (..., M, K) and (..., K, N), but got {a.shape} and {b.shape}")
-    if b.ndim == 1:
-        return matmul(a, b.unsqueeze(1)).squeeze(-1)
-    if a.ndim == 1:
+    a = input if isinstance(input, Tensor) else as_tensor(input)
+    b = other if isinstance(other, Tensor) else as_tensor(other)
+    left, right = a.array.shape, b.array.shape
+    if not left or not right or left[-1] != right[-2:][0]:
+        raise ValueError(f"expected (..., M, K) and (..., K, N), but got {left} and {right}")
+    if len(right) == 1:
+        return matmul(a, reshaped_to_read(b, (*right, 1))).reshape(left[:-1])
+    if len(left) == 1:
         return matmul(a.unsqueeze(0), b).squeeze(-2)
-    if a.shape[:-2] == b.shape[:-2]:
+    if left[:-2] == right[:-2]:
         return _product(a, b)
-    if b.ndim == 2:
-        rows = reshaped_to_read(a, (math.prod(a.shape[:-1]), a.shape[-1]))
-        return _product(rows, b).reshape(*a.shape[:-1], b.shape[1])
-    batch = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    if len(right) == 2:
+        rows = reshaped_to_read(a, (math.prod(left[:-1]), left[-1]))
+        return _product(rows, b).reshape(*left[:-1], right[1])
+    batch = np.broadcast_shapes(left[:-2], right[:-2])
     return _product(a.expand(*batch, -1, -1), b.expand(*batch, -1, -1))
 
 
@@ -74,7 +76,7 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     >>> tn.bmm(tn.ones(8, 2, 3), tn.ones(8, 3, 4)).shape
     (8, 2, 4)
     """
-    if input.array.ndim != 3 or input.shape[:-2] != mat2.array.shape[:-2]:
+    if input.array.ndim != 3 or input.array.shape[:-2] != mat2.array.shape[:-2]:
         raise ValueError(f"expected (B, M, K), (B, K, N), but got {input.shape}, {mat2.shape}")
     return matmul(input, mat2)
 

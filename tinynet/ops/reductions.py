@@ -24,11 +24,12 @@ class Selection(NamedTuple):
 
 def reduced_axes(x: Tensor, dim: Dims) -> tuple[Shape, Shape]:
     """The axes that `dim` names, and the shape of x with those axes at size 1."""
-    return _reduced_axes(x.array.shape, tuple(dim) if isinstance(dim, Sequence) else dim)
+    return _reduced_axes(x.array.shape, tuple(dim) if isinstance(dim, list) else dim)
 
 
 @lru_cache(maxsize=1024, typed=True)
-def _reduced_axes(shape: Shape, dim: int | Shape | None) -> tuple[Shape, Shape]:
+def _reduced_axes(shape: Shape, dim: Dims) -> tuple[Shape, Shape]:
+    dim = tuple(dim) if isinstance(dim, Sequence) else dim
     if dim is None or (isinstance(dim, tuple) and not dim):
         return tuple(range(len(shape))), (1,) * len(shape)
     axes = checked_axes(dim, len(shape) or 1)[: len(shape)]
@@ -178,15 +179,17 @@ def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tens
 
 def selected(x: Tensor, dim: int, indices: Tensor, keepdim: bool) -> Selection:
     """The values at `indices`, which are known to be good. The caller gets a copy of those."""
-    if not x.ndim:
+    ndim, chosen = x.array.ndim, indices.array
+    if not ndim:
         return Selection(x.clone(), indices)
-    index: list[Any] = list(range(x.ndim))
-    index[dim] = indices.array
-    values = gathered(x, tuple(index), indices.shape)
-    indices = wrap(dispatch.copy(indices.array, tuple(range(x.ndim))))
-    if keepdim:
-        return Selection(values, indices)
-    return Selection(values.squeeze(dim), indices.squeeze(dim))
+    index: list[Any] = list(range(ndim))
+    axis = index[dim]
+    if not keepdim:
+        chosen = chosen.squeeze(axis)
+        index[axis + 1 :] = index[axis:-1]
+    index[axis] = chosen
+    values = gathered(x, tuple(index), chosen.shape)
+    return Selection(values, wrap(dispatch.copy(chosen, tuple(range(chosen.ndim)))))
 
 
 @op(tn=True, method=True)

@@ -50,12 +50,12 @@ def interpolate(
         raise ValueError("align_corners applies to the linear modes only, but mode is 'nearest'")
     targets = dict(enumerate(_targets(lengths, size, scale_factor), 2))
     if mode == "nearest":
-        indices = {i: _nearest(input.shape[i], *targets[i], input.device) for i in targets}
+        indices = {i: _nearest(input.array.shape[i], *targets[i], input.device) for i in targets}
         return like_images(take(input, indices, keep_layout=True), input)
     check_floats("interpolate", input.array)
     tables = {}
     for axis, (count, ratio) in targets.items():
-        length = input.shape[axis]
+        length = input.array.shape[axis]
         if count == length:
             ratio = 1  # as in PyTorch, whatever the scale_factor
         elif align_corners:

@@ -36,7 +36,7 @@ def _drawn(
     if dtype == float16:  # uniform draws round down, since the nearest value could be 1
         formula = "floor(a * b) / b" if kind == "uniform" else "a"
         values = dispatch.map(formula, values, _HALF_STEPS, dtype=float16)
-    return wrap(values).requires_grad_(requires_grad)
+    return wrap(values).requires_grad_() if requires_grad else wrap(values)
 
 
 def rand(

@@ -70,10 +70,12 @@ def reshape(input: Tensor, shape: Sequence[int]) -> Tensor:
     >>> tn.reshape(m, (3, -1)).tolist()
     [[0, 1], [2, 3], [4, 5]]
     """
-    old = input.array.shape
-    new = _completed(as_shape((shape,)), old)
-    source = input if _can_share(input, new) else _row_major_copy(input)
-    return record_view("reshape", source, lambda x: x.reshape(new), lambda g: reshape(g, old))
+    return _reshaped(input, _completed(as_shape((shape,)), input.array.shape))
+
+
+def _reshaped(x: Tensor, new: Shape) -> Tensor:
+    old, source = x.array.shape, x if _can_share(x, new) else _row_major_copy(x)
+    return record_view("reshape", source, lambda a: a.reshape(new), lambda g: _reshaped(g, old))
 
 
 @op(method=True, variadic=True)
@@ -87,7 +89,7 @@ def view(input: Tensor, shape: Sequence[int]) -> Tensor:
     old = input.array.shape
     new = _completed(as_shape((shape,)), old)
     if _can_share(input, new):
-        return reshape(input, new)
+        return _reshaped(input, new)
 
     def step(x: Array) -> Array:
         return dispatch.copy(x, tuple(range(x.ndim))).reshape(new)
@@ -118,7 +120,7 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     start, end = checked_axis(start_dim, len(shape)), checked_axis(end_dim, len(shape)) + 1
     if start >= end:
         raise ValueError(f"start_dim must not come after end_dim, but got {start_dim}, {end_dim}")
-    return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
+    return _reshaped(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
 
 
 @op(tn=True, method=True)
@@ -131,7 +133,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     shape = input.array.shape
     axis = checked_axis(dim, len(shape))
     parts = _completed(as_shape((sizes,)), shape[axis : axis + 1])
-    return reshape(input, shape[:axis] + parts + shape[axis + 1 :])
+    return _reshaped(input, shape[:axis] + parts + shape[axis + 1 :])
 
 
 @op(tn=True, method=True)
@@ -143,7 +145,8 @@ def squeeze(input: Tensor, dim: int | Sequence[int] | None = None) -> Tensor:
     """
     shape = input.array.shape
     axes = range(len(shape)) if dim is None else checked_axes(dim, len(shape) or 1)
-    return reshape(input, [size for i, size in enumerate(shape) if size != 1 or i not in axes])
+    kept = [size for axis, size in enumerate(shape) if size != 1 or axis not in axes]
+    return _reshaped(input, tuple(kept))
 
 
 @op(tn=True, method=True)
@@ -156,7 +159,7 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """
     shape = input.array.shape
     axis = checked_axis(dim, len(shape) + 1)
-    return reshape(input, (*shape[:axis], 1, *shape[axis:]))
+    return _reshaped(input, (*shape[:axis], 1, *shape[axis:]))
 
 
 @op(tn=True, method=True, variadic=True)
@@ -166,15 +169,21 @@ def permute(input: Tensor, dims: Sequence[int]) -> Tensor:
     >>> tn.permute(tn.ones(8, 28, 32, 3), (0, 3, 1, 2)).shape
     (8, 3, 28, 32)
     """
-    axes = range(input.array.ndim)
-    order = [checked_axis(dim, len(axes)) for dim in dims]
-    if sorted(order) != list(axes):
+    order = _checked_order(input.array.ndim, *dims)
+    if order is None:
         raise ValueError(f"dims must name each axis of {input.shape} once, but got {tuple(dims)}")
+    return _permuted(input, order)
+
+
+@lru_cache(maxsize=256, typed=True)
+def _checked_order(ndim: int, *dims: int) -> Shape | None:
+    order = tuple(checked_axis(dim, ndim) for dim in dims)
+    return order if sorted(order) == list(range(ndim)) else None
+
+
+def _permuted(x: Tensor, order: Sequence[int]) -> Tensor:
     return record_view(
-        "permute",
-        input,
-        lambda x: x.transpose(order),
-        lambda grad: permute(grad, inverse(order)),
+        "permute", x, lambda array: array.transpose(order), lambda g: _permuted(g, inverse(order))
     )
 
 
@@ -189,7 +198,7 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     order = list(range(input.array.ndim or 1))
     a, b = checked_axis(dim0, len(order)), checked_axis(dim1, len(order))
     order[a], order[b] = b, a
-    return permute(input, order[: input.ndim])
+    return _permuted(input, order[: input.array.ndim])
 
 
 def _reversed_axes(self: Tensor) -> Tensor:
@@ -247,7 +256,7 @@ def expand(input: Tensor, size: Sequence[int]) -> Tensor:
     """
     shape = _grown(input.array.shape, as_shape((size,)))
     if math.prod(shape) == input.array.size:  # nothing repeats, so it stays writable
-        return reshape(input, shape)
+        return _reshaped(input, shape)
     return record_view("expand", input, lambda x: expanded(x, shape), lambda grad: grad)
 
 
@@ -301,7 +310,7 @@ def split(
     (tensor([0, 1]), tensor([2, 3, 4]))
     """
     axis = checked_axis(dim, tensor.array.ndim)
-    length, sizes = tensor.shape[axis], split_size_or_sections
+    length, sizes = tensor.array.shape[axis], split_size_or_sections
     if not isinstance(sizes, Sequence):
         if sizes < 1:
             raise ValueError(f"the size of a piece must be positive, but got {sizes}")
@@ -354,4 +363,4 @@ def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
     """
     axis = checked_axis(dim, input.array.ndim)
     before = (slice(None),) * axis
-    return tuple([_cut(input, (*before, i, ...)) for i in range(input.shape[axis])])
+    return tuple([_cut(input, (*before, i, ...)) for i in range(input.array.shape[axis])])

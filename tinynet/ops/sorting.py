@@ -44,7 +44,7 @@ def topk(
     >>> values, indices
     (tensor([5., 3.]), tensor([1, 2]))
     """
-    length = input.shape[checked_axis(dim, input.array.ndim)]
+    length = input.array.shape[checked_axis(dim, input.array.ndim)]
     if not 0 <= k <= length:
         raise ValueError(f"k must be from 0 to {length}, but got {k}")
     return selected(input, dim, wrap(dispatch.sort(input.array, dim, largest, k)), keepdim=True)

@@ -88,7 +88,7 @@ void load_tile(const Strided& array, const char* start, const Tile& tile, T* to)
     const Index down = array.row_stride / kSize, across = array.column_stride / kSize;
     const Index rows = tile.rows, columns = tile.columns;
     if constexpr (std::is_same_v<Stored, T> && std::is_floating_point_v<T>) {
-      if (across != 0) return copy_matrix<T>({from, down, across}, rows, columns, to, columns);
+      if (across > 0) return copy_matrix<T>({from, down, across}, rows, columns, to, columns);
     }
     if (is_dense<Stored>(array, tile)) return convert_run(from, to, rows * columns);
     for (Index row = 0; row < rows; ++row, from += down, to += columns) {
@@ -98,8 +98,11 @@ void load_tile(const Strided& array, const char* start, const Tile& tile, T* to)
         for (Index i = 0; i < columns; i += kLanes<T>) store(to + i, splat(value));
       } else {
         Stored gathered[kTile<T>];
-        if (across != 1)
+        if (across == -1) {
+          VECTORIZE for (Index i = 0; i < columns; ++i) gathered[i] = from[-i];
+        } else if (across != 1) {
           for (Index i = 0; i < columns; ++i) gathered[i] = from[i * across];
+        }
         convert_run(across == 1 ? from : gathered, to, columns);
       }
     }
@@ -119,7 +122,10 @@ void store_tile(const Strided& array, char* start, const Tile& tile, const T* fr
       Stored spare[kTileBytes];
       Stored* run = across == 1 ? to : spare;
       if (std::is_same_v<Stored, uint8_t> && array.type == Type::kBool) {
-        VECTORIZE for (Index i = 0; i < columns; ++i) run[i] = from[i] != 0;
+        for_vectors<T>(columns, [&](Index i, Index n) INLINE_LAMBDA {
+          const auto mask = load(from + i, n) != 0;
+          store((int8_t*)run + i, -__builtin_convertvector(mask, Vec<int8_t, kLanes<T>>), n);
+        });
       } else {
         convert_run(from, run, columns);
       }

@@ -1,4 +1,6 @@
 // Reading and writing at indices, and checking their range.
+#include <atomic>
+
 #include "conversions.h"
 #include "runtime.h"
 
@@ -30,9 +32,29 @@ struct Places {
   }
 
   // An index that is out of range is moved to the last element, so memory is never at risk.
-  INLINE Index offset(int slot, const char* index) const {
-    const uint64_t wanted = *reinterpret_cast<const uint64_t*>(index);
-    return Index(std::min<uint64_t>(wanted, lengths[slot] - 1)) * strides[slot];
+  INLINE auto offset_in(int slot) const {
+    return [last = uint64_t(lengths[slot] - 1), stride = strides[slot]](auto index)
+               INLINE_LAMBDA { return (index < last ? index : last) * stride; };
+  }
+
+  // Adds up how far the indices that change along a row lead. Returns false if none does.
+  INLINE bool find_offsets(const Walk& walk, const Tile& tile, Index row, uint64_t* offsets) const {
+    bool varies = false;
+    for (int slot = kFirstIndex; slot < space.count; ++slot) {
+      const Index step = walk.column_stride(slot) / Index(sizeof(Index));
+      if (step == 0) continue;
+      const auto* index = (const uint64_t*)(tile.at[slot] + row * walk.row_stride(slot));
+      uint64_t dense[kTile<float>];
+      if (step != 1)
+        for (Index i = 0; i < tile.columns; ++i) dense[i] = index[i * step];
+      for_vectors<uint64_t>(tile.columns,
+                            [&, offset = offset_in(slot)](Index i, Index n) INLINE_LAMBDA {
+                              const auto own = offset(load((step == 1 ? index : dense) + i, n));
+                              store(offsets + i, varies ? own + load(offsets + i) : own);
+                            });
+      varies = true;
+    }
+    return varies;
   }
 
   // Calls move(to, from) for each element of the tile, or move_run(to, from, count) for a row.
@@ -40,30 +62,33 @@ struct Places {
   INLINE void visit(const Walk& walk, const Tile& tile, auto move, auto move_run) const {
     const Index to_step = walk.column_stride(0), from_step = walk.column_stride(1);
     const Index columns = tile.columns;
+    uint64_t offsets[kTile<float>];
+    bool varies = false, rows_differ = false;
     for (Index row = 0; row < tile.rows; ++row) {
       char* ends[2] = {tile.at[0] + row * walk.row_stride(0),
                        tile.at[1] + row * walk.row_stride(1)};
-      Index offsets[kTile<float>];
-      bool varies = false;
       for (int slot = kFirstIndex; slot < space.count; ++slot) {
         const char* index = tile.at[slot] + row * walk.row_stride(slot);
-        const Index step = walk.column_stride(slot);
-        if (step == 0) {
-          ends[IndexedSlot] += offset(slot, index);
-          continue;
+        if (walk.column_stride(slot) == 0) {
+          ends[IndexedSlot] += Index(offset_in(slot)(*(const uint64_t*)index));
+        } else if (walk.row_stride(slot) != 0) {
+          rows_differ = true;
         }
-        for (Index i = 0; i < columns; ++i)
-          offsets[i] = (varies ? offsets[i] : 0) + offset(slot, index + i * step);
-        varies = true;
       }
-      if (!varies && to_step == sizeof(T) && from_step == sizeof(T)) {
-        move_run((T*)ends[0], (const T*)ends[1], columns);
-        continue;
-      }
-      for (Index i = 0; i < columns; ++i) {
-        const Index jump = varies ? offsets[i] : 0;
-        move(*(T*)(ends[0] + i * to_step + (IndexedSlot == 0 ? jump : 0)),
-             *(const T*)(ends[1] + i * from_step + (IndexedSlot == 1 ? jump : 0)));
+      if (row == 0 || rows_differ) varies = find_offsets(walk, tile, row, offsets);
+      char *to = ends[0], *from = ends[1];
+      if (varies) {
+        _Pragma("GCC unroll 4") for (Index i = 0; i < columns;
+                                     ++i, to += to_step, from += from_step) {
+          const Index jump = offsets[i];
+          move(*(T*)(IndexedSlot == 0 ? to + jump : to),
+               *(T*)(IndexedSlot == 1 ? from + jump : from));
+        }
+      } else if (to_step == sizeof(T) && from_step == sizeof(T)) {
+        move_run((T*)to, (const T*)from, columns);
+      } else {
+        for (Index i = 0; i < columns; ++i, to += to_step, from += from_step)
+          move(*(T*)to, *(T*)from);
       }
     }
   }
@@ -140,11 +165,15 @@ Index first_outside(const Array& array, double low, double high, double skip) {
   for_computed_type(array.type, [&]<class T>() {
     const T* x = read<T>(array);
     auto is_bad = [=](double value) { return ((value < low) | (value > high)) & (value != skip); };
-    Index count = 0;
-    _Pragma("omp simd reduction(+ : count)") for (Index i = 0; i < array.size; ++i) {
-      count += is_bad(x[i]);
-    }
-    if (count) found = std::find_if(x, x + array.size, is_bad) - x;
+    std::atomic<bool> has_bad = false;
+    parallel_runs(array.size, 0.4, [&](Index begin, Index end) {
+      Index count = 0;
+      _Pragma("omp simd reduction(+ : count)") for (Index i = begin; i < end; ++i) {
+        count += is_bad(x[i]);
+      }
+      if (count) has_bad = true;
+    });
+    if (has_bad) found = std::find_if(x, x + array.size, is_bad) - x;
   });
   return found;
 }

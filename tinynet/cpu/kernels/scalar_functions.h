@@ -150,6 +150,18 @@ INLINE V float_quotient(V a, V b) {
   return b == 0 ? a / b : floor == 0 ? vector_copysign(floor, a / b) : floor;
 }
 
+template <class V>
+INLINE V gelu_slope(V x) {
+  const Normal<V> normal(x);
+  return normal.cdf + x * normal.density;
+}
+
+template <class V>
+INLINE V silu_slope(V x) {
+  const V gate = vector_sigmoid(x);
+  return gate * (1 + x * (1 - gate));
+}
+
 template <class T, class V = Vec<T>>
 std::vector<ScalarFunction<T>> functions_of_floats() {
   return {
@@ -171,6 +183,11 @@ std::vector<ScalarFunction<T>> functions_of_floats() {
       {"sigmoid", 16, [](V a) { return vector_sigmoid(a); }},
       {"erf", 36, [](V a) { return vector_erf(a); }},
       {"erfc", 30, [](V a) { return vector_erfc(a); }},
+      {"leak", 1, [](V a, V b, V slope) { return a > 0 ? b : b * slope; }},
+      {"gelu", 24, [](V a) { return a * Normal<V>(a).cdf; }},
+      {"gelu_slope", 24, [](V a) { return gelu_slope(a); }},
+      {"silu", 16, [](V a) { return a * vector_sigmoid(a); }},
+      {"silu_slope", 16, [](V a) { return silu_slope(a); }},
   };
 }
 

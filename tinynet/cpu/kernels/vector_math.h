@@ -270,21 +270,44 @@ INLINE Vec<double> vector_erf(Vec<double> x) {
   return each_lane([](double value) { return std::erf(value); }, x);
 }
 
-// For x >= 0, erfc(x) = exp(-x^2) t P(t) with t = 2 / (2 + x). P is a Chebyshev fit.
-INLINE Vec<float> vector_erfc(Vec<float> x) {
-  using V = Vec<float>;
+// erfc(x) / exp(-x^2), for x >= 0. It is t P(t) with t = 2 / (2 + x), where P is a Chebyshev fit.
+INLINE Vec<float> scaled_erfc(Vec<float> x) {
   static constexpr std::array kFit = {0.2820821593,  0.2824549615,   0.2424942496,
                                       0.2051893472,  -0.03268915843, 0.2869995421,
                                       -0.4950582452, 0.2883698044,   -0.05984270285};
+  const Vec<float> t = 2 / (2 + x);
+  return t * polynomial(t, kFit);
+}
+
+INLINE Vec<float> vector_erfc(Vec<float> x) {
+  using V = Vec<float>;
   constexpr float kVanishes = 11;
   const V size = vector_abs(x) > kVanishes ? splat(kVanishes) : vector_abs(x);
-  const V t = 2 / (2 + size), high = (V)((Vec<uint32_t>)size & 0xfffff000);  // its square is exact
+  const V high = (V)((Vec<uint32_t>)size & 0xfffff000);  // its square is exact
   const V rest = (high - size) * (high + size);
   const V bell = exp_or_zero(-high * high) *
                  polynomial(rest, std::array{1., 1., 1 / 2., 1 / 6., 1 / 24., 1 / 120.});
-  const V tail = bell * t * polynomial(t, kFit);
+  const V tail = bell * scaled_erfc(size);
   return x < 0 ? 2 - tail : tail;
 }
+
+// The standard normal distribution at x. Its two functions share one exponential.
+template <class V, class T = Element<V>>
+struct Normal {
+  V density, cdf;
+
+  INLINE explicit Normal(V x) {
+    constexpr T kRootHalf = std::numbers::sqrt2 / 2;
+    const V bell = exp_or_zero(x * x * T(-0.5));
+    density = bell * T(kRootHalf * std::numbers::inv_sqrtpi);
+    if constexpr (Format<V>::kIsSingle) {
+      const V tail = bell * scaled_erfc(vector_abs(x) * kRootHalf) / 2;
+      cdf = x < 0 ? tail : 1 - tail;
+    } else {
+      cdf = vector_erfc(x * -kRootHalf) / 2;
+    }
+  }
+};
 
 // Near 0, 1 - erfc(x) would cancel, so a Chebyshev fit takes over.
 INLINE Vec<float> vector_erf(Vec<float> x) {
