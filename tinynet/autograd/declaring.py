@@ -72,8 +72,11 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
         chosen = run
         if pointwise or widen:
             for x in (*args, *kwargs.values()) if kwargs else args:
-                if isinstance(x, Tensor) and (x._shadow is not None or x.array.itemsize == 2):
-                    chosen = with_care
+                if isinstance(x, Tensor):
+                    if widen and x.array.itemsize == 2:
+                        chosen = widened
+                    elif pointwise and x._shadow is not None and chosen is run:
+                        chosen = laid_out
         try:
             if mode.observer is None:
                 return chosen(*args, **kwargs)
@@ -83,9 +86,12 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
             raise
 
     @functools.wraps(function)
-    def with_care(*args: Any, **kwargs: Any) -> Any:
-        result = _in_float32(run, args, kwargs) if widen else run(*args, **kwargs)
-        return like_operands(result, (*args, *kwargs.values())) if pointwise else result
+    def laid_out(*args: Any, **kwargs: Any) -> Any:
+        return like_operands(run(*args, **kwargs), (*args, *kwargs.values()))
+
+    @functools.wraps(function)
+    def widened(*args: Any, **kwargs: Any) -> Any:
+        return _in_float32(laid_out if pointwise else run, args, kwargs)
 
     OPS[name] = call
     _add_forms(call, **forms)

@@ -47,7 +47,8 @@ def backward(
             if tensor is None or tensor._node is None:
                 continue
             if tensor._grad is None:
-                tensor._grad = _laid_out_like(tensor, gradient)
+                is_alike = gradient.array.strides == tensor.array.strides and tensor._shadow is None
+                tensor._grad = gradient if is_alike else _laid_out_like(tensor, gradient)
             elif create_graph or tensor._grad.requires_grad:
                 tensor._grad = tensor._grad + gradient
             else:
@@ -59,10 +60,9 @@ def backward(
 
 def _laid_out_like(x: Tensor, gradient: Tensor) -> Tensor:
     """A gradient has the layout of its tensor, which is also what an optimizer's kernel needs."""
-    if gradient.array.strides != x.array.strides or x._shadow is not None:
-        like_operands(gradient, [x])
-        if x.is_leaf:
-            reveal(gradient)
+    like_operands(gradient, [x])
+    if x.is_leaf:
+        reveal(gradient)
     return gradient
 
 
@@ -147,10 +147,9 @@ class _Frontier:
         self.patched: dict[Node, int] = {}  # how many elements those hold
 
     def send(self, node: Node, gradient: Tensor | Patch) -> None:
-        if node not in self.sums:
-            self.sums[node] = None
-            if node.parents:
-                heappush(self.heap, (-node.order, node))
+        sums = self.sums
+        if node.parents and node not in sums:
+            heappush(self.heap, (-node.order, node))
         if isinstance(gradient, Patch):
             return self._send_patch(node, gradient)
         array = gradient.array
@@ -158,11 +157,11 @@ class _Frontier:
             gradient = gradient.sum_to_size(node.shape)
         if array.dtype != node.dtype:
             gradient = gradient.to(node.dtype)
-        earlier = self.sums[node]
-        self.sums[node] = gradient if earlier is None else earlier + gradient
+        sums[node] = gradient if (earlier := sums.get(node)) is None else earlier + gradient
 
     def _send_patch(self, node: Node, patch: Patch) -> None:
         """Patches wait until they outweigh the whole gradient, so time and memory stay linear."""
+        self.sums.setdefault(node)
         self.patches.setdefault(node, []).append(patch)
         self.patched[node] = self.patched.get(node, 0) + patch.values.array.size
         if node.children is None and self.patched[node] > math.prod(node.shape):
@@ -220,7 +219,7 @@ def _propagate(
             parents = node.parents
             if useful is not None:
                 parents = [parent if parent in useful else None for parent in parents]
-            if not any(parents):
+            if not (parents and any(parents)):
                 continue
             if observer is None:
                 results = apply_rules(node, gradient, parents)

@@ -64,23 +64,27 @@ def _shadow(shape: Shape, strides: Shape, itemsize: int, order: Shape | None) ->
 
 def like_operands(result: Tensor, operands: Iterable[object]) -> Tensor:
     """:func:`promise` the layout that PyTorch gives an element-wise result."""
-    arrays = []
+    array, layouts = result.array, []
     for x in operands:
         if isinstance(x, Tensor):
             if x._storage is result._storage:  # it was written in place
                 return result
-            arrays.append(promised(x))
-    layouts = tuple([(array.shape, array.strides) for array in arrays])
-    return promise(result, common_order(result.array.ndim, layouts))
+            layout = x.array if x._shadow is None else x._shadow
+            layouts.append((layout.shape, layout.strides))
+    order = common_order(array.ndim, tuple(layouts))
+    result._shadow = _shadow(array.shape, array.strides, array.itemsize, order)
+    return result
 
 
 def like_images(result: Tensor, *images: Tensor) -> Tensor:
     """:func:`promise` a channels-last layout if one of `images` has it, and otherwise row-major."""
+    array, order = result.array, None
     for x in images:
-        array = promised(x)
-        if is_channels_last(array.shape, array.strides):
-            return promise(result, channels_last(result.array.ndim))
-    return promise(result)
+        layout = x.array if x._shadow is None else x._shadow
+        if is_channels_last(layout.shape, layout.strides):
+            order = channels_last(array.ndim)
+    result._shadow = _shadow(array.shape, array.strides, array.itemsize, order)
+    return result
 
 
 def share_shadow(source: Tensor, alias: Tensor, step: Step) -> None:

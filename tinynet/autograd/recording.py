@@ -136,6 +136,12 @@ def parents_of(inputs: Sequence[object]) -> list[Node | None]:
     return parents
 
 
+def factors_needed(a: object, b: object) -> tuple[object, object]:
+    """What a product saves: each factor, if the other one needs a gradient."""
+    first, second = parents_of((a, b)) if mode.grad_enabled else (None, None)
+    return second and a, first and b
+
+
 def _held_by(
     rules: Sequence[Rule | None], inputs: Sequence[object], result: Tensor
 ) -> list[Tensor]:

@@ -77,10 +77,13 @@ def ending_in(axis: int, ndim: int) -> Shape:
 
 def can_view(array: Array, shape: Shape) -> bool:
     """Whether `array` takes `shape` without a copy: wherever its memory jumps, an axis must end."""
-    if array.flags.c_contiguous:
-        return True
-    boundaries = set(accumulate(shape, operator.mul))
-    axes = [axis for axis in zip(array.shape, array.strides, strict=True) if axis[0] > 1]
+    return array.flags.c_contiguous or _can_view(array.shape, array.strides, shape)
+
+
+@lru_cache(maxsize=4096)
+def _can_view(old: Shape, strides: Shape, new: Shape) -> bool:
+    boundaries = set(accumulate(new, operator.mul))
+    axes = [axis for axis in zip(old, strides, strict=True) if axis[0] > 1]
     before = 1
     for (size, stride), (next_size, next_stride) in pairwise(axes):
         before *= size

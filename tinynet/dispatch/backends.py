@@ -47,38 +47,38 @@ def backend(
 
 
 def kernel(
-    cpu: Callable[Arguments, Result], cuda: Callable[Arguments, Result] | None = None
+    cpu: Callable[Arguments, Result],
+    cuda: Callable[Arguments, Result] | None = None,
+    may_decline: bool = False,
 ) -> Callable[[Callable[Arguments, Result]], Versions[Arguments, Result]]:
     """Declare a kernel by its portable version, beside tuned ones of the same signature.
 
-    A backend that lacks a version leaves its calls to the portable one. So does a tuned version
-    that returns NotImplemented, before it has written anything.
+    A backend that lacks a version leaves its calls to the portable one. So does one that returns
+    NotImplemented before it has written anything, which on the CPU needs `may_decline`.
     """
-    return lambda function: portable_kernel(function, cpu, cuda)
+
+    def declare(function: Callable[Arguments, Result]) -> Versions[Arguments, Result]:
+        versions = portable_kernel(function)
+        portable = versions["portable"]
+        versions["cpu"] = _or_else(cpu, portable) if may_decline else cpu
+        if cuda is not None:
+            versions["cuda"] = _on_its_gpu(_or_else(cuda, portable))
+        return versions
+
+    return declare
 
 
-def portable_kernel(
-    function: Callable[Arguments, Result],
-    cpu: Callable[Arguments, Result] | None = None,
-    cuda: Callable[Arguments, Result] | None = None,
-) -> Versions[Arguments, Result]:
+def portable_kernel(function: Callable[Arguments, Result]) -> Versions[Arguments, Result]:
     """Declare a kernel that needs no tuned version."""
     portable = np.errstate(all="ignore")(function)  # inf and NaN arise silently
     PORTABLE[function.__name__.lstrip("_")] = portable
-    return {
-        "portable": portable,
-        "cpu": _or_else(cpu, portable),
-        "cuda": _on_its_gpu(_or_else(cuda, portable)),
-        "portable on cuda": _on_its_gpu(portable),
-    }
+    on_gpu = _on_its_gpu(portable)
+    return {"portable": portable, "cpu": portable, "cuda": on_gpu, "portable on cuda": on_gpu}
 
 
 def _or_else(
-    tuned: Callable[Arguments, Result] | None, portable: Callable[Arguments, Result]
+    tuned: Callable[Arguments, Result], portable: Callable[Arguments, Result]
 ) -> Callable[Arguments, Result]:
-    if tuned is None:
-        return portable
-
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         result = tuned(*args, **kwargs)
         return portable(*args, **kwargs) if result is NotImplemented else result

@@ -342,7 +342,7 @@ def _batch_norm_forward(
     return _stored(y, x, out)
 
 
-@kernel(cpu.batch_norm_update, cuda.batch_norm_update)
+@kernel(cpu.batch_norm_update, cuda.batch_norm_update, may_decline=True)
 def _batch_norm_update(
     running_mean: Array,
     running_var: Array,

@@ -4,7 +4,6 @@ Images are (N, C, H, W) and filters (out, in / groups, height, width). Images co
 channels-last in memory, whichever way they came.
 """
 
-from functools import lru_cache
 from typing import Any
 
 from tinynet import cpu, cuda
@@ -12,7 +11,8 @@ from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, Shape
 from tinynet.core.windows import Window, output_size
-from tinynet.dispatch.backends import backend, kernel
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch.backends import Backend, backend, kernel
 from tinynet.dispatch.windows import channels_first, channels_last, framed, padded, taps
 
 
@@ -25,11 +25,19 @@ def conv2d(x: Array, weight: Array, bias: Array | None, window: Window, groups: 
     >>> dispatch.conv2d(image, filters, None, window).ravel()
     array([12.])
     """
+    target, shape = _checked_forward(x, weight, bias, window, groups)
+    return _conv2d[target](x, weight, bias, shape, window, groups)
+
+
+@remembered
+def _checked_forward(
+    x: Array, weight: Array, bias: Array | None, window: Window, groups: int
+) -> tuple[Backend, Shape]:
     target = backend("conv2d", x, weight, bias)
     check_floats("conv2d", x, weight, bias)
     shape = _output_shape(x.shape, weight.shape, window, groups)
     check_shape("conv2d", "bias", bias, shape[1:2])
-    return _conv2d[target](x, weight, bias, shape, window, groups)
+    return target, shape
 
 
 def conv2d_input_grad(
@@ -43,12 +51,20 @@ def conv2d_input_grad(
     >>> dispatch.conv2d_input_grad(dy, filters, None, image.shape, window).ravel()
     array([10., 10., 10., 10.])
     """
+    target = _checked_input_grad(dy, weight, bias, x_shape, window, groups)
+    return _conv2d_input_grad[target](dy, weight, bias, x_shape, window, groups)
+
+
+@remembered
+def _checked_input_grad(
+    dy: Array, weight: Array, bias: Array | None, x_shape: Shape, window: Window, groups: int
+) -> Backend:
     name = "conv2d_input_grad"
     target = backend(name, dy, weight, bias)
     check_floats(name, dy, weight, bias)
     check_shape(name, "dy", dy, _output_shape(x_shape, weight.shape, window, groups))
     check_shape(name, "bias", bias, x_shape[1:2])
-    return _conv2d_input_grad[target](dy, weight, bias, x_shape, window, groups)
+    return target
 
 
 def conv2d_weight_grad(dy: Array, x: Array, window: Window, groups: int = 1) -> Array:
@@ -60,6 +76,12 @@ def conv2d_weight_grad(dy: Array, x: Array, window: Window, groups: int = 1) -> 
     >>> dispatch.conv2d_weight_grad(dy, image, window).ravel()
     array([10., 20., 30., 60.])
     """
+    target, weight_shape = _checked_weight_grad(dy, x, window, groups)
+    return _conv2d_weight_grad[target](dy, x, weight_shape, window, groups)
+
+
+@remembered
+def _checked_weight_grad(dy: Array, x: Array, window: Window, groups: int) -> tuple[Backend, Shape]:
     name = "conv2d_weight_grad"
     target = backend(name, dy, x)
     check_floats(name, dy, x)
@@ -67,10 +89,9 @@ def conv2d_weight_grad(dy: Array, x: Array, window: Window, groups: int = 1) -> 
         raise ValueError(f"{name}: dy and x must have 4 axes, but are {dy.shape} and {x.shape}")
     weight_shape = (dy.shape[1], x.shape[1] // max(groups, 1), *window.size)
     check_shape(name, "dy", dy, _output_shape(x.shape, weight_shape, window, groups))
-    return _conv2d_weight_grad[target](dy, x, weight_shape, window, groups)
+    return target, weight_shape
 
 
-@lru_cache(maxsize=1024)
 def _output_shape(x: Shape, weight: Shape, window: Window, groups: int) -> Shape:
     if len(x) != 4 or weight[2:] != window.size or window.ceil_mode:
         raise ValueError(

@@ -102,7 +102,7 @@ def _spelled_out(x: Array, index: Index, shape: Shape) -> tuple[Array, ...]:
     return tuple(arrays)
 
 
-@kernel(cpu.gather)
+@kernel(cpu.gather, may_decline=True)
 def _gather(x: Array, index: Index, shape: Shape, order: Shape | None) -> Array:
     xp, order = namespace(x), order or tuple(range(len(shape)))
     if 0 in shape:
@@ -111,7 +111,7 @@ def _gather(x: Array, index: Index, shape: Shape, order: Shape | None) -> Array:
     return values.transpose(order).copy().transpose(inverse(order))
 
 
-@kernel(cpu.scatter)
+@kernel(cpu.scatter, may_decline=True)
 def _scatter(x: Array, index: Index, values: Array, add: bool) -> None:
     if not values.size:
         return

@@ -118,7 +118,7 @@ def _checked(name: str, rows: Rows, width: int) -> list[tuple[Backend, list[int]
     ]
 
 
-@kernel(cpu.sgd_step, cuda.sgd_step)
+@kernel(cpu.sgd_step, cuda.sgd_step, may_decline=True)
 def _sgd_step(
     rows: Rows, lr: float, momentum: float, dampening: float, decay: float, nesterov: bool
 ) -> None:
@@ -131,7 +131,7 @@ def _sgd_step(
         parameter -= lr * step
 
 
-@kernel(cpu.adam_step, cuda.adam_step)
+@kernel(cpu.adam_step, cuda.adam_step, may_decline=True)
 def _adam_step(
     rows: Rows,
     step_size: float,
@@ -150,7 +150,7 @@ def _adam_step(
         parameter[...] = shrink * parameter - step_size * mean / spread
 
 
-@kernel(cpu.rmsprop_step, cuda.rmsprop_step)
+@kernel(cpu.rmsprop_step, cuda.rmsprop_step, may_decline=True)
 def _rmsprop_step(
     rows: Rows, lr: float, alpha: float, eps: float, decay: float, momentum: float, centered: bool
 ) -> None:

@@ -28,7 +28,7 @@ def sort(x: Array, axis: int, descending: bool = False, count: int | None = None
     return _sort[backend("sort", x, tuned_types=NUMBER_TYPES)](x, axis, bool(descending), count)
 
 
-@kernel(cpu.sort)
+@kernel(cpu.sort, may_decline=True)
 def _sort(x: Array, axis: int, descending: bool, count: int) -> Array:
     xp = namespace(x)
     if descending:  # sorting from the end, and reading backwards, keeps ties in order

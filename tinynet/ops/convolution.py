@@ -7,11 +7,14 @@ from typing import Any, TypeAlias
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.layouts import like_images, promise
+from tinynet.autograd.recording import factors_needed
 from tinynet.core.dtypes import Shape
 from tinynet.core.tensor import Tensor
 from tinynet.core.windows import Pair, Window
+from tinynet.cpu.signatures import remembered
 from tinynet.ops.padding import pad
 from tinynet.ops.products import bias_gradient
+from tinynet.ops.shape import reshaped_to_read
 
 Size: TypeAlias = int | Sequence[int]
 
@@ -26,6 +29,12 @@ def sizes(what: str, value: Size, count: int = 2) -> Any:
     if len(listed) not in (1, count) or not all(hasattr(size, "__index__") for size in listed):
         raise ValueError(f"{what} must be an integer or {count} of them, but got {value!r}")
     return tuple(map(operator.index, listed)) * (count // len(listed))
+
+
+@remembered
+def window_of(size: Size, stride: Size, padding: Size, dilation: Size, ceil: bool) -> Window:
+    kernel, steps = sizes("kernel_size", size), sizes("stride", stride)
+    return Window(kernel, steps, sizes("padding", padding), sizes("dilation", dilation), ceil)
 
 
 def check_images(x: Tensor, spatial_axes: int) -> None:
@@ -43,6 +52,7 @@ def _forward(x: Tensor, weight: Tensor, bias: Tensor | None, window: Window, gro
         lambda grad: _input_grad(grad, weight, None, shape, window, groups),
         lambda grad: _weight_grad(grad, x, window, groups),
         bias_gradient,
+        saved=factors_needed(x, weight),
     )
 
 
@@ -57,6 +67,7 @@ def _input_grad(
         lambda grad: _forward(grad, weight, None, window, groups),
         lambda grad: _weight_grad(dy, grad, window, groups),
         bias_gradient,
+        saved=factors_needed(dy, weight),
     )
 
 
@@ -112,18 +123,18 @@ def conv2d(
     [[[[8.0, 12.0], [20.0, 24.0]]]]
     """
     check_images(input, 2)
-    if input.ndim == 3:
+    if input.array.ndim == 3:
         return conv2d(input[None], weight, bias, stride, padding, dilation, groups)[0]
     if weight.array.ndim != 4:
         raise ValueError(f"weight must be (out, in / groups, height, width), but is {weight.shape}")
     kernel: Pair = weight.array.shape[2:]
-    steps, spacing = sizes("stride", stride), sizes("dilation", dilation)
     if isinstance(padding, str):
+        steps, spacing = sizes("stride", stride), sizes("dilation", dilation)
         left, right, top, bottom = padding_edges(padding, kernel, steps, spacing)
         if (left, top) != (right, bottom):
             input = pad(input, (0, right - left, 0, bottom - top))
         padding = (top, left)
-    window = Window(kernel, steps, sizes("padding", padding), spacing)
+    window = window_of(kernel, stride, padding, dilation, False)
     return like_images(_forward(input, weight, bias, window, groups), input, weight)
 
 
@@ -153,9 +164,19 @@ def conv1d(
         )
     steps, spacing = (1, *sizes("stride", stride, 1)), (1, *sizes("dilation", dilation, 1))
     margin = padding if isinstance(padding, str) else (0, *sizes("padding", padding, 1))
-    images = (input if input.ndim == 3 else input[None]).unsqueeze(-2)
-    y = promise(conv2d(images, weight.unsqueeze(-2), bias, steps, margin, spacing, groups))
-    return y.squeeze(-2 if input.ndim == 3 else (0, -2))
+    y = conv2d(as_images(input), as_images(weight), bias, steps, margin, spacing, groups)
+    return promise(as_sequences(y, input))
+
+
+def as_images(x: Tensor) -> Tensor:
+    """Sequences (N, C, L) or (C, L) as images of height 1."""
+    *batch, channels, length = x.array.shape
+    return reshaped_to_read(x, (*(batch or [1]), channels, 1, length))
+
+
+def as_sequences(images: Tensor, original: Tensor) -> Tensor:
+    count, channels, _, length = images.array.shape
+    return reshaped_to_read(images, (count, channels, length)[-original.array.ndim :])
 
 
 @op(F=True, widen=True)
@@ -178,7 +199,7 @@ def conv_transpose2d(
     (1, 4, 6, 6)
     """
     check_images(input, 2)
-    if input.ndim == 3:
+    if input.array.ndim == 3:
         options = (stride, padding, output_padding, groups, dilation)
         return conv_transpose2d(input[None], weight, bias, *options)[0]
     if weight.array.ndim != 4 or len(weight) != input.shape[1]:
@@ -186,8 +207,8 @@ def conv_transpose2d(
             "expected an input (N, in, H, W) and a weight (in, out / groups, height, width), "
             f"but got {input.shape} and {weight.shape}"
         )
-    steps, spacing = sizes("stride", stride), sizes("dilation", dilation)
-    window = Window(weight.array.shape[2:], steps, sizes("padding", padding), spacing)
+    window = window_of(weight.array.shape[2:], stride, padding, dilation, False)
+    steps = window.stride
     extras, shape = sizes("output_padding", output_padding), [len(input), weight.shape[1] * groups]
     axes = zip(input.shape[2:], extras, *window[:4], strict=True)
     for length, extra, size, step, margin, gap in axes:

@@ -10,7 +10,7 @@ from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
 from tinynet.autograd.layouts import promise
-from tinynet.autograd.recording import parents_of
+from tinynet.autograd.recording import factors_needed, parents_of
 from tinynet.core.dtypes import Array, DType, float32
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, values_of, wrap
@@ -104,7 +104,8 @@ def mul(input: Operand, other: Operand) -> Tensor:
     tensor([1., 0., 4.])
     """
     a, b = pair(input, other)
-    return record("mul", mapped("mul", a, b), (a, b), lambda grad: grad * b, lambda grad: grad * a)
+    rules = (lambda grad: grad * b, lambda grad: grad * a)
+    return record("mul", mapped("mul", a, b), (a, b), *rules, saved=factors_needed(a, b))
 
 
 _divisor_gradient = fused(lambda a, b, grad: -grad * (a / b / b))

@@ -10,10 +10,10 @@ from tinynet.autograd import op, record
 from tinynet.autograd.layouts import like_images, promise, promised
 from tinynet.core.checks import check_floats
 from tinynet.core.dtypes import Array, DType, Shape, int64
-from tinynet.core.layout import CHANNELS_LAST, is_channels_last
+from tinynet.core.layout import channels_last, is_channels_last
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Pair, Window, output_size
-from tinynet.ops.convolution import Size, check_images, sizes
+from tinynet.ops.convolution import Size, as_images, as_sequences, check_images, sizes, window_of
 from tinynet.ops.indexing import added_at
 from tinynet.ops.resampling import Taps, resampled
 
@@ -21,9 +21,7 @@ from tinynet.ops.resampling import Taps, resampled
 def pooling_window(
     size: Size, stride: Size | None, padding: Size, dilation: Size, ceil: bool
 ) -> Window:
-    steps = sizes("stride", size if stride is None else stride)
-    kernel, margin = sizes("kernel_size", size), sizes("padding", padding)
-    return Window(kernel, steps, margin, sizes("dilation", dilation), bool(ceil))
+    return window_of(size, size if stride is None else stride, padding, dilation, bool(ceil))
 
 
 @op(F=True)
@@ -47,7 +45,7 @@ def max_pool2d(
     """
     check_images(input, 2)
     x = input if input.ndim == 4 else input[None]
-    shape, window = x.shape, pooling_window(kernel_size, stride, padding, dilation, ceil_mode)
+    shape, window = x.array.shape, pooling_window(kernel_size, stride, padding, dilation, ceil_mode)
     y, positions = dispatch.max_pool2d(x.array, window)
 
     def kernel(grad: Tensor) -> Tensor:
@@ -81,7 +79,7 @@ def max_pool1d(
     """
     check_images(input, 1)
     result = max_pool2d(
-        (input if input.ndim == 3 else input[None]).unsqueeze(-2),
+        as_images(input),
         (1, *sizes("kernel_size", kernel_size, 1)),
         None if stride is None else (1, *sizes("stride", stride, 1)),
         (0, *sizes("padding", padding, 1)),
@@ -89,14 +87,14 @@ def max_pool1d(
         ceil_mode,
         return_indices,
     )
-    added, order = -2 if input.ndim == 3 else (0, -2), None
+    order = None
     if input.ndim == 3 and (return_indices or input.requires_grad):  # then PyTorch keeps the layout
         (n, c, length), (*outer, step) = input.array.shape, promised(input).strides
         if is_channels_last((n, c, 1, length), (*outer, step * length, step)):
-            order = CHANNELS_LAST
+            order = channels_last(3)
     if return_indices:
-        return tuple(promise(part, order).squeeze(added) for part in result)
-    return promise(result, order).squeeze(added)
+        return tuple(promise(as_sequences(part, input), order) for part in result)
+    return promise(as_sequences(result, input), order)
 
 
 @op(F=True, widen=True)
@@ -124,7 +122,9 @@ def avg_pool2d(
         raise ValueError("divisor_override must not be 0")
     x = input if input.ndim == 4 else input[None]
     window = pooling_window(kernel_size, stride, padding, 1, ceil_mode)
-    scale = _shares(window, x.shape[2:], count_include_pad, divisor_override, x.dtype, x.device)
+    scale = _shares(
+        window, x.array.shape[2:], count_include_pad, divisor_override, x.dtype, x.device
+    )
     y = _sum_pool(x, scale, window)
     return like_images(y, x) if x is input else promise(y)[0]
 
@@ -143,7 +143,7 @@ def _shares(
 
 
 def _sum_pool(x: Tensor, scale: Array, window: Window) -> Tensor:
-    shape = x.shape
+    shape = x.array.shape
     y = dispatch.sum_pool2d(x.array, scale, window)
     return record("avg_pool2d", y, (x,), lambda grad: _spread(grad, scale, shape, window), saved=())
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.recording import factors_needed
 from tinynet.core.tensor import Tensor
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.indexing import gathered
@@ -26,6 +27,7 @@ def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -
         (a, b),
         lambda g: _product(b, g, flip_b, True) if flip_a else _product(g, b, False, not flip_b),
         lambda g: _product(g, a, True, flip_a) if flip_b else _product(a, g, not flip_a, False),
+        saved=factors_needed(a, b),
     )
 
 
@@ -117,6 +119,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         lambda grad: _product(grad, weight),
         lambda grad: _product(grad, input, flip_a=True),
         bias_gradient,
+        saved=factors_needed(input, weight),
     )
 
 

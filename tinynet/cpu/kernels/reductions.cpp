@@ -66,9 +66,14 @@ struct Accumulator {
   // Joins each column of the rows into its own total. `totals` has room for whole vectors.
   INLINE static void add_columns(const T* values, Index rows, Index columns, Total* totals) {
     for_vectors<Total>(columns, [&](Index i, Index n) INLINE_LAMBDA {
+      auto at = [&](Index row) INLINE_LAMBDA { return widened(values + row * columns + i, n); };
       V total = load(totals + i);
-      for (Index row = 0; row < rows; ++row)
-        total = Kind::join(total, widened(values + row * columns + i, n));
+      Index row = 0;
+      for (; row + 4 <= rows; row += 4) {  // in pairs, so that few joins wait for the last
+        const V first = Kind::join(at(row), at(row + 1));
+        total = Kind::join(total, Kind::join(first, Kind::join(at(row + 2), at(row + 3))));
+      }
+      for (; row < rows; ++row) total = Kind::join(total, at(row));
       store(totals + i, total);
     });
   }
