@@ -146,18 +146,21 @@ class _Frontier:
         self.patches: dict[Node, list[Patch]] = {}
         self.patched: dict[Node, int] = {}  # how many elements those hold
 
-    def send(self, node: Node, gradient: Tensor | Patch) -> None:
+    def send(self, nodes: Sequence[Node | None], gradients: Sequence[Any]) -> None:
+        """Add each gradient, a Tensor or a Patch, to what its node has received."""
         sums = self.sums
-        if node.parents and node not in sums:
-            heappush(self.heap, (-node.order, node))
-        if isinstance(gradient, Patch):
-            return self._send_patch(node, gradient)
-        array = gradient.array
-        if array.shape != node.shape:
-            gradient = gradient.sum_to_size(node.shape)
-        if array.dtype != node.dtype:
-            gradient = gradient.to(node.dtype)
-        sums[node] = gradient if (earlier := sums.get(node)) is None else earlier + gradient
+        for node, gradient in zip(nodes, gradients):  # noqa: B905
+            if node is None or gradient is None:
+                continue
+            if node.parents and node not in sums:
+                heappush(self.heap, (-node.order, node))
+            if type(gradient) is Patch:
+                self._send_patch(node, gradient)
+                continue
+            array = gradient.array
+            if array.shape != node.shape or array.dtype != node.dtype:
+                gradient = gradient.sum_to_size(node.shape).to(node.dtype)
+            sums[node] = gradient if (earlier := sums.get(node)) is None else earlier + gradient
 
     def _send_patch(self, node: Node, patch: Patch) -> None:
         """Patches wait until they outweigh the whole gradient, so time and memory stay linear."""
@@ -203,19 +206,19 @@ def _propagate(
     mode.grad_enabled, mode.observer = create_graph, None
     try:
         for node, gradient in seeds:
-            frontier.send(node, gradient)
+            frontier.send([node], [gradient])
         while frontier.sums:
             node, gradient = frontier.pop()
-            for hook in list(node.hooks.values()) if node.hooks else ():
+            if node.hooks:
+                for hook in list(node.hooks.values()):
+                    shared.add(gradient._storage)
+                    gradient = _hooked(hook, gradient)
                 shared.add(gradient._storage)
-                gradient = _hooked(hook, gradient)
-                shared.add(gradient._storage)
-            is_wanted = node.grad_owner is not None if targets is None else node in targets
-            if is_wanted:
+            if node.grad_owner is not None if targets is None else node in targets:
                 storage = gradient._storage
                 is_own = gradient._view is None and not storage.aliases and storage not in shared
                 found[node] = gradient if is_own else gradient.clone()
-                shared.add(gradient._storage)
+                shared.add(storage)
             parents = node.parents
             if useful is not None:
                 parents = [parent if parent in useful else None for parent in parents]
@@ -229,9 +232,7 @@ def _propagate(
                 )
             if not retain and not node.reusable:
                 node.free()
-            for parent, result in zip(parents, results):  # noqa: B905
-                if parent is not None and result is not None:
-                    frontier.send(parent, result)
+            frontier.send(parents, results)
     finally:
         mode.grad_enabled, mode.observer = was_enabled, observer
     return found

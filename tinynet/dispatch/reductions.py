@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
+from typing import NamedTuple, cast
 
 from tinynet import cpu
 from tinynet.core.checks import broadcast_shape, checked_axes
 from tinynet.core.devices import device_of, is_array, namespace
 from tinynet.core.dtypes import Array, DType, Shape, bool_, float32, float64, int64
+from tinynet.cpu import library
+from tinynet.cpu.signatures import MOST_SIGNATURES
 from tinynet.dispatch.backends import backend, portable_kernel
 from tinynet.dispatch.copying import arange, copy
 from tinynet.dispatch.pointwise import Formula, Inputs, Plan, evaluated, planned
@@ -35,38 +37,59 @@ def reduce(
     >>> dispatch.reduce("max", [0], x), dispatch.reduce("sum", [1], x, 1, formula="(a - b) ** 2")
     (array([3., 6.]), array([ 1., 29.]))
     """
-    plan = planned(formula, dtype, inputs)
-    arrays = [*filter(is_array, inputs)]
-    if not arrays:
-        raise TypeError("reduce: expected at least one array")
-    axes, kept, dropped, count = _shapes(kind, broadcast_shape(arrays), tuple(axes))
+    key = kind, tuple(axes), formula, dtype, library.signature(inputs)
+    reduction = _reductions.get(key)
+    if reduction is None:
+        reduction = _checked(kind, tuple(axes), formula, dtype, inputs)
+        if len(_reductions) >= MOST_SIGNATURES:
+            _reductions.clear()
+        if key[-1] is not None:
+            _reductions[key] = reduction
+    plan, axes, kept, dropped, count = reduction
+    result: Array = NotImplemented
     if kind in ("argmax", "argmin"):
-        if formula != "copy" or dtype is not None:
-            raise ValueError(f"{kind}: it takes one array, and no formula or dtype")
-        result = _first_extreme(kind.removeprefix("arg"), arrays[0], axes, count)
-        return result if keepdims else result.reshape(dropped)
-    if plan.dtype.kind != "f" and kind in ("sum", "prod") and dtype is None:
-        plan = planned(formula, int64, inputs)
-    _check_type(kind, plan)
-    result = NotImplemented
-    if plan.code is not None:
+        result = _first_extreme(kind.removeprefix("arg"), cast(Array, inputs[0]), axes, count)
+    elif plan.code is not None:
         result = cpu.reduce(kind, plan.code, inputs, kept, count, plan.dtype)
     if result is NotImplemented:
-        result = _reduce[backend(kind, *arrays)](kind, plan, inputs, axes, count)
+        result = _reduce[backend(kind, *filter(is_array, inputs))](kind, plan, inputs, axes, count)
     return result if keepdims else result.reshape(dropped)
 
 
-@lru_cache(maxsize=1024)
-def _shapes(kind: str, shape: Shape, axes: Shape) -> tuple[Shape, Shape, Shape, int]:
-    """The axes in order, the result's shape with and without them, and the count along them."""
+class Reduction(NamedTuple):
+    """All that the types and shapes of a call's inputs decide."""
+
+    plan: Plan
+    axes: Shape
+    kept: Shape  # the result's shape, with the reduced axes at size 1
+    dropped: Shape  # and without them
+    terms: int  # for each result
+
+
+_reductions: dict[tuple[object, ...], Reduction] = {}
+
+
+def _checked(
+    kind: str, axes: Shape, formula: Formula, dtype: DType | None, inputs: Inputs
+) -> Reduction:
     if kind not in KINDS:
         raise ValueError(f"reduce: kind must be one of {KINDS}, but got {kind!r}")
+    plan, arrays = planned(formula, dtype, inputs), [*filter(is_array, inputs)]
+    if not arrays:
+        raise TypeError("reduce: expected at least one array")
+    shape = broadcast_shape(arrays)
     axes = checked_axes(axes, len(shape))
     count = math.prod(shape[axis] for axis in axes)
     if not count and kind in ("max", "min", "argmax", "argmin"):
         raise ValueError(f"{kind}: cannot choose along an empty axis, but the shape is {shape}")
+    if kind in ("argmax", "argmin") and (formula != "copy" or dtype is not None):
+        raise ValueError(f"{kind}: it takes one array, and no formula or dtype")
+    if plan.dtype.kind != "f" and kind in ("sum", "prod") and dtype is None:
+        plan = planned(formula, int64, inputs)
+    _check_type(kind, plan)
     kept = tuple(1 if axis in axes else size for axis, size in enumerate(shape))
-    return axes, kept, tuple(size for axis, size in enumerate(shape) if axis not in axes), count
+    dropped = tuple(size for axis, size in enumerate(shape) if axis not in axes)
+    return Reduction(plan, axes, kept, dropped, count)
 
 
 def _check_type(kind: str, plan: Plan) -> None:

@@ -9,7 +9,8 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.recording import factors_needed
-from tinynet.core.tensor import Tensor
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.indexing import gathered
 from tinynet.ops.pointwise import Operand
@@ -21,6 +22,8 @@ def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -
     left = a.array.swapaxes(-1, -2) if flip_a else a.array
     right = b.array.swapaxes(-1, -2) if flip_b else b.array
     product = dispatch.matmul(left, right)
+    if not mode.grad_enabled:
+        return wrap(product)
     return record(
         "matmul",
         product,
@@ -125,7 +128,8 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def bias_gradient(grad: Tensor) -> Tensor:
     """The sum over every axis but 1."""
-    return grad.sum((0, *range(2, grad.array.ndim)))
+    axes = (0, *range(2, grad.array.ndim))
+    return grad.sum(axes) if mode.grad_enabled else wrap(dispatch.reduce("sum", axes, grad.array))
 
 
 @op(tn=True, widen=True)

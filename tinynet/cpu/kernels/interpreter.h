@@ -38,6 +38,8 @@ struct Call {
     return true;
   }
 
+  bool only_copies() const { return steps.size() == 1 && steps[0].function == 0; }
+
   void place_inputs() {
     for (int slot = 1; slot < array_count; ++slot) space.place(slot, arrays[slot]);
   }
@@ -73,7 +75,7 @@ class Interpreter {
  public:
   Interpreter(const Call& call, const Walk& walk)
       : call_(call), walk_(walk), functions_(scalar_functions<T>().data()) {
-    only_copies_ = call.steps.size() == 1 && call.steps[0].function == 0;
+    only_copies_ = call.only_copies();
     for (int i = 0; i < call.input_count; ++i) {
       const Call::Input& input = call.inputs[i];
       if (input.array) {

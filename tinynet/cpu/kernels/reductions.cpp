@@ -64,9 +64,10 @@ struct Accumulator {
   }
 
   // Joins each column of the rows into its own total. `totals` has room for whole vectors.
-  INLINE static void add_columns(const T* values, Index rows, Index columns, Total* totals) {
+  INLINE static void add_columns(const T* values, Index rows, Index columns, Index pitch,
+                                 Total* totals) {
     for_vectors<Total>(columns, [&](Index i, Index n) INLINE_LAMBDA {
-      auto at = [&](Index row) INLINE_LAMBDA { return widened(values + row * columns + i, n); };
+      auto at = [&](Index row) INLINE_LAMBDA { return widened(values + row * pitch + i, n); };
       V total = load(totals + i);
       Index row = 0;
       for (; row + 4 <= rows; row += 4) {  // in pairs, so that few joins wait for the last
@@ -81,7 +82,7 @@ struct Accumulator {
   static void add(const T* values, const Tile& tile, bool keeps_rows, bool keeps_columns,
                   Total* totals) {
     const Index rows = keeps_rows == keeps_columns ? 1 : tile.rows, columns = tile.size() / rows;
-    if (keeps_columns) return add_columns(values, rows, columns, totals);
+    if (keeps_columns) return add_columns(values, rows, columns, columns, totals);
     for (Index row = 0; row < rows; ++row)
       totals[row] = Kind::join(totals[row], of_run(values + row * columns, columns));
   }
@@ -91,11 +92,16 @@ template <class T, class Kind>
 void reduce_tiles(const Call& call, const int* order, const Array& out, double divisor) {
   using Total = typename Kind::Total;
   using Stored = std::conditional_t<std::is_same_v<Total, uint64_t>, int64_t, Total>;
-  constexpr Index kFewGroups = 16, kPartSize = 16384;
+  constexpr Index kFewGroups = 16, kPartSize = 16384, kRowsAtOnce = 8;
   const Unlocked unlocked(call.space.size());
-  const Walk walk(call.space, order, kTile<T>);
+  Walk walk(call.space, order, kTile<T>);
   const Strided target{out.type, walk.row_stride(0), walk.column_stride(0)};
   const bool keeps_rows = target.row_stride, keeps_columns = target.column_stride;
+  // Plain rows need no buffer, so many can be joined while their totals stay in registers.
+  const bool joins_in_place = keeps_columns && !keeps_rows && call.only_copies() &&
+                              call.input_count == 1 && call.arrays[1].type == kTypeOf<T> &&
+                              walk.column_stride(1) == sizeof(T);
+  if (joins_in_place) walk.set_rows(kRowsAtOnce * walk.full_rows());
   auto kept = [&](const Tile& tile) {
     return Tile{keeps_rows ? tile.rows : 1, keeps_columns ? tile.columns : 1, {tile.at[0]}};
   };
@@ -126,7 +132,13 @@ void reduce_tiles(const Call& call, const int* order, const Array& out, double d
         std::fill_n(totals, round_up(kept(tile).size(), kLanes<Total>), Kind::kStart);
         ++task;
       }
-      Accumulator<T, Kind>::add(interpreter.run(tile), tile, keeps_rows, keeps_columns, totals);
+      if (joins_in_place) {
+        const Index pitch = walk.row_stride(1) / Index(sizeof(T));
+        Accumulator<T, Kind>::add_columns((const T*)tile.at[1], tile.rows, tile.columns, pitch,
+                                          totals);
+      } else {
+        Accumulator<T, Kind>::add(interpreter.run(tile), tile, keeps_rows, keeps_columns, totals);
+      }
       if (--left == 0 && parts == 1) finish(kept(tile), totals);
     });
   });

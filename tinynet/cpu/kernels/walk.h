@@ -91,9 +91,14 @@ class Walk {
       std::swap(loops_[1], loops_[crossing]);
       widest = std::max(kSquareSide, round_up(tile_size / loops_[1].size, kSquareSide) / 2);
     }
-    Loop &across = loops_[0], &down = loops_[1];
+    Loop& across = loops_[0];
     across.step = std::min(across.size, widest);
-    down.step = std::min(down.size, tile_size / across.step);
+    set_rows(tile_size / across.step);
+  }
+
+  void set_rows(Index rows) {
+    loops_[1].step = std::min(loops_[1].size, rows);
+    tiles = group_size = 1;
     int filled = 0;
     for (bool repeats : {true, false})
       for (int i = 0; i < loop_count_; ++i)
@@ -106,6 +111,7 @@ class Walk {
 
   Index column_stride(int slot) const { return loops_[0].strides[slot]; }
   Index row_stride(int slot) const { return loops_[1].strides[slot]; }
+  Index full_rows() const { return loops_[1].step; }
   Index full_tile() const { return loops_[0].step * loops_[1].step; }
 
   // Calls visit(tile) for the tiles numbered from `first` up to `last`.
