@@ -19,6 +19,7 @@ docs: $(VENV)/has-docs
 
 bench: $(VENV)/has-tinynet
 	$(BIN)/python benchmarks/compare.py $(ARGS)
+	$(if $(ARGS),,$(BIN)/python benchmarks/single_ops.py)
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

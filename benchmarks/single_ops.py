@@ -13,6 +13,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -119,6 +120,8 @@ def main() -> None:
     options = parser.parse_args()
     if options.serve:
         return serve(options.serve)
+    if not find_spec("torch"):
+        return print("single ops are timed beside PyTorch, which is not installed")
     expressions = [text.strip() for text in OPS.split(";")]
     expressions = [text for text in expressions if any(part in text for part in options.only)]
     with ExitStack() as stack:

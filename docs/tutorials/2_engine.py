@@ -48,14 +48,15 @@ while node.parents:
 # %%
 # An op is a value and a rule
 # ---------------------------
-# Here is the whole of ``log``. It computes on the array (``xp`` is NumPy or CuPy), and hands
-# ``record`` a rule that turns the gradient of its result into the gradient of its input.
-print(inspect.getsource(tn.log))
+# Here is the whole of ``neg``. It has ``dispatch`` compute on the array, and hands ``record`` a
+# rule that turns the gradient of its result into the gradient of its input: here, ``neg`` again.
+# The line above it declares ``tn.neg``, ``x.neg()``, ``x.neg_()`` and ``-x``.
+print(inspect.getsource(tn.neg))
 
 # %%
 # The rule is written in Tensor ops, so it can be recorded in its turn. That is all that higher
 # derivatives need. An op with two inputs has two rules:
-print(inspect.getsource(tn.div))
+print(inspect.getsource(tn.mul))
 
 # %%
 # ``record`` makes the node
@@ -65,11 +66,11 @@ print(inspect.getsource(tn.div))
 print(inspect.getsource(tn.autograd.record))
 
 # %%
-# Backward runs the rules, youngest first
-# ---------------------------------------
-# A node may pass its gradient on only when all its users have sent theirs. Users are always younger
-# than what they use, so a heap ordered by age is enough. There is no recursion, and each node runs
-# once however often it was used. In outline:
+# Backward runs the rules in reverse order
+# ----------------------------------------
+# A node may pass its gradient on only when all its users have sent theirs. Nodes are numbered as
+# they are made, and a user always comes after what it uses, so it is enough to take the highest
+# number first. There is no recursion, and each node runs once however often it was used:
 
 
 def gradients(output):
@@ -81,7 +82,7 @@ def gradients(output):
             leaves[node] = gradient
             continue
         print(f"{node.name:>4} receives {gradient}")
-        shares = engine._step(node, gradient, node.parents)
+        shares = engine.apply_rules(node, gradient, node.parents)
         for parent, share in zip(node.parents, shares, strict=True):
             if parent is not None:
                 # Summing to the parent's shape undoes broadcasting, so no rule has to.
@@ -97,8 +98,8 @@ print("engine: ", w.grad, b.grad)
 assert tn.allclose(ours[w.node], w.grad) and tn.allclose(ours[b.node], b.grad)
 
 # %%
-# ``_step``, which the outline borrows, is the chain rule itself:
-print(inspect.getsource(engine._step))
+# ``apply_rules``, which the outline borrows, is the chain rule itself:
+print(inspect.getsource(engine.apply_rules))
 
 # %%
 # The real loop adds hooks, skips branches that lead to nothing wanted, and frees each node's saved
@@ -109,7 +110,7 @@ print(inspect.getsource(engine._propagate))
 # An error, never a wrong gradient
 # --------------------------------
 # A rule that reads an overwritten tensor would be silently wrong. Each write raises the tensor's
-# version, and ``_step`` compares that with the one that ``record`` noted.
+# version, and ``apply_rules`` compares that with the one that ``record`` noted.
 h = w * 1
 square = h * h
 h[0] = 5

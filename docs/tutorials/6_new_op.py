@@ -144,5 +144,20 @@ class Cube(tn.autograd.Function):
 print(gradcheck(Cube.apply, x, order=2))
 
 # %%
-# To add an op to tinynet itself, put the function in ``tinynet/ops``, export it, and give it a row
-# in the op table, as ``CONTRIBUTING.md`` describes.
+# Or let tinynet find the gradient
+# --------------------------------
+# For a formula of element-wise ops, :class:`~tinynet.autograd.fused` derives the rules, and runs
+# the value and each gradient as one pass over memory.
+
+
+@tn.autograd.fused
+def fused_snake(x, a):
+    return x + tn.sin(a * x) ** 2 / a
+
+
+print(tn.allclose(fused_snake(x, a), snake(x, a), atol=1e-6))
+print(gradcheck(fused_snake, (x, a), order=2))
+
+# %%
+# To add an op to tinynet itself, put the function in ``tinynet/ops`` and give it a row in the op
+# table, as ``CONTRIBUTING.md`` describes.

@@ -14,16 +14,15 @@ import inspect
 
 import matplotlib.pyplot as plt
 import numpy as np
-from tinynet._devices import namespace
-from tinynet.dispatch._backends import backend
-from tinynet.dispatch._checks import check_floats
 
 import tinynet as tn
-from tinynet import cpu, dispatch, portable
+from tinynet import cpu, cuda, dispatch
 from tinynet import layers as nn
-from tinynet.autograd import gradcheck, op, record
+from tinynet.autograd import gradcheck, op
+from tinynet.core.checks import check_floats
+from tinynet.core.devices import namespace
 from tinynet.cpu import library
-from tinynet.cuda import pointwise
+from tinynet.dispatch.backends import PORTABLE, backend, portable_kernel
 
 tn.manual_seed(0)
 device = "cuda" if tn.cuda.is_available() else "cpu"
@@ -32,10 +31,20 @@ y = model(tn.randn(4, 3, 10, 10).to(device))
 print("this page was run on", y.device, "with arrays of", type(y.array))
 
 # %%
+# Primitives
+# ----------
+# Most ops need no kernel of their own. They are made of a few primitives, which work on arrays of
+# any layout and on either device. The chief one is ``map``, which runs a formula in one pass, and
+# ``reduce`` can put a formula in front of a sum.
+a, b = np.float32([[1, -2], [3, -4]]), np.float32([10, 20])
+print(dispatch.map("where(a > 0, a * b, 0)", a, b))
+print(dispatch.reduce("sum", [1], a, b, formula="abs(a - b)"))
+
+# %%
 # The front function
 # ------------------
 # An op hands its arrays to a function in ``tinynet.dispatch``. That states the kernel's contract,
-# checks it, and asks ``backend`` for the module to call. Compiled kernels trust their arguments,
+# checks it, and asks ``backend`` which version to call. Compiled kernels trust their arguments,
 # so these checks are all that stands between a wrong shape and a crash.
 print(inspect.getsource(dispatch.softmax))
 print(inspect.getsource(backend))
@@ -44,20 +53,20 @@ print(inspect.getsource(backend))
 # The choice depends on the arrays alone. Whatever the tuned kernels do not cover goes to the
 # portable ones:
 for array in (np.ones(4, np.float32), np.ones(4), np.ones(4, np.float16), np.ones(0, np.float32)):
-    print(f"{array.dtype} of shape {array.shape}:", backend("softmax", array).__name__)
+    print(f"{array.dtype} of shape {array.shape}:", backend("softmax", array))
 
 # %%
 # The portable kernel
 # -------------------
 # It is written once, against ``xp``, which is NumPy or CuPy. So it runs on either device.
-print(inspect.getsource(portable.softmax))
+print(inspect.getsource(PORTABLE["softmax"]))
 
 # %%
 # It is also the oracle for the others. The C++ kernels are compiled for several instruction sets,
 # and the best that the processor has is chosen at import. Here is each one that this machine can
 # run, in float32, against the portable kernel in float64.
 logits = np.random.default_rng(0).normal(0, 3, (200, 33)).astype(np.float32)
-exact = portable.softmax(logits.astype(np.float64), 1, False)
+exact = PORTABLE["softmax"](logits.astype(np.float64), 1, False)
 chosen = library.instruction_set
 plt.figure(figsize=(7, 3.2), layout="constrained")
 for name in library.available():
@@ -75,42 +84,41 @@ plt.show()
 # %%
 # Adding a kernel
 # ---------------
-# Take soft thresholding, which moves each value towards 0 by at most :math:`t`. First write the
-# portable kernel, which would go in ``tinynet/portable/``:
+# Take a moving median of three, which no primitive gives in one pass. First write the portable
+# kernel, which would go in ``tinynet/dispatch/``. The decorator makes it a table of versions.
 
 
-def shrink_kernel(x, threshold):
-    return x - namespace(x).clip(x, -threshold, threshold)
-
-
-portable.shrink = shrink_kernel  # in the source, an import in portable/__init__.py
-
-# %%
-# Then the front function, in ``tinynet/dispatch/``. ``tuned_types=()`` says that there is no tuned
-# version yet.
-
-
-def shrink_front(x, threshold):
-    """x moved towards 0 by at most `threshold`."""
-    kernels = backend("shrink", x, tuned_types=())
-    check_floats("shrink", x)
-    if not threshold >= 0:
-        raise ValueError(f"shrink: threshold must not be negative, but got {threshold}")
-    return kernels.shrink(x, float(threshold))
+@portable_kernel
+def _middle_of_three(x):
+    xp = namespace(x)
+    windows = xp.stack([x[:-2], x[1:-1], x[2:]])
+    return windows.argsort(0)[1] + xp.arange(len(x) - 2)
 
 
 # %%
-# Last comes the op, in ``tinynet/ops/``, as in the tutorial before.
+# Beside it goes the front function.
+
+
+def middle_of_three(x):
+    """The position of the median of each three neighbours."""
+    target = backend("middle_of_three", x)
+    check_floats("middle_of_three", x)
+    if x.ndim != 1 or len(x) < 3:
+        raise ValueError(f"middle_of_three: expected a line of 3 or more, but got {x.shape}")
+    return _middle_of_three[target](x)
+
+
+# %%
+# Last comes the op, in ``tinynet/ops/``. Indexing has a gradient already, so it needs no rule.
 
 
 @op
-def shrink(x: tn.Tensor, threshold: float = 0.5) -> tn.Tensor:
-    y = shrink_front(x.array, threshold)
-    return record("shrink", y, (x,), lambda grad: grad * (x.abs() > threshold))
+def moving_median(x: tn.Tensor) -> tn.Tensor:
+    return x[middle_of_three(x.array)]
 
 
-print(shrink(tn.linspace(-1, 1, 9)))
-print(gradcheck(shrink, tn.randn(3, 4), order=2))
+print(moving_median(tn.tensor([1.0, 2, 99, 4, 5])))
+print(gradcheck(moving_median, tn.randn(9), order=2))
 
 # %%
 # Tuning it
@@ -130,14 +138,14 @@ print(inspect.getsource(cpu.dropout))
 #    :end-before: }  // namespace
 #
 # On the GPU, the Python side launches a kernel that CuPy compiles at first use:
-print(inspect.getsource(pointwise.dropout))
+print(inspect.getsource(cuda.dropout))
 
 # %%
 # .. literalinclude:: /../tinynet/cuda/kernels/pointwise.cu
 #    :language: cuda
 #    :start-at: __global__ void dropout(
 #
-# Export the function from ``cpu/__init__.py`` and drop ``tuned_types=()``. A GPU uses the portable
-# kernel until ``cuda/_tuned.py`` exports one too. The op's row in the test table then holds every
-# version to the same reference. :doc:`/cuda` says how the CUDA kernels are tested without a GPU,
-# and what has run on one.
+# Export the function from ``cpu/__init__.py``, and change the decorator to
+# ``@kernel(cpu.middle_of_three)``. A GPU uses the portable kernel until ``kernel`` is given a CUDA
+# version too. The op's row in the test table then holds every version to the same reference.
+# :doc:`/cuda` says how the CUDA kernels are tested without a GPU, and what has run on one.
