@@ -28,6 +28,23 @@ def _special(name: str) -> Callable[[Any, Any], Any]:
     return apply
 
 
+def _divided(xp: Any, a: Any, b: Any) -> tuple[Any, Any]:
+    """Python's divmod, of floats. CuPy's own takes the floor of a / b, which may have rounded."""
+    rest = xp.fmod(a, b)
+    quotient = xp.rint(xp.subtract(a, rest) / b)
+    is_short = (rest != 0) & ((rest < 0) != (b < 0))
+    quotient = xp.where(xp.equal(b, 0), xp.divide(a, b), xp.where(is_short, quotient - 1, quotient))
+    return quotient, xp.where(is_short, rest + b, rest)
+
+
+def _floor_divide(xp: Any, a: Any, b: Any) -> Any:
+    return xp.floor_divide(a, b) if xp is np or a.dtype.kind != "f" else _divided(xp, a, b)[0]
+
+
+def _remainder(xp: Any, a: Any, b: Any) -> Any:
+    return xp.remainder(a, b) if xp is np or a.dtype.kind != "f" else _divided(xp, a, b)[1]
+
+
 def _normal_cdf(xp: Any, x: Any) -> Any:
     return _special("erfc")(xp, x * -math.sqrt(0.5)) / 2
 
@@ -55,8 +72,8 @@ FUNCTIONS = {
     "sub": ScalarFunction("subtract", 2, "iuf"),
     "mul": ScalarFunction("multiply", 2),
     "div": ScalarFunction("divide", 2, gives="float"),
-    "floor_divide": ScalarFunction("floor_divide", 2),
-    "remainder": ScalarFunction("remainder", 2),
+    "floor_divide": ScalarFunction(_floor_divide, 2),
+    "remainder": ScalarFunction(_remainder, 2),
     "pow": ScalarFunction("power", 2),
     "maximum": ScalarFunction("maximum", 2),
     "minimum": ScalarFunction("minimum", 2),
