@@ -170,6 +170,9 @@ class ndarray:
     def reshape(self, *shape):
         return ndarray(self._values.reshape(*shape), self._device)
 
+    def squeeze(self, axis=None):
+        return ndarray(self._values.squeeze(axis), self._device)
+
     def ravel(self):
         return self.reshape(-1)
 
