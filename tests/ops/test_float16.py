@@ -5,7 +5,8 @@ import math
 import numpy as np
 import pytest
 from op_calls import Call, mapped, values
-from op_table import TABLE, Sample
+from op_samples import Sample
+from op_table import TABLE
 
 import tinynet as tn
 from tinynet import functional as F

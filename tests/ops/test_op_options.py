@@ -7,7 +7,7 @@ import random
 
 import pytest
 from op_calls import Call, assert_close, gradients
-from op_table import call, chance, ids, positive, x
+from op_samples import call, chance, ids, positive, x
 
 torch = pytest.importorskip("torch")
 

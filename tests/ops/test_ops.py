@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 import pytest
 from op_calls import TOLERANCE, Call, assert_close, gradients, values
-from op_table import EDGES, TABLE, N, Sample
+from op_samples import N, Sample
+from op_table import EDGES, TABLE
 
 import tinynet as tn
 from tinynet import functional as F

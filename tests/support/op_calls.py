@@ -4,7 +4,8 @@ import operator
 import warnings
 
 import numpy as np
-from op_table import TABLE, K, N, Sample
+from op_samples import K, N, Sample
+from op_table import TABLE
 
 import tinynet as tn
 from tinynet import functional as F

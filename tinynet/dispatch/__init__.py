@@ -56,3 +56,12 @@ __all__ = [
     "scatter", "sgd_step", "softmax", "softmax_backward", "sort", "sum", "sum_pool2d",
     "sum_pool2d_backward", "transfer", "where", "zeros",
 ]  # fmt: skip
+
+from tinynet.dispatch.attention import *  # noqa: E402, F403
+from tinynet.dispatch.attention import __all__ as _attention  # noqa: E402
+from tinynet.dispatch.linalg import *  # noqa: E402, F403
+from tinynet.dispatch.linalg import __all__ as _linalg  # noqa: E402
+from tinynet.dispatch.recurrent import *  # noqa: E402, F403
+from tinynet.dispatch.recurrent import __all__ as _recurrent  # noqa: E402
+
+__all__ += _attention + _recurrent + _linalg

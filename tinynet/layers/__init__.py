@@ -62,3 +62,12 @@ __all__ = [
     "fold_batch_norm", "freeze_batch_norm", "init", "pause_batch_norm_updates", "update_batch_norm",
     "utils",
 ]  # fmt: skip
+
+from tinynet.layers.attention import *  # noqa: E402, F403
+from tinynet.layers.attention import __all__ as _attention  # noqa: E402
+from tinynet.layers.recurrent import *  # noqa: E402, F403
+from tinynet.layers.recurrent import __all__ as _recurrent  # noqa: E402
+from tinynet.layers.transformers import *  # noqa: E402, F403
+from tinynet.layers.transformers import __all__ as _transformers  # noqa: E402
+
+__all__ += _attention + _transformers + _recurrent

@@ -3,32 +3,8 @@
 Importing a family declares its ops, and so gives Tensor its methods.
 """
 
-from tinynet.ops import (
-    activations,
-    attention,
-    batch_norm,
-    batch_norm_fusions,
-    comparisons,
-    conversions,
-    convolution,
-    copying,
-    creation,
-    importing,
-    indexing,
-    inplace,
-    losses,
-    multilabel,
-    normalization,
-    norms,
-    padding,
-    pointwise,
-    pooling,
-    products,
-    reductions,
-    resampling,
-    sampling,
-    scans,
-    shape,
-    softmaxes,
-    sorting,
-)
+import importlib
+import pkgutil
+
+for _family in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_family.name}")

@@ -474,3 +474,6 @@ def _packed(name, arg, declared):
     if given != declared or value.size != 1:
         raise TypeError(f"{name} takes {declared}, but was passed {given} of shape {value.shape}")
     return value
+
+
+from emulation import linalg  # noqa: E402, F401 - it builds on the above

@@ -1,0 +1,3 @@
+#include "runtime.h"
+
+void define_recurrent(nb::module_&) {}

@@ -1,0 +1,3 @@
+"""Linalg."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Translations of the recurrent ops."""
