@@ -103,6 +103,10 @@ class Builder:
         parts = [self("Unsqueeze", self.cast(value, int64), self.ints([0])) for value in values]
         return self("Concat", *parts, axis=0)
 
+    def arange(self, size: Any) -> str:
+        """0, 1, 2 and so on, in int64, up to an integer or a Size."""
+        return self("Range", *(self.cast(bound, int64) for bound in (0, size, 1)))
+
     def reshape(self, x: Any, shape: Sequence[Any]) -> str:
         if sum(isinstance(size, Size) for size in shape) == 1 and 0 not in shape:
             return self("Reshape", x, self.ints([-1 if isinstance(s, Size) else s for s in shape]))
