@@ -60,6 +60,9 @@ from tinynet import distributed as distributed
 from tinynet import onnx as onnx
 from tinynet import train as train
 from tinynet.core.dtypes import Array, DType
+from typing import Any
+e: Any
+from numpy import dtype as dtype
 from tinynet.ops.activations import erf as erf
 from tinynet.ops.activations import relu as relu
 from tinynet.ops.activations import sigmoid as sigmoid
@@ -89,6 +92,8 @@ from tinynet.ops.copying import roll as roll
 from tinynet.ops.copying import stack as stack
 from tinynet.ops.copying import tril as tril
 from tinynet.ops.copying import triu as triu
+from tinynet.ops.draws import normal as normal
+from tinynet.ops.draws import randint_like as randint_like
 from tinynet.ops.indexing import gather as gather
 from tinynet.ops.indexing import index_select as index_select
 from tinynet.ops.norms import norm as norm
@@ -154,6 +159,23 @@ from tinynet.ops.softmaxes import softmax as softmax
 from tinynet.ops.sorting import argsort as argsort
 from tinynet.ops.sorting import sort as sort
 from tinynet.ops.sorting import topk as topk
+from tinynet.ops.types import can_cast as can_cast
+from tinynet.ops.types import finfo as finfo
+from tinynet.ops.types import get_default_dtype as get_default_dtype
+from tinynet.ops.types import iinfo as iinfo
+from tinynet.ops.types import is_floating_point as is_floating_point
+from tinynet.ops.types import is_tensor as is_tensor
+from tinynet.ops.types import numel as numel
+from tinynet.ops.types import promote_types as promote_types
+from tinynet.ops.types import result_type as result_type
+from tinynet.ops.types import set_default_dtype as set_default_dtype
+inf: Any
+int16: Any
+int: Any
+nan: Any
+newaxis: Any
+pi: Any
+short: Any
 bool: DType
 long: DType
 half: DType

@@ -1,4 +1,5 @@
 # Written by `make stubs`, from the ops' declarations. Do not edit.
+from typing import Any
 from tinynet.ops.activations import add_shared_bias as add_shared_bias
 from tinynet.ops.activations import dropout as dropout
 from tinynet.ops.activations import dropout2d as dropout2d

@@ -3,7 +3,7 @@
 import ast
 import inspect
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +15,12 @@ PACKAGE = Path(__file__).parents[1] / "tinynet"
 NOTICE = "# Written by `make stubs`, from the ops' declarations. Do not edit.\n"
 METHODS_HEADER = """\
 import builtins
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tinynet.autograd.engine import Tensors
 from tinynet.core.devices import DeviceLike
-from tinynet.core.dtypes import Array, Dims, DType
+from tinynet.core.dtypes import Array, Dims, DType, Shape
 from tinynet.core.random import Generator
 from tinynet.core.tensor import Tensor
 from tinynet.ops.pointwise import Operand
@@ -29,9 +30,18 @@ class TensorMethods:
 """
 
 
-def exports(functions: dict[str, Callable[..., Any]]) -> str:
-    lines = [f"from {f.__module__} import {name} as {name}\n" for name, f in functions.items()]
-    return "".join(sorted(lines))
+def exports(values: dict[str, Any]) -> str:
+    lines = []
+    for name, value in values.items():
+        if not hasattr(value, "__name__"):
+            lines.append(f"{name}: Any\n")
+        elif value.__name__ == name:
+            lines.append(f"from {value.__module__} import {name} as {name}\n")
+        else:  # a stub exports an import only under its own name
+            lines.append(
+                f"from {value.__module__} import {value.__name__} as _{name}\n{name} = _{name}\n"
+            )
+    return "from typing import Any\n" + "".join(sorted(lines))
 
 
 def package_stub() -> str:

@@ -7,19 +7,21 @@ from collections import defaultdict
 from sphinx.util.docutils import SphinxDirective
 
 import tinynet as tn
-from tinynet.autograd.declaring import EXPORTS, OPS
+from tinynet.autograd.declaring import ALIASES, EXPORTS, OPS
 
 HOMES = {"tn": "tinynet", "F": "tinynet.functional"}
 
 
 def forms(name):
     """Each public way to call an op: as it is written, its full name, and its kind."""
-    for short, home in HOMES.items():
-        if name in EXPORTS[short]:
-            yield f"{short}.{name}", f"{home}.{name}", "function"
-    for method in (name, f"{name}_"):
-        if hasattr(tn.Tensor, method) and (method == name or is_derived(method)):
-            yield f"x.{method}", f"tinynet.Tensor.{method}", "method"
+    for spelling in (name, *(alias for alias, own in ALIASES.items() if own == name)):
+        for short, home in HOMES.items():
+            if spelling in EXPORTS[short]:
+                yield f"{short}.{spelling}", f"{home}.{spelling}", "function"
+        if hasattr(tn.Tensor, spelling):
+            yield f"x.{spelling}", f"tinynet.Tensor.{spelling}", "method"
+        if is_derived(f"{name}_"):
+            yield f"x.{spelling}_", f"tinynet.Tensor.{spelling}_", "method"
 
 
 def is_derived(name):
@@ -28,7 +30,8 @@ def is_derived(name):
 
 
 def is_listed(name):
-    return is_derived(name) or any(name in exports for exports in EXPORTS.values())
+    own = ALIASES.get(stem := name.removesuffix("_"), stem) + name[len(stem) :]
+    return is_derived(own) or (own in OPS and any(own in names for names in EXPORTS.values()))
 
 
 class OpList(SphinxDirective):

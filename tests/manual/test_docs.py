@@ -12,7 +12,7 @@ import pytest
 from released import MODULES, exported
 
 import tinynet as tn
-from tinynet.autograd.declaring import OPS
+from tinynet.autograd.declaring import ALIASES, OPS
 
 REPOSITORY = Path(__file__).parents[2]
 IMPORTS = dict(np=np, tn=tn, dispatch=tn.dispatch, F=tn.functional, nn=tn.layers, optim=tn.optim)
@@ -56,6 +56,8 @@ def fault(name, docstring):
         docstring or "", IMPORTS | {"__name__": "example"}, name, None, 0
     )
     own_name = name.rpartition(".")[2]
+    if name.count(".") < 3 and (stem := own_name.removesuffix("_")) in ALIASES:
+        own_name = f"({stem}|{ALIASES[stem]})_?"
     if own_name.removesuffix("_") in OPS:  # an in-place form may show its op's example
         own_name = own_name.removesuffix("_") + "_?"
     if not text.strip() or not any(re.search(rf"\b{own_name}\b", e.source) for e in test.examples):

@@ -39,7 +39,7 @@ def at_every_length(name, case, dtype, lengths=(15, 17, 33)):
 def test_every_op_has_a_row_with_a_call_and_a_refusal():
     own = {name for name, op in OPS.items() if op.__module__.startswith("tinynet.")}
     assert own == set(TABLE) | set(IN_PLACE)
-    assert set(F.__all__) <= own
+    assert {getattr(F, name).__name__ for name in F.__all__} <= own
     for name, (_, listed) in TABLE.items():
         assert {case.error is None for case in listed} == {True, False}, name
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
+from tinynet.autograd.keywords import call_with_common, common_keywords
 from tinynet.autograd.layouts import like_operands
 from tinynet.core import gpus
 from tinynet.core.devices import check_same_device
@@ -17,9 +18,11 @@ from tinynet.core.modes import mode, observed
 from tinynet.core.tensor import Tensor, tensors_in
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Exported = TypeVar("Exported")
 
 OPS: dict[str, Callable[..., Any]] = {}  # every op, by name
-EXPORTS: dict[str, dict[str, Callable[..., Any]]] = {"tn": {}, "F": {}}
+EXPORTS: dict[str, dict[str, Any]] = {"tn": {}, "F": {}}
+ALIASES: dict[str, str] = {}  # from an op's other name to its own
 _NAMED_ERRORS = (AttributeError, IndexError, OverflowError, RuntimeError, TypeError, ValueError)
 
 
@@ -36,6 +39,7 @@ def op(
     variadic: bool = False,
     inplace: bool = False,
     operator: str | None = None,
+    aliases: tuple[str, ...] = (),
     pointwise: bool = False,
     widen: bool = False,
 ) -> Callable[[Function], Function]: ...
@@ -43,6 +47,8 @@ def op(
 
 def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **forms: Any) -> Any:
     """Declare an op: its errors carry its name, inf and NaN arise silently, observers see it.
+
+    Every op also takes ``out``, NumPy's ``axis`` and ``keepdims``, and ``dtype=None``.
 
     Plain ``@op`` does just that. Keywords give the op its other forms:
 
@@ -53,6 +59,7 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
         variadic: Let the method take a last, tuple argument as separate values too.
         inplace: Add ``x.name_(...)``, which writes the result over x.
         operator: Python's name for an operator, such as "truediv", that calls it.
+        aliases: Other names for each of these forms.
         pointwise: Its result is laid out as its operands are.
         widen: If all its floats are float16, run it and its gradient in float32, and round once.
 
@@ -66,6 +73,7 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
         return functools.partial(op, pointwise=pointwise, widen=widen, **forms)
     name = function.__name__
     run = function if str(function.__module__).startswith("tinynet.") else _for_array_code(function)
+    common = common_keywords(function) if run is function else frozenset()
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
@@ -78,6 +86,8 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
                     elif pointwise and x._shadow is not None and chosen is run:
                         chosen = laid_out
         try:
+            if kwargs and not common.isdisjoint(kwargs):
+                return call_with_common(call, common, args, kwargs)
             if mode.observer is None:
                 return chosen(*args, **kwargs)
             return observed(name, chosen, args, kwargs)
@@ -115,6 +125,12 @@ def method(function: Any, name: str | None = None) -> Any:
     return function
 
 
+def export(value: Exported, name: str | None = None) -> Exported:
+    """Offer something that is no op as ``tinynet.name``."""
+    EXPORTS["tn"][name or value.__name__] = value  # type: ignore[attr-defined]
+    return value
+
+
 def _add_forms(
     call: Callable[..., Any],
     tn: bool = False,
@@ -123,16 +139,20 @@ def _add_forms(
     variadic: bool = False,
     inplace: bool = False,
     operator: str | None = None,
+    aliases: tuple[str, ...] = (),
 ) -> None:
     name, methods = call.__name__, {}
-    if tn:
-        EXPORTS["tn"][name] = call
-    if F:
-        EXPORTS["F"][name] = call
-    if method:
-        methods[name] = _variadic(call) if variadic else call
-    if inplace:
-        methods[f"{name}_"] = op(_in_place(call))
+    in_place = op(_in_place(call)) if inplace else None
+    ALIASES.update(dict.fromkeys(aliases, name))
+    for spelling in (name, *aliases):
+        if tn:
+            EXPORTS["tn"][spelling] = call
+        if F:
+            EXPORTS["F"][spelling] = call
+        if method:
+            methods[spelling] = _variadic(call) if variadic else call
+        if in_place:
+            methods[f"{spelling}_"] = in_place
     if operator:
         methods[f"__{operator}__"] = call
         if operator in _REFLECTED:
@@ -143,7 +163,7 @@ def _add_forms(
         setattr(TensorMethods, attribute, function)
 
 
-_REFLECTED = "add sub mul truediv floordiv mod pow matmul and or xor".split()  # noqa: SIM905
+_REFLECTED = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
 
 
 def _reflected(call: Callable[..., Tensor]) -> Callable[[Tensor, Any], Tensor]:

@@ -30,15 +30,26 @@ def backward(
     grad_tensors: Seeds = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    inputs: Tensors | None = None,
 ) -> None:
     """Add the gradient of `tensors` to the ``.grad`` of every leaf that they depend on.
+
+    With `inputs`, only those tensors get one.
 
     >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
     >>> tn.autograd.backward([x.sum(), (x * x).sum()])
     >>> x.grad
     tensor([3., 5.])
     """
-    found = _propagate(_seeds("backward", tensors, grad_tensors), None, retain_graph, create_graph)
+    seeds, targets = _seeds("backward", tensors, grad_tensors), None
+    if inputs is not None:
+        inputs = _listed("backward", inputs)
+        if not inputs:
+            raise ValueError("backward: inputs must not be empty")
+        targets = {x._tracked_node("backward") for x in inputs}
+        for x in inputs:
+            x.retain_grad()
+    found = _propagate(seeds, targets, retain_graph, create_graph)
     # Nothing is stored until the whole pass has succeeded.
     callbacks: list[Callable[[], None]] = []
     with _storing:
@@ -71,6 +82,7 @@ def _backward_method(
     gradient: Tensor | None = None,
     retain_graph: bool | None = None,
     create_graph: bool = False,
+    inputs: Tensors | None = None,
 ) -> None:
     """Add this tensor's gradient to the ``.grad`` of every leaf that it depends on.
 
@@ -79,7 +91,7 @@ def _backward_method(
     >>> w.grad
     tensor([ 2., 40.])
     """
-    backward(self, gradient, retain_graph, create_graph)
+    backward(self, gradient, retain_graph, create_graph, inputs)
 
 
 method(_backward_method, "backward")

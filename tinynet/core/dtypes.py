@@ -18,11 +18,26 @@ float32: DType = np.dtype("float32")
 float64: DType = np.dtype("float64")
 int8: DType = np.dtype("int8")
 uint8: DType = np.dtype("uint8")
+int16: DType = np.dtype("int16")
 int32: DType = np.dtype("int32")
 int64: DType = np.dtype("int64")
 bool_: DType = np.dtype("bool")
 
 _CATEGORY = {"b": 0, "u": 1, "i": 1, "f": 2}
+_default_float = float32
+TYPE_CACHES: list[dict[Any, Any]] = []  # of decisions that depend on the default
+
+
+def default_float() -> DType:
+    """The type that a Python float stands for."""
+    return _default_float
+
+
+def set_default_float(dtype: DType) -> None:
+    global _default_float
+    _default_float = dtype
+    for cache in TYPE_CACHES:
+        cache.clear()
 
 
 def checked_dtype(dtype: Any) -> DType:
@@ -60,5 +75,5 @@ def result_type(*operands: Array | float) -> DType:
 
 def _number_type(number: float) -> DType:
     if isinstance(number, float):
-        return float32
+        return _default_float
     return bool_ if isinstance(number, bool) else int64

@@ -1,11 +1,12 @@
 # Written by `make stubs`, from the ops' declarations. Do not edit.
 # mypy: disable-error-code="misc"
 import builtins
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from tinynet.autograd.engine import Tensors
 from tinynet.core.devices import DeviceLike
-from tinynet.core.dtypes import Array, Dims, DType
+from tinynet.core.dtypes import Array, Dims, DType, Shape
 from tinynet.core.random import Generator
 from tinynet.core.tensor import Tensor
 from tinynet.ops.pointwise import Operand
@@ -17,6 +18,8 @@ class TensorMethods:
     def __abs__(self) -> Tensor: ...
     def __add__(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
     def __and__(self, other: Operand) -> Tensor: ...
+    def __array_wrap__(self, array: Any, *_: Any, **__: Any) -> Tensor: ...
+    def __contains__(self, element: Any) -> builtins.bool: ...
     def __eq__(self, other: Any) -> Any: ...
     def __floordiv__(self, other: Operand) -> Tensor: ...
     def __ge__(self, other: Operand) -> Tensor: ...
@@ -45,6 +48,7 @@ class TensorMethods:
     def __pow__(self, exponent: Operand) -> Tensor: ...
     def __radd__(self, other: Any) -> Tensor: ...
     def __rand__(self, other: Any) -> Tensor: ...
+    def __reversed__(self) -> Tensor | Iterator[Tensor]: ...
     def __rfloordiv__(self, other: Any) -> Tensor: ...
     def __rmatmul__(self, other: Any) -> Tensor: ...
     def __rmod__(self, other: Any) -> Tensor: ...
@@ -58,7 +62,7 @@ class TensorMethods:
     def __sub__(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
     def __truediv__(self, other: Operand) -> Tensor: ...
     def __xor__(self, other: Operand) -> Tensor: ...
-    def _float32_copy(self, data: Any) -> Array: ...
+    def _float_copy(self, data: Any) -> Array: ...
     def _reveal(self) -> None: ...
     def _update(self, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor: ...
     def abs(self) -> Tensor: 'The absolute value. Its gradient at 0 is 0.'
@@ -74,8 +78,9 @@ class TensorMethods:
     def argmax(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Tensor: 'The index of the first largest value; without `dim`, in the flattened tensor.'
     def argmin(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Tensor: 'The index of the first smallest value; without `dim`, in the flattened tensor.'
     def argsort(self, dim: builtins.int=..., descending: builtins.bool=..., stable: builtins.bool=...) -> Tensor: 'The indices that sort `input` along `dim`. Equal values always keep their order.'
-    def backward(self, gradient: Tensor | None=..., retain_graph: builtins.bool | None=..., create_graph: builtins.bool=...) -> None: "Add this tensor's gradient to the ``.grad`` of every leaf that it depends on."
+    def backward(self, gradient: Tensor | None=..., retain_graph: builtins.bool | None=..., create_graph: builtins.bool=..., inputs: Tensors | None=...) -> None: "Add this tensor's gradient to the ``.grad`` of every leaf that it depends on."
     def bernoulli(self, *, generator: Generator | None=None) -> Tensor: '1 with the probability that each element gives, and otherwise 0.'
+    def bernoulli_(self, p: Tensor | builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with 1 where a draw of probability `p` comes up, and with 0 elsewhere.'
     def bitwise_and(self, other: Operand) -> Tensor: '``input & other``.'
     def bitwise_and_(self, other: Operand) -> Tensor: '``bitwise_and``, written over `input`, which it returns.'
     def bitwise_not(self) -> Tensor: '``~input``.'
@@ -86,6 +91,8 @@ class TensorMethods:
     def bitwise_xor_(self, other: Operand) -> Tensor: '``bitwise_xor``, written over `input`, which it returns.'
     def bmm(self, mat2: Tensor) -> Tensor: ':func:`matmul` of two equal batches of matrices.'
     def bool(self) -> Tensor: 'The values as bool, or the tensor itself if they are that already.'
+    def byte(self) -> Tensor: 'The values as uint8, or the tensor itself if they are that already.'
+    def char(self) -> Tensor: 'The values as int8, or the tensor itself if they are that already.'
     def chunk(self, chunks: builtins.int, dim: builtins.int=...) -> tuple[Tensor, ...]: 'At most `chunks` views along `dim`, all of one size but perhaps the last.'
     def clamp(self, min: Operand=..., max: Operand=...) -> Tensor: '`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.'
     def clamp_(self, min: Operand=..., max: Operand=...) -> Tensor: '``clamp``, written over `input`, which it returns.'
@@ -97,10 +104,13 @@ class TensorMethods:
     def cpu(self) -> Tensor: 'The values on the CPU.'
     def cuda(self, device: builtins.int | None=..., non_blocking: builtins.bool=...) -> Tensor: 'The values on GPU number `device`, or on the current one.'
     def cumsum(self, dim: builtins.int) -> Tensor: 'The running total along `dim`.'
+    def data_ptr(self) -> builtins.int: 'The address of the first element.'
     def detach(self) -> Tensor: 'The same memory, outside the graph.'
+    def detach_(self) -> Tensor: 'Take this tensor itself out of the graph.'
     def div(self, other: Operand) -> Tensor: '``input / other``, in floats even for integers.'
     def div_(self, other: Operand) -> Tensor: '``div``, written over `input`, which it returns.'
     def double(self) -> Tensor: 'The values as float64, or the tensor itself if they are that already.'
+    def element_size(self) -> builtins.int: 'The bytes in one element.'
     def eq(self, other: Operand) -> Tensor: '``input == other``.'
     def equal(self, other: Tensor) -> builtins.bool: 'Whether the two have the same shape and values.'
     def erf(self) -> Tensor: 'The error function.'
@@ -111,6 +121,7 @@ class TensorMethods:
     def expand_as(self, other: Tensor) -> Tensor: ':meth:`expand` to the shape of `other`.'
     def expm1(self) -> Tensor: '``exp(input) - 1``, accurate near 0.'
     def expm1_(self) -> Tensor: '``expm1``, written over `input`, which it returns.'
+    def exponential_(self, lambd: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from the exponential distribution of rate `lambd`. None of them is 0.'
     def fill_(self, value: Operand) -> Tensor: 'Set every element to `value`.'
     def flatten(self, start_dim: builtins.int=..., end_dim: builtins.int=...) -> Tensor: 'Merge the axes from `start_dim` to `end_dim` into one.'
     def flip(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: 'A copy, reversed along `dims`.'
@@ -130,6 +141,7 @@ class TensorMethods:
     def log1p(self) -> Tensor: '``log(1 + input)``, accurate near 0.'
     def log1p_(self) -> Tensor: '``log1p``, written over `input`, which it returns.'
     def log_(self) -> Tensor: '``log``, written over `input`, which it returns.'
+    def log_normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws whose logarithms are normal, with this `mean` and `std`.'
     def log_softmax(self, dim: builtins.int | None=...) -> Tensor: 'The logarithm of :func:`softmax`, without its underflow.'
     def logical_and(self, other: Tensor) -> Tensor: 'Where both are nonzero.'
     def logical_not(self) -> Tensor: 'Where `input` is zero.'
@@ -149,18 +161,24 @@ class TensorMethods:
     def mul(self, other: Operand) -> Tensor: '``input * other``.'
     def mul_(self, other: Operand) -> Tensor: '``mul``, written over `input`, which it returns.'
     def multinomial(self, num_samples: builtins.int, replacement: builtins.bool=..., *, generator: Generator | None=None) -> Tensor: 'Indices into each row of `input`, drawn in proportion to the weights there.'
+    def ndimension(self) -> builtins.int: 'Another name for :meth:`dim`.'
     def ne(self, other: Operand) -> Tensor: '``input != other``.'
     def neg(self) -> Tensor: '``-input``.'
     def neg_(self) -> Tensor: '``neg``, written over `input`, which it returns.'
+    def nelement(self) -> builtins.int: 'Another name for :meth:`numel`.'
+    def new(self, *data: Any) -> Tensor: "What ``Tensor(*data)`` makes, but with this tensor's type and device."
+    def new_empty(self, *shape: Any, size: Shape | None=None, **options: Any) -> Tensor: "A tensor of shape `size` to be filled in later, with this one's type and device."
     def new_full(self, size: Sequence[builtins.int], fill_value: Any, **options: Any) -> Tensor: "A new tensor of shape `size`, with this one's type and device."
-    def new_ones(self, *size: Any, **options: Any) -> Tensor: "Ones of shape `size`, with this tensor's type and device."
-    def new_zeros(self, *size: Any, **options: Any) -> Tensor: "Zeros of shape `size`, with this tensor's type and device."
+    def new_ones(self, *shape: Any, size: Shape | None=None, **options: Any) -> Tensor: "Ones of shape `size`, with this tensor's type and device."
+    def new_tensor(self, data: Any, dtype: DType | None=..., device: DeviceLike=..., requires_grad: builtins.bool=...) -> Tensor: "A copy of `data`, with this tensor's type and device."
+    def new_zeros(self, *shape: Any, size: Shape | None=None, **options: Any) -> Tensor: "Zeros of shape `size`, with this tensor's type and device."
     def norm(self, p: builtins.float | str=..., dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: '``sum(|input| ** p) ** (1 / p)``; by default the Euclidean length.'
     def normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from a normal distribution.'
     def outer(self, vec2: Tensor) -> Tensor: 'The matrix of each element of `input` times each element of `vec2`.'
     def permute(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: 'Put the axes in the order `dims`.'
     def pow(self, exponent: Operand) -> Tensor: '``input ** exponent``.'
     def pow_(self, exponent: Operand) -> Tensor: '``pow``, written over `input`, which it returns.'
+    def random_(self, low: builtins.int | None=..., to: builtins.int | None=..., *, generator: Any=None) -> Tensor: 'Fill with integers in [low, to), in [0, to) given one bound, or any that the type holds.'
     def relu(self, inplace: builtins.bool=...) -> Tensor: '``max(input, 0)``. Its gradient at 0 is 0.'
     def relu_(self) -> Tensor: '``relu``, written over this tensor, which it returns.'
     def remainder(self, other: Operand) -> Tensor: '``input % other``, with the sign of `other`.'
@@ -174,6 +192,7 @@ class TensorMethods:
     def rsqrt_(self) -> Tensor: '``rsqrt``, written over `input`, which it returns.'
     def scatter(self, dim: builtins.int, index: Tensor, src: Operand=..., *, value: Operand=None) -> Tensor: 'A copy, with `src` or one `value` written to the places that :func:`gather` would read.'
     def scatter_(self, dim: builtins.int, index: Tensor, src: Operand=..., *, value: Operand=None) -> Tensor: 'Write `src`, or one `value`, to the places that :func:`gather` would read.'
+    def short(self) -> Tensor: 'The values as int16, or the tensor itself if they are that already.'
     def sigmoid(self) -> Tensor: '``1 / (1 + exp(-input))``.'
     def sigmoid_(self) -> Tensor: '``sigmoid``, written over `input`, which it returns.'
     def sign(self) -> Tensor: '-1, 0 or 1. Its gradient is 0.'
@@ -189,6 +208,7 @@ class TensorMethods:
     def square_(self) -> Tensor: '``square``, written over `input`, which it returns.'
     def squeeze(self, dim: builtins.int | Sequence[builtins.int] | None=...) -> Tensor: 'Drop the axes of size 1, or only those among `dim`.'
     def std(self, dim: Dims=..., unbiased: builtins.bool=..., keepdim: builtins.bool=..., *, correction: builtins.float | None=None) -> Tensor: 'The square root of :func:`var`.'
+    def stride(self, dim: builtins.int | None=...) -> Any: 'How many elements apart neighbours lie along each axis, or along axis `dim`.'
     def sub(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input - alpha * other``.'
     def sub_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``sub``, written over `input`, which it returns.'
     def sum(self, dim: Dims=..., keepdim: builtins.bool=..., *, dtype: DType | None=None) -> Tensor: 'The sum. Floats are added in float64, so a long sum is as accurate as a short one.'
@@ -196,14 +216,14 @@ class TensorMethods:
     def t(self) -> Tensor: 'The transpose of a matrix.'
     def tanh(self) -> Tensor: 'The hyperbolic tangent.'
     def tanh_(self) -> Tensor: '``tanh``, written over `input`, which it returns.'
-    def to(self, *targets: Any, device: DeviceLike=None, dtype: DType | None=None, non_blocking: builtins.bool=False) -> Tensor: 'Convert to a dtype, move to a device, or both; or match another Tensor.'
+    def to(self, *targets: Any, device: DeviceLike=None, dtype: DType | None=None, non_blocking: builtins.bool=False, copy: builtins.bool=False, memory_format: Any=None) -> Tensor: 'Convert to a dtype, move to a device, or both; or match another Tensor.'
     def topk(self, k: builtins.int, dim: builtins.int=..., largest: builtins.bool=..., sorted: builtins.bool=...) -> Selection: 'The `k` largest or smallest values along `dim`, best first, and their indices.'
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: 'Swap two axes.'
     def tril(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros above the given diagonal.'
     def tril_(self, diagonal: builtins.int=...) -> Tensor: '``tril``, written over `input`, which it returns.'
     def triu(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros below the given diagonal.'
     def triu_(self, diagonal: builtins.int=...) -> Tensor: '``triu``, written over `input`, which it returns.'
-    def type(self, dtype: DType) -> Tensor: 'The values in `dtype`.'
+    def type(self, dtype: Any=..., non_blocking: builtins.bool=...) -> Any: "The values in `dtype`. Without one, PyTorch's old name for the type, which it takes too."
     def type_as(self, other: Tensor) -> Tensor: 'The values with the type and device of `other`.'
     def unbind(self, dim: builtins.int=...) -> tuple[Tensor, ...]: 'A view of each slice along `dim`, without that axis.'
     def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor: 'Split axis `dim` into several, of which one size may be -1.'

@@ -11,7 +11,7 @@ import numpy as np
 
 from tinynet.core import devices
 from tinynet.core.checks import checked_axis
-from tinynet.core.dtypes import Array, DType, float32
+from tinynet.core.dtypes import Array, DType, default_float
 from tinynet.core.graph import Handle, Node, Storage
 from tinynet.core.methods import TensorMethods
 from tinynet.core.modes import mode
@@ -69,17 +69,17 @@ class Tensor(TensorMethods):
     _shadow: Array | None = None  # PyTorch's layout for it, where ours is another
     _steps: Steps = None  # which cut it from the whole memory, if it has a shadow
 
-    __array_ufunc__ = None  # makes `ndarray + Tensor` call our __radd__
+    __array_priority__ = 1000  # makes `ndarray + Tensor` call our __radd__
     __pandas_priority__ = 5000  # and `DataFrame + Tensor`
 
     def __init__(self, *data: Any) -> None:
         if len(data) == 1 and isinstance(data[0], Size):
-            values = np.zeros(data[0], float32)
+            values = np.zeros(data[0], default_float())
         elif all(isinstance(size, int | np.integer) for size in data):
-            values = np.zeros(data or 0, float32)
+            values = np.zeros(data or 0, default_float())
         else:
             (source,) = data
-            values = self._float32_copy(source)
+            values = self._float_copy(source)
         self.array = devices.transfer(values, devices.resolve(None))
         self._storage = Storage()
 
@@ -422,7 +422,7 @@ class Tensor(TensorMethods):
             parts.append(f"size={self.shape}")
         if self.device.type != "cpu":
             parts.append(f"device='{self.device}'")
-        if self.dtype.name not in ("float32", "int64", "bool"):
+        if self.dtype.name not in (default_float().name, "int64", "bool"):
             parts.append(f"dtype={self.dtype}")
         if self._node is not None:
             parts.append(f"grad_fn={self._node}" if self._node.parents else "requires_grad=True")

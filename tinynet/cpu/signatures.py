@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from tinynet.core.dtypes import TYPE_CACHES
 from tinynet.cpu import library
 
 Check = TypeVar("Check", bound=Callable[..., Any])
@@ -17,6 +18,7 @@ def remembered(check: Check) -> Check:
     take longer than running them.
     """
     results: dict[bytes | None, Any] = {}
+    TYPE_CACHES.append(results)
 
     @wraps(check)
     def recall(*args: Any) -> Any:

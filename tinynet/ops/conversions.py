@@ -11,7 +11,19 @@ from tinynet.autograd.declaring import method
 from tinynet.autograd.views import alias
 from tinynet.core import devices
 from tinynet.core.devices import DeviceLike
-from tinynet.core.dtypes import DType, bool_, checked_dtype, float16, float32, float64, int32, int64
+from tinynet.core.dtypes import (
+    DType,
+    bool_,
+    checked_dtype,
+    float16,
+    float32,
+    float64,
+    int8,
+    int16,
+    int32,
+    int64,
+    uint8,
+)
 from tinynet.core.tensor import Tensor, wrap
 
 
@@ -39,11 +51,13 @@ def _to_method(
     device: DeviceLike = None,
     dtype: DType | None = None,
     non_blocking: bool = False,
+    copy: bool = False,
+    memory_format: Any = None,
 ) -> Tensor:
     """Convert to a dtype, move to a device, or both; or match another Tensor.
 
-    It returns the tensor itself if nothing needs to change. Gradients pass between float types and
-    between devices.
+    It returns the tensor itself if nothing needs to change, unless `copy` is set. Gradients pass
+    between float types and between devices.
 
     >>> tn.ones(2).to("cpu", tn.float64)
     tensor([1., 1.], dtype=float64)
@@ -55,20 +69,29 @@ def _to_method(
             device, dtype = target.device, target.dtype
         elif isinstance(target, str | devices.device):
             device = target
+        elif type(target) is int:
+            device = devices.device("cuda", target)
         elif isinstance(target, type):
             dtype = checked_dtype(target)
         elif target is not None:
             raise TypeError(f"to: expected a device, a dtype or a Tensor, but got {target!r}")
-    return to(self, device, dtype)
+    result = to(self, device, dtype)
+    return clone(self) if copy and result is self else result
 
 
-def _type_method(self: Tensor, dtype: DType) -> Tensor:
-    """The values in `dtype`.
+def _type_method(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    """The values in `dtype`. Without one, PyTorch's old name for the type, which it takes too.
 
-    >>> tn.ones(2).type(tn.uint8)
-    tensor([1, 1], dtype=uint8)
+    >>> tn.ones(2).type(tn.uint8), tn.ones(2).type()
+    (tensor([1, 1], dtype=uint8), 'torch.FloatTensor')
     """
-    return to(self, dtype=dtype)
+    old_names = {kind: f"{name.title()}Tensor" for name, kind in _SHORT_NAMES.items()}
+    if dtype is None:
+        return f"torch.{'cuda.' * (self.device.type == 'cuda')}{old_names[self.dtype]}"
+    for kind, name in old_names.items():
+        if isinstance(dtype, str) and dtype.endswith(f".{name}"):
+            return to(self, "cuda" if ".cuda." in dtype else "cpu", kind)
+    return to(self, dtype=checked_dtype(dtype))
 
 
 def _conversion(name: str, dtype: DType) -> Callable[[Tensor], Tensor]:
@@ -86,7 +109,8 @@ def _conversion(name: str, dtype: DType) -> Callable[[Tensor], Tensor]:
 method(_to_method, "to")
 method(_type_method, "type")
 _SHORT_NAMES = {
-    "half": float16, "float": float32, "double": float64, "int": int32, "long": int64, "bool": bool_
+    "half": float16, "float": float32, "double": float64, "int": int32, "long": int64,
+    "bool": bool_, "byte": uint8, "char": int8, "short": int16,
 }  # fmt: skip
 for _name, _dtype in _SHORT_NAMES.items():
     method(_conversion(_name, _dtype), _name)
@@ -141,6 +165,17 @@ def detach(input: Tensor) -> Tensor:
     tensor([1., 1.])
     """
     return alias(input, lambda array: array)
+
+
+@method
+def detach_(self: Tensor) -> Tensor:
+    """Take this tensor itself out of the graph.
+
+    >>> (tn.ones(2, requires_grad=True) + 1).detach_()
+    tensor([2., 2.])
+    """
+    self._node = self._view = None
+    return self
 
 
 @method

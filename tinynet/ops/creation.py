@@ -6,6 +6,7 @@ from typing import Any
 
 from tinynet import dispatch
 from tinynet.autograd.declaring import method
+from tinynet.autograd.keywords import takes_common_keywords
 from tinynet.autograd.layouts import like_operands, promised
 from tinynet.core.checks import as_shape
 from tinynet.core.devices import DeviceLike, device_of, resolve
@@ -13,7 +14,7 @@ from tinynet.core.dtypes import (
     DType,
     Shape,
     checked_dtype,
-    float32,
+    default_float,
     float64,
     int64,
     result_type,
@@ -32,6 +33,7 @@ def checked_size(name: str, size: Any) -> Shape:
     return shape
 
 
+@takes_common_keywords
 def full(
     size: Shape,
     fill_value: Any,
@@ -53,6 +55,7 @@ def full(
     return result.requires_grad_() if requires_grad else result
 
 
+@takes_common_keywords
 def zeros(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor of zeros. It takes the keywords of :func:`full`.
 
@@ -62,6 +65,7 @@ def zeros(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     return full(checked_size("zeros", shape if size is None else size), 0.0, **options)
 
 
+@takes_common_keywords
 def ones(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor of ones. It takes the keywords of :func:`full`.
 
@@ -71,6 +75,7 @@ def ones(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     return full(checked_size("ones", shape if size is None else size), 1.0, **options)
 
 
+@takes_common_keywords
 def empty(*shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """A tensor to be filled in later. It takes the keywords of :func:`full`.
 
@@ -95,6 +100,7 @@ def made_like(input: Tensor, make: Callable[..., Tensor], options: dict[str, Any
     return like_operands(result, [input])
 
 
+@takes_common_keywords
 def full_like(input: Tensor, fill_value: Any, **options: Any) -> Tensor:
     """:func:`full` with the shape, type and device of `input`.
 
@@ -104,6 +110,7 @@ def full_like(input: Tensor, fill_value: Any, **options: Any) -> Tensor:
     return made_like(input, full, options | {"fill_value": fill_value})
 
 
+@takes_common_keywords
 def zeros_like(input: Tensor, **options: Any) -> Tensor:
     """:func:`zeros` with the shape, type and device of `input`.
 
@@ -113,6 +120,7 @@ def zeros_like(input: Tensor, **options: Any) -> Tensor:
     return full_like(input, 0, **options)
 
 
+@takes_common_keywords
 def ones_like(input: Tensor, **options: Any) -> Tensor:
     """:func:`ones` with the shape, type and device of `input`.
 
@@ -122,6 +130,7 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
     return full_like(input, 1, **options)
 
 
+@takes_common_keywords
 def empty_like(input: Tensor, **options: Any) -> Tensor:
     """:func:`empty` with the shape, type and device of `input`.
 
@@ -142,23 +151,33 @@ def new_full(self: Tensor, size: Sequence[int], fill_value: Any, **options: Any)
 
 
 @method
-def new_zeros(self: Tensor, *size: Any, **options: Any) -> Tensor:
+def new_zeros(self: Tensor, *shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """Zeros of shape `size`, with this tensor's type and device.
 
     >>> tn.arange(1).new_zeros(2)
     tensor([0, 0])
     """
-    return new_full(self, size, 0, **options)
+    return new_full(self, shape if size is None else size, 0, **options)
 
 
 @method
-def new_ones(self: Tensor, *size: Any, **options: Any) -> Tensor:
+def new_ones(self: Tensor, *shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
     """Ones of shape `size`, with this tensor's type and device.
 
     >>> tn.zeros(1).new_ones(2)
     tensor([1., 1.])
     """
-    return new_full(self, size, 1, **options)
+    return new_full(self, shape if size is None else size, 1, **options)
+
+
+@method
+def new_empty(self: Tensor, *shape: Any, size: Shape | None = None, **options: Any) -> Tensor:
+    """A tensor of shape `size` to be filled in later, with this one's type and device.
+
+    >>> tn.zeros(1).new_empty(2, 3).shape
+    (2, 3)
+    """
+    return new_zeros(self, *shape, size=size, **options)
 
 
 def _counted(
@@ -176,6 +195,7 @@ def _counted(
     return wrap(values).to(checked_dtype(dtype or default)).requires_grad_(requires_grad)
 
 
+@takes_common_keywords
 def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Tensor:
     """``start, start + step, ...`` up to but not including `end`. ``arange(n)`` starts at 0.
 
@@ -194,6 +214,7 @@ def arange(start: Any = 0, end: Any = None, step: Any = 1, **options: Any) -> Te
     return _counted("a * b + c", max(count, 0), stride, first, default=default, **options)
 
 
+@takes_common_keywords
 def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
     """`steps` evenly spaced values from `start` to `end`, both included.
 
@@ -204,9 +225,12 @@ def linspace(start: float, end: float, steps: int, **options: Any) -> Tensor:
     """
     (steps,), start, end = checked_size("linspace", steps), float(start), float(end)
     numbers = (end - start) / max(steps - 1, 1), start, max(steps - 1, 1), end
-    return _counted("where(a == d, e, a * b + c)", steps, *numbers, default=float32, **options)
+    return _counted(
+        "where(a == d, e, a * b + c)", steps, *numbers, default=default_float(), **options
+    )
 
 
+@takes_common_keywords
 def eye(n: int, m: int | None = None, **options: Any) -> Tensor:
     """An `n` by `m` matrix with ones on its diagonal; square without `m`.
 

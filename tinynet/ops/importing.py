@@ -13,12 +13,12 @@ from tinynet.core.dtypes import (
     Array,
     DType,
     checked_dtype,
-    float32,
+    default_float,
     float64,
     int64,
 )
 from tinynet.core.modes import no_grad
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.tensor import Size, Tensor, wrap
 from tinynet.ops.conversions import to
 from tinynet.ops.tables import check_fits, is_table, read_table
 
@@ -57,6 +57,34 @@ def as_tensor(data: Any, dtype: DType | None = None, device: DeviceLike = None) 
         data = wrap(_array("as_tensor", data, dtype))
         device = resolve(device) if data.device.type == "cpu" else device
     return to(data, device, dtype)
+
+
+@method
+def new_tensor(
+    self: Tensor,
+    data: Any,
+    dtype: DType | None = None,
+    device: DeviceLike = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A copy of `data`, with this tensor's type and device.
+
+    >>> tn.ones(1).new_tensor([1, 2])
+    tensor([1., 2.])
+    """
+    return tensor(data, dtype or self.dtype, device or self.device, requires_grad)
+
+
+@method
+def new(self: Tensor, *data: Any) -> Tensor:
+    """What ``Tensor(*data)`` makes, but with this tensor's type and device.
+
+    >>> tn.arange(1).new(2), tn.arange(1).new([4, 5])
+    (tensor([0, 0]), tensor([4, 5]))
+    """
+    if all(isinstance(size, int | np.integer | Size) for size in data):
+        return self.new_zeros(*data or [0])
+    return new_tensor(self, *data)
 
 
 def from_numpy(array: np.ndarray[Any, Any]) -> Tensor:
@@ -128,9 +156,9 @@ def _from_python(data: Any, dtype: DType | None) -> Array:
         if any(item is None for item in array.flat):
             raise TypeError("it holds None, which is not a number")
         are_integers = all(isinstance(item, int) for item in array.flat)
-        return read_table(array, dtype or (int64 if are_integers else float32))
+        return read_table(array, dtype or (int64 if are_integers else default_float()))
     if dtype is None:
-        return array.astype(float32) if array.dtype == float64 else array
+        return array.astype(default_float()) if array.dtype == float64 else array
     if dtype.kind in "iu" and array.dtype.kind in "iuf" and array.size:
         limits = np.iinfo(dtype)
         # As in PyTorch, -1 is uint8's 255.
@@ -139,9 +167,9 @@ def _from_python(data: Any, dtype: DType | None) -> Array:
 
 
 @method
-def _float32_copy(self: Tensor, data: Any) -> Array:
+def _float_copy(self: Tensor, data: Any) -> Array:
     """What ``Tensor(data)`` holds."""
-    values = _array("Tensor", data, float32)
+    values = _array("Tensor", data, default_float())
     return dispatch.copy(values, tuple(range(values.ndim)))
 
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from tinynet import dispatch
 from tinynet.autograd import op
+from tinynet.autograd.keywords import takes_common_keywords
 from tinynet.autograd.views import check_writable
 from tinynet.core.checks import check_floats
 from tinynet.core.devices import DeviceLike, resolve
-from tinynet.core.dtypes import DType, Shape, checked_dtype, float16, float32, int64
+from tinynet.core.dtypes import DType, Shape, checked_dtype, default_float, float16, float32, int64
 from tinynet.core.random import Generator, next_key, stream
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.creation import checked_size, made_like
@@ -29,7 +30,7 @@ def _drawn(
     requires_grad: bool = False,
     pin_memory: bool = False,
 ) -> Tensor:
-    shape, dtype = checked_size(name, size), checked_dtype(dtype or float32)
+    shape, dtype = checked_size(name, size), checked_dtype(dtype or default_float())
     if dtype.kind != "f":
         raise TypeError(f"{name}: dtype must be a float type, but got {dtype}")
     values = dispatch.random(kind, shape, max(dtype, float32), resolve(device), next_key(generator))
@@ -39,6 +40,7 @@ def _drawn(
     return wrap(values).requires_grad_() if requires_grad else wrap(values)
 
 
+@takes_common_keywords
 def rand(
     *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
@@ -52,6 +54,7 @@ def rand(
     return _drawn("rand", "uniform", shape if size is None else size, generator, **options)
 
 
+@takes_common_keywords
 def randn(
     *shape: Any, size: Shape | None = None, generator: Generator | None = None, **options: Any
 ) -> Tensor:
@@ -65,6 +68,7 @@ def randn(
     return _drawn("randn", "normal", shape if size is None else size, generator, **options)
 
 
+@takes_common_keywords
 def randint(
     low: int = 0,
     high: Any = None,
@@ -91,6 +95,7 @@ def randint(
     return tensor(values, dtype or int64, **options)
 
 
+@takes_common_keywords
 def randperm(
     n: int, *, generator: Generator | None = None, dtype: DType | None = None, **options: Any
 ) -> Tensor:
@@ -104,6 +109,7 @@ def randperm(
     return tensor(stream(generator).permutation(int(n)), dtype or int64, **options)
 
 
+@takes_common_keywords
 def rand_like(input: Tensor, **options: Any) -> Tensor:
     """:func:`rand` with the shape, type and device of `input`.
 
@@ -113,6 +119,7 @@ def rand_like(input: Tensor, **options: Any) -> Tensor:
     return made_like(input, rand, options)
 
 
+@takes_common_keywords
 def randn_like(input: Tensor, **options: Any) -> Tensor:
     """:func:`randn` with the shape, type and device of `input`.
 
@@ -122,7 +129,7 @@ def randn_like(input: Tensor, **options: Any) -> Tensor:
     return made_like(input, randn, options)
 
 
-def _draws_for(x: Tensor, draw_like: Callable[..., Tensor], generator: Generator | None) -> Tensor:
+def draws_for(x: Tensor, draw_like: Callable[..., Tensor], generator: Generator | None) -> Tensor:
     return draw_like(x, generator=generator, dtype=float32 if x.dtype == float16 else None)
 
 
@@ -138,7 +145,7 @@ def normal_(
     if std < 0:
         raise ValueError(f"std must not be negative, but got {std}")
     check_writable(input)
-    return input.copy_(_draws_for(input, randn_like, generator) * std + mean)
+    return input.copy_(draws_for(input, randn_like, generator) * std + mean)
 
 
 @op(method=True)
@@ -153,7 +160,7 @@ def uniform_(
     if b < a:
         raise ValueError(f"a must not exceed b, but got {a} and {b}")
     check_writable(input)
-    return input.copy_(_draws_for(input, rand_like, generator) * (b - a) + a)
+    return input.copy_(draws_for(input, rand_like, generator) * (b - a) + a)
 
 
 @op(tn=True, method=True)
@@ -165,7 +172,7 @@ def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
     """
     check_floats("bernoulli", input.array)
     dispatch.check_range("probability", input.array, 0, 1)
-    return (_draws_for(input, rand_like, generator) < input).to(input.dtype)
+    return (draws_for(input, rand_like, generator) < input).to(input.dtype)
 
 
 @op(tn=True, method=True)
