@@ -6,6 +6,7 @@ from typing import Any as _Any
 from tinynet import autograd, cuda, data, dispatch, functional, layers, optim
 from tinynet.autograd.declaring import EXPORTS as _EXPORTS
 from tinynet.compat import released as _released  # noqa: F401
+from tinynet.compat.pytorch import modules as _pytorch_modules
 from tinynet.core.devices import device, set_default_device
 from tinynet.core.dtypes import bool_, float16, float32, float64, int8, int32, int64, uint8
 from tinynet.core.modes import (
@@ -54,7 +55,9 @@ __all__ = [
 ]  # fmt: skip
 __all__ += _EXPORTS["tn"]  # the ops, each by its own declaration
 globals().update(_EXPORTS["tn"])
-_ON_DEMAND = ("distributed", "onnx", "train")
+_ON_DEMAND = (
+    "distributed", "distributions", "func", "linalg", "nn", "onnx", "train", "utils", "vision"
+)  # fmt: skip
 
 
 def __getattr__(name: str) -> _Any:
@@ -62,3 +65,6 @@ def __getattr__(name: str) -> _Any:
     if name in (*_ON_DEMAND, "portable"):
         return _import_module(f"tinynet.{name}")
     raise AttributeError(f"module 'tinynet' has no attribute {name!r}")
+
+
+_pytorch_modules.install()

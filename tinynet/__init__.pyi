@@ -57,8 +57,14 @@ from tinynet.ops.sampling import randn as randn
 from tinynet.ops.sampling import randn_like as randn_like
 from tinynet.ops.sampling import randperm as randperm
 from tinynet import distributed as distributed
+from tinynet import distributions as distributions
+from tinynet import func as func
+from tinynet import linalg as linalg
+from tinynet import nn as nn
 from tinynet import onnx as onnx
 from tinynet import train as train
+from tinynet import utils as utils
+from tinynet import vision as vision
 from tinynet.core.dtypes import Array, DType
 from typing import Any
 e: Any

@@ -1,0 +1,1 @@
+"""``tinynet.utils``, which holds ``data`` as PyTorch's does."""

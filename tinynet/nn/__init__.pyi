@@ -1,0 +1,2 @@
+from tinynet import functional as functional
+from tinynet.layers import *

@@ -1,0 +1,1 @@
+from tinynet.functional import *

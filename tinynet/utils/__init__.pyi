@@ -1,0 +1,1 @@
+from tinynet import data as data
