@@ -12,6 +12,7 @@ import tinynet as tn
 from tinynet import functional as F
 from tinynet import layers as nn
 from tinynet.autograd import Function, grad, gradcheck
+from tinynet.autograd.function import once_differentiable
 
 
 def leaf(values):
@@ -346,3 +347,38 @@ def test_gradients_that_accumulate_under_create_graph_stay_differentiable():
     (x * x * x).backward(create_graph=True)
     assert (before.item(), x.grad.item()) == (4, 16)
     assert tn.autograd.grad(x.grad, x)[0].item() == 12
+
+
+class ClipInPlace(Function):
+    @staticmethod
+    def forward(ctx, x):
+        ctx.mark_dirty(x.clamp_(min=0))
+        ctx.save_for_backward(x)
+        scale = x.max()
+        ctx.mark_non_differentiable(scale)
+        return x, scale, "a note"
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx, grad, scale_grad, note_grad):
+        assert (scale_grad.item(), note_grad) == (0, None)
+        return grad * (ctx.saved_tensors[0] > 0)
+
+
+def test_a_function_may_overwrite_an_input_and_return_constants():
+    x = tn.tensor([-1.0, 2.0], requires_grad=True)
+    hidden = 3 * x
+    y, scale, note = ClipInPlace.apply(hidden)
+    assert y is hidden and (scale.item(), scale.requires_grad, note) == (6, False, "a note")
+    with pytest.raises(RuntimeError, match="cannot be differentiated"):
+        grad(hidden.sum(), x, create_graph=True)
+    assert grad(hidden.sum(), x)[0].tolist() == [0, 3]
+
+
+def test_a_function_may_set_its_context_up_apart():
+    class Cube(Function):
+        forward = staticmethod(lambda x: x**3)
+        setup_context = staticmethod(lambda ctx, inputs, output: ctx.save_for_backward(*inputs))
+        backward = staticmethod(lambda ctx, grad: 3 * ctx.saved_tensors[0] ** 2 * grad)
+
+    assert gradcheck(Cube.apply, [tn.randn(3, requires_grad=True)], order=2)
