@@ -5,8 +5,8 @@ from typing import Any as _Any
 
 from tinynet import autograd, cuda, data, dispatch, functional, layers, optim
 from tinynet.autograd.declaring import EXPORTS as _EXPORTS
+from tinynet.compat import pytorch as _pytorch
 from tinynet.compat import released as _released  # noqa: F401
-from tinynet.compat.pytorch import modules as _pytorch_modules
 from tinynet.core.devices import device, set_default_device
 from tinynet.core.dtypes import bool_, float16, float32, float64, int8, int32, int64, uint8
 from tinynet.core.modes import (
@@ -67,4 +67,4 @@ def __getattr__(name: str) -> _Any:
     raise AttributeError(f"module 'tinynet' has no attribute {name!r}")
 
 
-_pytorch_modules.install()
+_pytorch.install()

@@ -65,6 +65,8 @@ class TensorMethods:
     def _float_copy(self, data: Any) -> Array: ...
     def _reveal(self) -> None: ...
     def _update(self, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor: ...
+    @property
+    def _version(self) -> builtins.int: ...
     def abs(self) -> Tensor: 'The absolute value. Its gradient at 0 is 0.'
     def abs_(self) -> Tensor: '``abs``, written over `input`, which it returns.'
     def add(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input + alpha * other``.'
@@ -130,12 +132,20 @@ class TensorMethods:
     def floor_divide_(self, other: Operand) -> Tensor: '``floor_divide``, written over `input`, which it returns.'
     def gather(self, dim: builtins.int, index: Tensor) -> Tensor: 'For each element of `index`, the element of `input` with that index along `dim`.'
     def ge(self, other: Operand) -> Tensor: '``input >= other``.'
+    def get_device(self) -> builtins.int: "The number of the tensor's GPU, or -1 on the CPU."
     def gt(self, other: Operand) -> Tensor: '``input > other``.'
     def half(self) -> Tensor: 'The values as float16, or the tensor itself if they are that already.'
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: 'The slices along `dim` that the 1-d `index` lists.'
     def int(self) -> Tensor: 'The values as int32, or the tensor itself if they are that already.'
+    def is_complex(self) -> builtins.bool: 'False, since there are no complex types.'
+    @property
+    def is_cpu(self) -> builtins.bool: 'Whether the values are on the CPU.'
+    @property
+    def is_cuda(self) -> builtins.bool: 'Whether the values are on a GPU.'
     def isfinite(self) -> Tensor: 'Which elements are neither infinite nor NaN.'
     def isnan(self) -> Tensor: 'Which elements are NaN.'
+    @property
+    def layout(self) -> str: "PyTorch's name for a dense tensor, which all of ours are."
     def le(self, other: Operand) -> Tensor: '``input <= other``.'
     def log(self) -> Tensor: 'The natural logarithm of each element.'
     def log1p(self) -> Tensor: '``log(1 + input)``, accurate near 0.'
@@ -176,6 +186,7 @@ class TensorMethods:
     def normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from a normal distribution.'
     def outer(self, vec2: Tensor) -> Tensor: 'The matrix of each element of `input` times each element of `vec2`.'
     def permute(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: 'Put the axes in the order `dims`.'
+    def pin_memory(self) -> Tensor: 'The tensor itself. In PyTorch it is a hint for faster copies to a GPU.'
     def pow(self, exponent: Operand) -> Tensor: '``input ** exponent``.'
     def pow_(self, exponent: Operand) -> Tensor: '``pow``, written over `input`, which it returns.'
     def random_(self, low: builtins.int | None=..., to: builtins.int | None=..., *, generator: Any=None) -> Tensor: 'Fill with integers in [low, to), in [0, to) given one bound, or any that the type holds.'
@@ -185,6 +196,8 @@ class TensorMethods:
     def remainder_(self, other: Operand) -> Tensor: '``remainder``, written over `input`, which it returns.'
     def repeat(self, *values: Any, repeats: Sequence[builtins.int]=...) -> Tensor: 'Tile copies of the whole tensor, ``repeats[i]`` times along axis i.'
     def reshape(self, *values: Any, shape: Sequence[builtins.int]=...) -> Tensor: 'The same elements in another shape, where one size may be -1. It copies only if it must.'
+    def resize_(self, *sizes: Any) -> Tensor: 'Take another shape in place, keeping the first values in row-major order. New ones are 0.'
+    def resize_as_(self, other: Tensor) -> Tensor: ':meth:`resize_` to the shape of `other`.'
     def roll(self, shifts: builtins.int | Sequence[builtins.int], dims: Any=...) -> Tensor: 'Shift along `dims`, or else as if flattened. What leaves one end enters at the other.'
     def round(self) -> Tensor: 'The nearest whole number, and the even one at a half. Its gradient is 0.'
     def round_(self) -> Tensor: '``round``, written over `input`, which it returns.'
@@ -217,6 +230,7 @@ class TensorMethods:
     def tanh(self) -> Tensor: 'The hyperbolic tangent.'
     def tanh_(self) -> Tensor: '``tanh``, written over `input`, which it returns.'
     def to(self, *targets: Any, device: DeviceLike=None, dtype: DType | None=None, non_blocking: builtins.bool=False, copy: builtins.bool=False, memory_format: Any=None) -> Tensor: 'Convert to a dtype, move to a device, or both; or match another Tensor.'
+    def to_dense(self) -> Tensor: 'The tensor itself, which is dense already.'
     def topk(self, k: builtins.int, dim: builtins.int=..., largest: builtins.bool=..., sorted: builtins.bool=...) -> Selection: 'The `k` largest or smallest values along `dim`, best first, and their indices.'
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: 'Swap two axes.'
     def tril(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros above the given diagonal.'

@@ -1,5 +1,62 @@
 """What to say of a PyTorch name that tinynet lacks."""
 
+import re
+from typing import NoReturn
+
+_ONNX = "Export the model with tinynet.onnx.export"
+# Patterns of names, and what to do instead.
+ADVICE = {
+    r"Lazy[A-Z]\w+|Uninitialized\w+": "Give each layer the size of its input",
+    r"bfloat16": "Use float32, or float16 to save memory",
+    r"i?r?fft\w*|i?stft": "For values without gradients, use numpy.fft on x.numpy()",
+    r"complex|polar|view_as_(complex|real)|angle|imag|cfloat|cdouble": (
+        "There are no complex types. Keep the real and imaginary parts as two tensors"
+    ),
+    r"(to_)?sparse\w*|coalesce|SparseAdam": "There are no sparse tensors. Use dense ones",
+    r"ao|(de)?quantiz\w+": f"{_ONNX}, and quantise that",
+    r"vmap": "Write the function for a batch, or use tn.stack([f(row) for row in x])",
+    r"export|symbolic_trace": _ONNX,
+    r"profile|ProfilerActivity": "Use tinynet.profile",
+    r"share_memory_?": "Several processes run under MPI, with tinynet.distributed",
+    r"(untyped_)?storage|\w*Storage": "x.array is the NumPy or CuPy array",
+    r"as_strided_?": "Use unfold, expand, diagonal or a slice",
+    r"set_": "Assign to x.data",
+    r"gradgradcheck": "Use gradcheck(..., order=2)",
+    r"register_post_accumulate_grad_hook": "Use register_hook",
+    r"symeig": "Use linalg.eigh",
+    r"swa_utils": "Average the weights with lerp_, then call nn.update_batch_norm",
+    r"Adafactor|Muon": "Use AdamW, or subclass Optimizer",
+    r"ASGD|Rprop": "Use SGD, or subclass Optimizer",
+    r"cpp_extension|library": "Write an op with tinynet.autograd.op, or a Function",
+}
+# Members of PyTorch's classes, which explain themselves if ours has no such member.
+TENSOR_MEMBERS = (
+    "angle as_strided as_strided_ as_subclass bfloat16 cdouble cfloat coalesce dequantize imag "
+    "istft register_post_accumulate_grad_hook set_ share_memory_ stft storage symeig to_sparse "
+    "to_sparse_coo to_sparse_csr untyped_storage"
+)
+MODULE_MEMBERS = "bfloat16 share_memory to_empty"
+
 
 def explain(owner: str, name: str) -> str:
-    return f"{owner} has no attribute {name!r}"
+    missing = f"{owner} has no attribute {name!r}"
+    for names, advice in ADVICE.items():
+        if re.fullmatch(names, name):
+            return f"{missing}: tinynet does not have this part of PyTorch. {advice}."
+    return f'{missing}. If PyTorch has it, tinynet does not yet; see "Coming from PyTorch".'
+
+
+class Absent:
+    """Stands where a member would. A ``__getattr__`` would slow every attribute of the class."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __get__(self, instance: object, owner: type) -> NoReturn:
+        raise AttributeError(explain(owner.__name__, self.name))
+
+
+def mark(kind: type, members: str) -> None:
+    for name in members.split():
+        if not hasattr(kind, name):
+            setattr(kind, name, Absent(name))

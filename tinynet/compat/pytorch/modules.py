@@ -1,93 +1,129 @@
-"""PyTorch's module paths, each of which leads to one of our modules."""
+"""PyTorch's module paths, each of which leads to one of our modules.
+
+All paths here leave out the leading "torch." or "tinynet.".
+"""
 
 import importlib
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
 from tinynet.compat.pytorch import absent
 
-# All paths here leave out the leading "torch." or "tinynet.". These are the same object as ours.
+# Paths that lead to a module of another name.
 ALIASES = {
+    "amp": "compat.pytorch.amp",
+    "cuda.amp": "compat.pytorch.amp",
+    "hub": "compat.pytorch.hub",
     "nn": "layers",
     "nn.functional": "functional",
     "nn.init": "layers.init",
     "nn.utils": "layers.utils",
+    "nn.utils.parametrizations": "layers.parametrizations",
+    "nn.utils.parametrize": "layers.parametrize",
     "nn.utils.rnn": "layers.rnn_utils",
-    "utils": "compat.pytorch.utils",
+    "testing": "compat.pytorch.testing",
+    "utils._pytree": "compat.pytorch.trees",
+    "utils.checkpoint": "autograd.checkpointing",
     "utils.data": "data",
+    "utils.model_zoo": "compat.pytorch.hub",
+    "utils.tensorboard": "compat.pytorch.tensorboard",
 }
 # PyTorch spreads a package over files, which programs import from. Each shows the whole package.
 PARTS = {
-    "nn": "modules parameter",
+    "": "serialization utils",
+    "amp": "autocast_mode grad_scaler",
+    "autograd": "grad_mode variable",
+    "distributions": (
+        "bernoulli beta categorical dirichlet distribution exponential gamma independent kl "
+        "laplace log_normal multivariate_normal normal one_hot_categorical uniform"
+    ),
+    "nn": "common_types modules parallel parameter",
     "nn.modules": (
         "activation batchnorm container conv distance dropout flatten fold instancenorm linear "
         "loss module normalization padding pixelshuffle pooling rnn sparse transformer upsampling "
         "utils"
     ),
-    "utils.data": "dataloader dataset sampler",
+    "nn.parallel": "distributed",
+    "nn.utils": "clip_grad convert_parameters spectral_norm weight_norm",
+    "optim": "adadelta adagrad adam adamax adamw lbfgs nadam radam rmsprop sgd",
+    "utils.data": "_utils dataloader dataset distributed sampler",
+    "utils.data._utils": "collate",
+    "utils.tensorboard": "writer",
+    "vision.transforms": "transforms",
 }
-# Our modules, and the file here that has the names they need only for PyTorch's programs.
-EXTRAS: dict[str, str] = {}
+# Files of this folder, whose NAMES has what each path offers only for PyTorch's programs.
+EXTRAS = {
+    "": ("top_level", "hints", "typed"),
+    "autograd": ("hints", "typed"),
+    "cuda": ("devices", "typed"),
+    "distributed": ("devices",),
+    "nn": ("layers",),
+    "nn.attention": ("hints",),
+    "nn.functional": ("layers",),
+    "onnx": ("hints",),
+    "optim.optimizer": ("layers",),
+}
 
-# The top-level names that this serves, and the path that each stands for.
-roots = {"tinynet": ""}
+roots = {"tinynet": ""}  # the top-level names that are served, and the path that each stands for
 
 
 def _join(*parts: str) -> str:
     return ".".join(filter(None, parts))
 
 
-def _is_listed(path: str) -> bool:
+def _is_part(path: str) -> bool:
     package, _, name = path.rpartition(".")
-    return path in ALIASES or name in PARTS.get(package, "").split()
+    return name in PARTS.get(package, "").split()
 
 
-def _is_file(package: ModuleType, name: str) -> bool:
-    return PathFinder.find_spec(name, vars(package).get("__path__", [])) is not None
+def _has_file(package: ModuleType, name: str) -> bool:
+    spec = PathFinder.find_spec(name, vars(package).get("__path__", []))
+    return spec is not None and spec.origin is not None
 
 
 def _module(path: str) -> ModuleType:
-    """The module that PyTorch's `path` leads to."""
+    """The module that `path` leads to."""
     package, _, name = path.rpartition(".")
-    if path in ALIASES or not _is_listed(path):
-        module = importlib.import_module(_join("tinynet", ALIASES.get(path, path)))
-    elif package not in ALIASES and _is_file(_module(package), name):
-        module = importlib.import_module(f"tinynet.{path}")
+    if path in ALIASES or not path:
+        module = importlib.import_module(_join("tinynet", ALIASES.get(path, "")))
+    elif _has_file(parent := _module(package), name):
+        module = importlib.import_module(f"{parent.__name__}.{name}")
+    elif isinstance(known := vars(parent).get(name), ModuleType):
+        module = known
     else:
         module = ModuleType(f"tinynet.{path}")
-    extend(module, path)
+    return extend(module, path)
+
+
+def extend(module: ModuleType, path: str) -> ModuleType:
+    """Let `module` answer for the further names that programs expect at `path`."""
+    vars(module).setdefault("__path__", [])  # without which an import would not look inside it
+    own = vars(module).get("__getattr__")
+    if getattr(own, "func", None) is not _attribute:
+        vars(module)["__getattr__"] = partial(_attribute, module, path, own)
     return module
 
 
-def extend(module: ModuleType, path: str) -> None:
-    """Give `module` the further names that programs expect at PyTorch's `path`."""
-    vars(module).setdefault("__path__", [])  # which lets an import look inside it
-    known = vars(module).get("__getattr__")
-    if getattr(known, "func", None) is not _attribute:
-        vars(module)["__getattr__"] = partial(_attribute, module, path, known)
-
-
-def _attribute(module: ModuleType, path: str, known: object, name: str) -> object:
-    if name.startswith("__"):
+def _attribute(
+    module: ModuleType, path: str, own: Callable[[str], object] | None, name: str
+) -> object:
+    if name.startswith("__") and name != "__future__":
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-    vars(module)[name] = value = _find(path, name, known)
-    return value
-
-
-def _find(path: str, name: str, known: object) -> object:
-    if _is_listed(_join(path, name)):
-        return _module(_join(path, name))
-    if path in EXTRAS:
-        extras = importlib.import_module(f"tinynet.compat.pytorch.{EXTRAS[path]}")
-        if name in extras.__all__:
-            return getattr(extras, name)
-    if _is_listed(path) and path not in ALIASES:
-        return getattr(_module(path.rpartition(".")[0]), name)
-    if callable(known):
+    inner = _join(path, name)
+    if inner in ALIASES or inner in EXTRAS or inner in PARTS or _is_part(inner):
+        return vars(module).setdefault(name, _module(inner))
+    for file in EXTRAS.get(path, ()):
+        names = importlib.import_module(f"{__package__}.{file}").NAMES[path]
+        if name in names:
+            return vars(module).setdefault(name, names[name])
+    if _is_part(path) and path != "utils":
+        own = partial(getattr, _module(path.rpartition(".")[0]))
+    if own is not None:
         try:
-            return known(name)
+            return own(name)
         except AttributeError:
             pass
     raise AttributeError(absent.explain(_join("tinynet", path), name))
@@ -101,25 +137,43 @@ class _Importer:
         if root not in roots:
             return None
         inner = _join(roots[root], inner)
-        package, _, last = inner.rpartition(".")
-        if not _is_listed(inner):
-            if root == "tinynet" and package not in ALIASES:
-                return None
-            if inner and (package in ALIASES or not _is_file(_module(package), last)):
-                raise ModuleNotFoundError(absent.explain(name.rpartition(".")[0], last), name=name)
-        elif root == "tinynet" and package not in ALIASES and _is_file(_module(package), last):
-            return None
-        return ModuleSpec(name, self, loader_state=inner)  # type: ignore[arg-type]
+        package, _, last = name.rpartition(".")
+        if not package:
+            return self._spec(name, _module(inner))
+        parent = sys.modules[package]
+        is_renamed = parent.__name__ != package
+        if _has_file(parent, last) and inner not in ALIASES:
+            return self._spec(name, _module(inner)) if is_renamed else None
+        if inner in ALIASES or _is_part(inner):
+            return self._spec(name, _module(inner))
+        # The released names, and kernels built elsewhere, are other importers' to find.
+        is_left = not is_renamed and (last == "portable" or last.startswith("_"))
+        if not is_left and isinstance(found := getattr(parent, last, None), ModuleType):
+            return self._spec(name, found)
+        if is_renamed:
+            raise ModuleNotFoundError(absent.explain(package, last), name=name)
+        return None
+
+    def _spec(self, name: str, module: ModuleType) -> ModuleSpec:
+        return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, placeholder: ModuleType) -> None:
         assert placeholder.__spec__ is not None
-        sys.modules[placeholder.__name__] = _module(placeholder.__spec__.loader_state)
+        name, module = placeholder.__name__, placeholder.__spec__.loader_state
+        sys.modules[name] = module
+        # An import binds a module in its parent, where it would hide a function of the same name.
+        path = name.partition(".")[2]
+        for part in PARTS.get(path, "").split():
+            if callable(vars(module).get(part)):
+                sys.modules[f"{name}.{part}"] = _module(f"{path}.{part}")
 
 
 def install() -> None:
     sys.meta_path.insert(0, _Importer())
-    for path in ("", "nn", "nn.functional", "nn.init", "nn.utils", "optim", "autograd", "cuda"):
-        _module(path)
+    for path in ("", "autograd", "cuda", "nn", "nn.functional", "nn.init", "nn.utils", "optim"):
+        extend(sys.modules[_join("tinynet", ALIASES.get(path, path))], path)
+    for path in ("optim.lr_scheduler", "optim.optimizer"):
+        extend(sys.modules[f"tinynet.{path}"], path)

@@ -1,0 +1,71 @@
+"""PyTorch's questions about GPUs and process groups. What needs a GPU has not run on one."""
+
+from typing import Any
+
+import tinynet as tn
+from tinynet import cuda
+from tinynet.compat.pytorch.stand_ins import namespace, never, nothing, refused
+from tinynet.core import gpus
+from tinynet.core.devices import device
+
+
+def _index(place: Any) -> int | None:
+    return place if place is None or isinstance(place, int) else device(place).index
+
+
+def current_device() -> int:
+    return gpus.cupy().cuda.Device().id
+
+
+def set_device(place: Any) -> None:
+    if (index := _index(place)) is not None and index >= 0:
+        gpus.cupy().cuda.Device(index).use()
+
+
+def get_device_name(place: Any = None) -> str:
+    with gpus.using(_index(place)) as xp:
+        return xp.cuda.runtime.getDeviceProperties(current_device())["name"].decode()
+
+
+def manual_seed(seed: int) -> None:
+    """One generator serves every device. Without a GPU it is left alone, as in PyTorch."""
+    if cuda.is_available():
+        tn.manual_seed(seed)
+
+
+def current_accelerator(check_available: bool = False) -> device | None:
+    return device("cuda") if cuda.is_available() else None
+
+
+accelerator = namespace(
+    "accelerator",
+    current_accelerator=current_accelerator,
+    current_device_index=current_device,
+    device_count=cuda.device_count,
+    empty_cache=nothing,
+    is_available=cuda.is_available,
+    set_device_index=set_device,
+    synchronize=cuda.synchronize,
+)
+USE_MPI = "Several processes run under MPI, with tinynet.distributed.DataParallel."
+_process_groups = "all_gather barrier destroy_process_group init_process_group ProcessGroup"
+
+NAMES: dict[str, dict[str, Any]] = {
+    "cuda": {
+        "current_device": current_device,
+        "device": lambda place: gpus.using(_index(place)),
+        "empty_cache": nothing,
+        "get_device_name": get_device_name,
+        "is_bf16_supported": never,
+        "is_current_stream_capturing": never,
+        "manual_seed": manual_seed,
+        "manual_seed_all": manual_seed,
+        "OutOfMemoryError": MemoryError,
+        "set_device": set_device,
+    },
+    "distributed": {
+        "is_available": never,
+        "is_initialized": never,
+        **{name: refused(f"distributed.{name}", USE_MPI) for name in _process_groups.split()},
+    },
+}

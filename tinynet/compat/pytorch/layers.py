@@ -1,0 +1,69 @@
+"""Names around layers and optimizers: wrappers, PyTorch's base classes, and type aliases."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import tinynet as tn
+from tinynet import layers
+from tinynet.compat.pytorch.devices import USE_MPI
+from tinynet.compat.pytorch.stand_ins import refused
+from tinynet.layers import convolution, losses
+
+
+class DataParallel(layers.Module):
+    """Runs `module` on the whole batch, on one device. Its weights are named as in PyTorch."""
+
+    def __init__(
+        self, module: layers.Module, device_ids: Any = None, output_device: Any = None, dim: int = 0
+    ) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, *inputs: Any, **kwargs: Any) -> Any:
+        return data_parallel(self.module, inputs, module_kwargs=kwargs)
+
+
+def data_parallel(
+    module: layers.Module,
+    inputs: Any,
+    device_ids: Any = None,
+    output_device: Any = None,
+    dim: int = 0,
+    module_kwargs: dict[str, Any] | None = None,
+) -> Any:
+    weight = next(module.parameters(), None)
+
+    def moved(x: Any) -> Any:  # programs leave it to the wrapper to bring the batch to the GPU
+        return x.to(weight.device) if weight is not None and isinstance(x, tn.Tensor) else x
+
+    args = inputs if isinstance(inputs, tuple) else (inputs,)
+    kwargs = {name: moved(x) for name, x in (module_kwargs or {}).items()}
+    return module(*map(moved, args), **kwargs)
+
+
+def _ntuple(n: int, name: str = "") -> Callable[[Any], tuple[Any, ...]]:
+    return lambda x: tuple(x) if isinstance(x, Iterable) else (x,) * n
+
+
+_tuples = {"_single": _ntuple(1), "_pair": _ntuple(2), "_triple": _ntuple(3)}
+_optimizers = {"required": object(), "ParamsT": Iterable[Any], "StateDict": dict[str, Any]}
+_NO_LAZY = "Give each layer the size of its input."
+
+NAMES: dict[str, dict[str, Any]] = {
+    "nn": {
+        "DataParallel": DataParallel,
+        "data_parallel": data_parallel,
+        "DistributedDataParallel": refused("DistributedDataParallel", USE_MPI),
+        "UninitializedParameter": refused("UninitializedParameter", _NO_LAZY),
+        "_BatchNorm": layers.BatchNorm,
+        "_ConvNd": convolution._Conv,
+        "_Loss": losses._Loss,
+        "_WeightedLoss": losses._WeightedLoss,
+        **_tuples,
+        "_quadruple": _ntuple(4),
+        "_ntuple": _ntuple,
+        **{f"_size_{n}_t": int | tuple[int, ...] for n in (1, 2, 3, "any")},
+    },
+    "nn.functional": {**_tuples, "Tensor": tn.Tensor},
+    "optim.optimizer": _optimizers,
+}

@@ -1,0 +1,120 @@
+"""What programs ask of a Tensor in passing. It is kept off the class that a reader meets first."""
+
+from collections.abc import Callable
+from typing import Any
+
+from tinynet.autograd.declaring import method
+from tinynet.core.tensor import Tensor
+
+
+def _property(function: Callable[[Tensor], Any]) -> None:
+    method(property(function), function.__name__)
+
+
+@_property
+def is_cuda(self: Tensor) -> bool:
+    """Whether the values are on a GPU.
+
+    >>> tn.ones(2, device="cpu").is_cuda
+    False
+    """
+    return self.device.type == "cuda"
+
+
+@_property
+def is_cpu(self: Tensor) -> bool:
+    """Whether the values are on the CPU.
+
+    >>> tn.ones(2, device="cpu").is_cpu
+    True
+    """
+    return self.device.type == "cpu"
+
+
+@_property
+def layout(self: Tensor) -> str:
+    """PyTorch's name for a dense tensor, which all of ours are.
+
+    >>> tn.ones(2).layout == tn.strided
+    True
+    """
+    return "torch.strided"
+
+
+@_property
+def _version(self: Tensor) -> int:
+    return self._storage.version
+
+
+@method
+def get_device(self: Tensor) -> int:
+    """The number of the tensor's GPU, or -1 on the CPU.
+
+    >>> tn.ones(2, device="cpu").get_device()
+    -1
+    """
+    return -1 if self.device.index is None else self.device.index
+
+
+@method
+def is_complex(self: Tensor) -> bool:
+    """False, since there are no complex types.
+
+    >>> tn.ones(2).is_complex()
+    False
+    """
+    return False
+
+
+@method
+def pin_memory(self: Tensor) -> Tensor:
+    """The tensor itself. In PyTorch it is a hint for faster copies to a GPU.
+
+    >>> tn.ones(2).pin_memory()
+    tensor([1., 1.])
+    """
+    return self
+
+
+@method
+def to_dense(self: Tensor) -> Tensor:
+    """The tensor itself, which is dense already.
+
+    >>> tn.ones(2).to_dense()
+    tensor([1., 1.])
+    """
+    return self
+
+
+@method
+def resize_(self: Tensor, *sizes: Any) -> Tensor:
+    """Take another shape in place, keeping the first values in row-major order. New ones are 0.
+
+    >>> tn.arange(4).resize_(2, 3)
+    tensor([[0, 1, 2],
+            [3, 0, 0]])
+    """
+    if self.requires_grad:
+        raise RuntimeError("resize_: the tensor requires a gradient; use reshape")
+    resized = self.new_zeros(*sizes)
+    kept = min(self.numel(), resized.numel())
+    if kept == resized.numel() and self.is_contiguous():
+        resized = self.view(-1)[:kept].view(resized.shape)
+    else:
+        resized.view(-1)[:kept] = self.reshape(-1)[:kept]
+    self.data = resized
+    return self
+
+
+@method
+def resize_as_(self: Tensor, other: Tensor) -> Tensor:
+    """:meth:`resize_` to the shape of `other`.
+
+    >>> tn.arange(4).resize_as_(tn.ones(2))
+    tensor([0, 1])
+    """
+    return resize_(self, other.shape)
+
+
+for _kind in ("meta", "mps", "nested", "quantized", "sparse", "sparse_csr"):
+    method(False, f"is_{_kind}")

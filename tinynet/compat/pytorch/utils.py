@@ -1,1 +1,0 @@
-"""``tinynet.utils``, which holds ``data`` as PyTorch's does."""
