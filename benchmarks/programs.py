@@ -76,6 +76,23 @@ def loop(tn: Any, nn: Any, F: Any) -> Any:
     return Recurrent()
 
 
+def recurrent(kind: str, inputs: int, hidden: int, **options: Any) -> Callable[..., Any]:
+    def build(tn: Any, nn: Any, F: Any) -> Any:
+        class Classifier(nn.Module):
+            def __init__(self) -> None:
+                super().__init__()
+                self.read = getattr(nn, kind)(inputs, hidden, batch_first=True, **options)
+                self.head = nn.Linear(hidden * (2 if self.read.bidirectional else 1), 10)
+
+            def forward(self, x: Any, labels: Any) -> Any:
+                output, _ = self.read(x)
+                return F.cross_entropy(self.head(output[:, -1]), labels)
+
+        return Classifier()
+
+    return build
+
+
 def vae(tn: Any, nn: Any, F: Any) -> Any:
     class Autoencoder(nn.Module):
         def __init__(self) -> None:
@@ -178,6 +195,8 @@ def gpt(depth: int, length: int) -> Callable[[Any, Any, Any], Any]:
 PROGRAMS = {
     "pinn": Program(pinn, normal(2000, 1), uniform(2000, 1)),
     "loop": Program(loop, normal(32, 100, 32), ids(10, 32)),
+    "lstm": Program(recurrent("LSTM", 32, 128, num_layers=2), normal(32, 100, 32), ids(10, 32)),
+    "gru": Program(recurrent("GRU", 23, 75, bidirectional=True), normal(19, 61, 23), ids(10, 19)),
     "vae": Program(vae, uniform(128, 784), ids(1, 1)),
     "unet": Program(unet, normal(8, 3, 64, 64), ids(4, 8, 64, 64)),
     "factors": Program(factors, ids([20_000, 5_000], 2048, 2), uniform(2048)),
