@@ -73,6 +73,19 @@ from tinynet.ops.activations import erf as erf
 from tinynet.ops.activations import relu as relu
 from tinynet.ops.activations import sigmoid as sigmoid
 from tinynet.ops.activations import tanh as tanh
+from tinynet.ops.axes import atleast_1d as atleast_1d
+from tinynet.ops.axes import atleast_2d as atleast_2d
+from tinynet.ops.axes import atleast_3d as atleast_3d
+from tinynet.ops.axes import broadcast_shapes as broadcast_shapes
+from tinynet.ops.axes import broadcast_tensors as broadcast_tensors
+from tinynet.ops.axes import broadcast_to as broadcast_to
+from tinynet.ops.axes import movedim as _moveaxis
+moveaxis = _moveaxis
+from tinynet.ops.axes import movedim as movedim
+from tinynet.ops.axes import narrow as narrow
+from tinynet.ops.axes import ravel as ravel
+from tinynet.ops.axes import select as select
+from tinynet.ops.axes import swapaxes as swapaxes
 from tinynet.ops.comparisons import allclose as allclose
 from tinynet.ops.comparisons import bitwise_and as bitwise_and
 from tinynet.ops.comparisons import bitwise_not as bitwise_not
@@ -90,18 +103,54 @@ from tinynet.ops.comparisons import logical_not as logical_not
 from tinynet.ops.comparisons import logical_or as logical_or
 from tinynet.ops.comparisons import lt as lt
 from tinynet.ops.comparisons import ne as ne
+from tinynet.ops.contractions import addbmm as addbmm
+from tinynet.ops.contractions import addmm as addmm
+from tinynet.ops.contractions import addmv as addmv
+from tinynet.ops.contractions import addr as addr
+from tinynet.ops.contractions import baddbmm as baddbmm
+from tinynet.ops.contractions import cross as cross
+from tinynet.ops.contractions import dot as _vdot
+vdot = _vdot
+from tinynet.ops.contractions import dot as dot
+from tinynet.ops.contractions import inner as inner
+from tinynet.ops.contractions import kron as kron
+from tinynet.ops.contractions import mv as mv
+from tinynet.ops.contractions import tensordot as tensordot
 from tinynet.ops.conversions import clone as clone
 from tinynet.ops.conversions import detach as detach
+from tinynet.ops.copying import cat as _concat
+concat = _concat
+from tinynet.ops.copying import cat as _concatenate
+concatenate = _concatenate
 from tinynet.ops.copying import cat as cat
 from tinynet.ops.copying import flip as flip
 from tinynet.ops.copying import roll as roll
 from tinynet.ops.copying import stack as stack
 from tinynet.ops.copying import tril as tril
 from tinynet.ops.copying import triu as triu
+from tinynet.ops.decompositions import older_qr as _qr
+qr = _qr
+from tinynet.ops.decompositions import older_svd as _svd
+svd = _svd
+from tinynet.ops.decompositions import pinverse as pinverse
+from tinynet.ops.diagonals import block_diag as block_diag
+from tinynet.ops.diagonals import diag as diag
+from tinynet.ops.diagonals import diag_embed as diag_embed
+from tinynet.ops.diagonals import diagflat as diagflat
+from tinynet.ops.diagonals import diagonal as diagonal
+from tinynet.ops.distances import cdist as cdist
 from tinynet.ops.draws import normal as normal
 from tinynet.ops.draws import randint_like as randint_like
+from tinynet.ops.grids import cartesian_prod as cartesian_prod
+from tinynet.ops.grids import combinations as combinations
+from tinynet.ops.grids import logspace as logspace
+from tinynet.ops.grids import tril_indices as tril_indices
+from tinynet.ops.grids import triu_indices as triu_indices
+from tinynet.ops.grids import unravel_index as unravel_index
 from tinynet.ops.indexing import gather as gather
 from tinynet.ops.indexing import index_select as index_select
+from tinynet.ops.matrix_functions import matrix_exp as matrix_exp
+from tinynet.ops.matrix_functions import matrix_power as matrix_power
 from tinynet.ops.norms import norm as norm
 from tinynet.ops.norms import std as std
 from tinynet.ops.norms import var as var
@@ -134,6 +183,8 @@ from tinynet.ops.products import bmm as bmm
 from tinynet.ops.products import einsum as einsum
 from tinynet.ops.products import matmul as matmul
 from tinynet.ops.products import mm as mm
+from tinynet.ops.products import outer as _ger
+ger = _ger
 from tinynet.ops.products import outer as outer
 from tinynet.ops.reductions import all as all
 from tinynet.ops.reductions import amax as amax
@@ -149,6 +200,25 @@ from tinynet.ops.reductions import sum as sum
 from tinynet.ops.sampling import bernoulli as bernoulli
 from tinynet.ops.sampling import multinomial as multinomial
 from tinynet.ops.scans import cumsum as cumsum
+from tinynet.ops.scattering import diagonal_scatter as diagonal_scatter
+from tinynet.ops.scattering import index_add as index_add
+from tinynet.ops.scattering import index_copy as index_copy
+from tinynet.ops.scattering import index_fill as index_fill
+from tinynet.ops.scattering import index_put as index_put
+from tinynet.ops.scattering import index_reduce as index_reduce
+from tinynet.ops.scattering import masked_scatter as masked_scatter
+from tinynet.ops.scattering import put as put
+from tinynet.ops.scattering import scatter as scatter
+from tinynet.ops.scattering import scatter_add as scatter_add
+from tinynet.ops.scattering import scatter_reduce as scatter_reduce
+from tinynet.ops.scattering import select_scatter as select_scatter
+from tinynet.ops.scattering import slice_scatter as slice_scatter
+from tinynet.ops.selecting import masked_select as masked_select
+from tinynet.ops.selecting import nonzero as _argwhere
+argwhere = _argwhere
+from tinynet.ops.selecting import nonzero as nonzero
+from tinynet.ops.selecting import take as take
+from tinynet.ops.selecting import take_along_dim as take_along_dim
 from tinynet.ops.shape import chunk as chunk
 from tinynet.ops.shape import flatten as flatten
 from tinynet.ops.shape import meshgrid as meshgrid
@@ -156,15 +226,40 @@ from tinynet.ops.shape import permute as permute
 from tinynet.ops.shape import reshape as reshape
 from tinynet.ops.shape import split as split
 from tinynet.ops.shape import squeeze as squeeze
+from tinynet.ops.shape import transpose as _swapdims
+swapdims = _swapdims
 from tinynet.ops.shape import transpose as transpose
 from tinynet.ops.shape import unbind as unbind
 from tinynet.ops.shape import unflatten as unflatten
 from tinynet.ops.shape import unsqueeze as unsqueeze
 from tinynet.ops.softmaxes import log_softmax as log_softmax
 from tinynet.ops.softmaxes import softmax as softmax
+from tinynet.ops.solving import cholesky as cholesky
+from tinynet.ops.solving import cholesky_inverse as cholesky_inverse
+from tinynet.ops.solving import cholesky_solve as cholesky_solve
+from tinynet.ops.solving import det as det
+from tinynet.ops.solving import inverse as inverse
+from tinynet.ops.solving import logdet as logdet
+from tinynet.ops.solving import slogdet as slogdet
 from tinynet.ops.sorting import argsort as argsort
 from tinynet.ops.sorting import sort as sort
 from tinynet.ops.sorting import topk as topk
+from tinynet.ops.splitting import dsplit as dsplit
+from tinynet.ops.splitting import hsplit as hsplit
+from tinynet.ops.splitting import split_with_sizes as split_with_sizes
+from tinynet.ops.splitting import tensor_split as tensor_split
+from tinynet.ops.splitting import vsplit as vsplit
+from tinynet.ops.stacking import column_stack as column_stack
+from tinynet.ops.stacking import dstack as dstack
+from tinynet.ops.stacking import fliplr as fliplr
+from tinynet.ops.stacking import flipud as flipud
+from tinynet.ops.stacking import hstack as hstack
+from tinynet.ops.stacking import repeat_interleave as repeat_interleave
+from tinynet.ops.stacking import rot90 as rot90
+from tinynet.ops.stacking import tile as tile
+from tinynet.ops.stacking import vstack as _row_stack
+row_stack = _row_stack
+from tinynet.ops.stacking import vstack as vstack
 from tinynet.ops.types import can_cast as can_cast
 from tinynet.ops.types import finfo as finfo
 from tinynet.ops.types import get_default_dtype as get_default_dtype

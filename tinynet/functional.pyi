@@ -17,7 +17,7 @@ from tinynet.ops.batch_norm import batch_norm as batch_norm
 from tinynet.ops.convolution import conv1d as conv1d
 from tinynet.ops.convolution import conv2d as conv2d
 from tinynet.ops.convolution import conv_transpose2d as conv_transpose2d
-from tinynet.ops.indexing import embedding as embedding
+from tinynet.ops.embeddings import embedding as embedding
 from tinynet.ops.indexing import one_hot as one_hot
 from tinynet.ops.losses import binary_cross_entropy as binary_cross_entropy
 from tinynet.ops.losses import binary_cross_entropy_with_logits as binary_cross_entropy_with_logits

@@ -1,5 +1,6 @@
 """Reading and writing at indices, and checking their range."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from tinynet.dispatch.backends import (
     portable_kernel,
 )
 
+_UFUNCS = {"add": "add", "mul": "multiply", "maximum": "maximum", "minimum": "minimum"}
+
 
 def gather(x: Array, index: Index, shape: Shape, order: Shape | None = None) -> Array:
     """An array of `shape`, whose element at position p is ``x[index[0][p], index[1][p], ...]``.
@@ -39,23 +42,28 @@ def gather(x: Array, index: Index, shape: Shape, order: Shape | None = None) -> 
     return _gather[_checked("gather", x, index, shape, order)](x, index, shape, order)
 
 
-def scatter(x: Array, index: Index, values: Array, add: bool = False) -> None:
+def scatter(
+    x: Array, index: Index, values: Array, add: bool = False, *, combine: str = "copy"
+) -> None:
     """Write or `add` each of `values` to the element of x that :func:`gather` would read.
 
-    Where several are written to one place, the last in row-major order stays.
+    Where several are written to one place, the last in row-major order stays. In place of `add`,
+    `combine` may be "mul", "maximum" or "minimum".
 
     >>> x = np.zeros(3)
     >>> dispatch.scatter(x, (np.array([2, 0, 2]),), np.array([1.0, 2.0, 4.0]), add=True)
     >>> x
     array([2., 0., 5.])
     """
-    index = tuple(index)
+    index, combine = tuple(index), "add" if add else combine
+    if combine != "copy" and combine not in _UFUNCS:
+        raise ValueError(f"scatter: combine must be one of {tuple(_UFUNCS)}, but got {combine!r}")
     target = _checked_scatter(x, index, values)
     xp = namespace(x)
     if xp.may_share_memory(x, values):
         values = values.copy()
     index = tuple(i.copy() if is_array(i) and xp.may_share_memory(x, i) else i for i in index)
-    _scatter[target](x, index, values, bool(add))
+    _scatter[target](x, index, values, combine)
 
 
 @remembered
@@ -112,20 +120,37 @@ def _gather(x: Array, index: Index, shape: Shape, order: Shape | None) -> Array:
 
 
 @kernel(cpu.scatter, may_decline=True)
-def _scatter(x: Array, index: Index, values: Array, add: bool) -> None:
+def _scatter(x: Array, index: Index, values: Array, combine: str) -> None:
     if not values.size:
         return
     if not x.ndim:
         x, index = x[None], (namespace(x).zeros((), int64),)
     xp, places = namespace(x), _spelled_out(x, index, values.shape)
-    if not add:
+    if combine == "copy":
         x[places] = values if xp is np else _last_for_each_place(x.shape, places, values)
     elif x.dtype == float16:  # its sums are rounded once
         wide = x.astype(float32)
-        xp.add.at(wide, places, values.astype(float32))
+        _combine_at(wide, places, values.astype(float32), combine)
         x[...] = wide
     else:
-        xp.add.at(x, places, values)
+        _combine_at(x, places, values, combine)
+
+
+def _combine_at(x: Array, places: tuple[Array, ...], values: Array, combine: str) -> None:
+    xp = namespace(x)
+    function = getattr(xp, _UFUNCS[combine])
+    if xp is np or (combine == "add" and x.dtype.kind == "f"):
+        return function.at(x, places, values)
+    # CuPy has no atomic form of the rest. So sort by place, and reduce each run by doubling.
+    numbers = xp.arange(math.prod(x.shape)).reshape(x.shape)[places].reshape(-1)
+    order = xp.argsort(numbers)
+    numbers, totals, distance = numbers[order], values.reshape(-1)[order], 1
+    while distance < len(totals):
+        later, is_same_run = totals[distance:], numbers[distance:] == numbers[:-distance]
+        totals[distance:] = xp.where(is_same_run, function(totals[:-distance], later), later)
+        distance *= 2
+    places = tuple(place.reshape(-1)[order] for place in places)
+    x[places] = _last_for_each_place(x.shape, places, function(x[places], totals))
 
 
 def _last_for_each_place(shape: Shape, places: tuple[Array, ...], values: Array) -> Array:

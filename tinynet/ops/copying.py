@@ -17,7 +17,7 @@ from tinynet.ops.pointwise import unchanged
 from tinynet.ops.shape import checked_parts, split, unbind
 
 
-@op(tn=True)
+@op(tn=True, aliases=("concat", "concatenate"))
 def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """Join tensors along an axis that they have.
 
@@ -32,7 +32,13 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     for x, size in zip(parts, sizes, strict=True):
         dispatch.copy(x.array, out=joined[(*before, slice(start, start + size))])
         start += size
-    result = record("cat", joined, parts, joint=lambda grad, _: split(grad, sizes, axis), saved=())
+    is_skipped = [len(parts) < len(given) and x.array.shape == (0,) for x in given]
+
+    def gradients(grad: Tensor, needed: Sequence[bool]) -> list[Tensor]:
+        pieces = iter(split(grad, sizes, axis))
+        return [grad.new_zeros(0) if skipped else next(pieces) for skipped in is_skipped]
+
+    result = record("cat", joined, given, joint=gradients, saved=())
     return promise(result, channels_last(len(shape)) if _all_channels_last(given) else None)
 
 

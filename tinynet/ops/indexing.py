@@ -6,11 +6,10 @@ from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.layouts import promise, promised
 from tinynet.autograd.views import record_slice
-from tinynet.core.checks import checked_axis
 from tinynet.core.dtypes import Array, Index, Shape, int64
 from tinynet.core.layout import common_order, order_of
 from tinynet.core.tensor import Tensor, wrap
-from tinynet.ops.places import WHOLE, Place, along_axis, checked_indices, place_of
+from tinynet.ops.places import WHOLE, Place, along_axis, checked_indices, place_of, slices_of
 
 
 @op(operator="getitem")
@@ -80,11 +79,8 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
     >>> tn.index_select(m, 1, tn.tensor([2, 0])).tolist()
     [[2, 0], [5, 3]]
     """
-    axis = checked_axis(dim, input.array.ndim)
-    if index.array.ndim > 1:
-        raise ValueError(f"index must have one axis, but has shape {index.shape}")
-    indices = checked_indices("index", index, input.array.shape[axis])
-    return take(input, {axis: indices.reshape(-1)}, keep_layout=False)
+    slices = read(input, slices_of(input, dim, index))
+    return slices if input.array.ndim else slices.reshape(())
 
 
 def take(x: Tensor, indices: dict[int, Array], keep_layout: bool) -> Tensor:
@@ -96,34 +92,6 @@ def take(x: Tensor, indices: dict[int, Array], keep_layout: bool) -> Tensor:
         index[axis] = chosen.reshape(len(chosen), *[1] * (x.ndim - axis - 1))
     order = order_of(x.array.shape, x.array.strides) if keep_layout else None
     return gathered(x, tuple(index), tuple(shape), order)
-
-
-@op(F=True)
-def embedding(
-    input: Tensor, weight: Tensor, padding_idx: int | None = None, *, skip_index: int | None = None
-) -> Tensor:
-    """The row of `weight` for each id in `input`.
-
-    Row `padding_idx` gets no gradient. An id equal to `skip_index` gives a row of zeros.
-
-    >>> table = tn.tensor([[1.0, 2.0], [3.0, 4.0]])
-    >>> F.embedding(tn.tensor([1, -1]), table, skip_index=-1).tolist()
-    [[3.0, 4.0], [0.0, 0.0]]
-    """
-    if weight.array.ndim != 2:
-        raise ValueError(f"weight must be (ids, features), but has shape {weight.shape}")
-    size, features = weight.array.shape
-    ids = wrap(checked_indices("id", input, size, skip_index)[..., None])
-    known = ids if skip_index is None else ids.masked_fill(ids == skip_index, 0)
-    rows = gathered(weight, (known.array, input.ndim), (*input.array.shape, features))
-    if padding_idx is not None:
-        if not -size <= padding_idx < size:
-            raise IndexError(f"padding_idx {padding_idx} is out of range for {size} rows")
-        is_padding = ids == padding_idx % size
-        rows = record(
-            "embedding", rows.array, (rows,), lambda grad: grad.masked_fill(is_padding, 0)
-        )
-    return rows if skip_index is None else rows.masked_fill(ids == skip_index, 0)
 
 
 @op(F=True)

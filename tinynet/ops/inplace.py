@@ -7,17 +7,15 @@ from typing import Any
 from tinynet import dispatch
 from tinynet.autograd import op
 from tinynet.autograd.declaring import method
-from tinynet.autograd.layouts import promise
 from tinynet.autograd.recording import parents_of
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.core.checks import check_shape
 from tinynet.core.dtypes import Shape, category, float16, float64, result_type
 from tinynet.core.layout import expanded
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.indexing import read
-from tinynet.ops.places import WHOLE, Place, along_axis, place_of
+from tinynet.ops.places import WHOLE, Place, place_of
 from tinynet.ops.pointwise import Operand, operand, unchanged
 
 
@@ -155,45 +153,12 @@ def zero_(self: Tensor) -> Tensor:
     return fill_(self, 0)
 
 
-@op(method=True)
-def scatter_(
-    input: Tensor, dim: int, index: Tensor, src: Operand = None, *, value: Operand = None
-) -> Tensor:
-    """Write `src`, or one `value`, to the places that :func:`gather` would read.
-
-    >>> tn.zeros(3).scatter_(0, tn.tensor([2, 0]), tn.tensor([7.0, 8.0]))
-    tensor([8., 0., 7.])
-    """
-    check_writable(input)
-    place, source = along_axis(input, dim, index), value if src is None else src
-    _check_whole(input, source)
-    if isinstance(source, Tensor) and source.ndim:
-        if source.array.shape != index.array.shape:
-            source = source[tuple(map(slice, index.shape))]
-        check_shape(
-            "scatter_", "the part of src that index covers", source.array, index.array.shape
-        )
-    return write(input, place, source)
-
-
 def _check_whole(target: Tensor, source: Operand) -> None:
     """PyTorch refuses floats here altogether. Whole ones lose nothing, so they may pass."""
     if target.dtype.kind in "iu":
         values = as_tensor(source, float64) if isinstance(source, float) else as_tensor(source)
         if values.dtype.kind == "f" and (values != values.round()).any():
             raise TypeError(f"{target.dtype} cannot hold fractions. Convert them with .long().")
-
-
-@method
-def scatter(
-    self: Tensor, dim: int, index: Tensor, src: Operand = None, *, value: Operand = None
-) -> Tensor:
-    """A copy, with `src` or one `value` written to the places that :func:`gather` would read.
-
-    >>> tn.ones(2, 3).scatter(1, tn.tensor([[2], [0]]), 0.0).tolist()
-    [[1.0, 1.0, 0.0], [0.0, 1.0, 1.0]]
-    """
-    return scatter_(promise(self.clone()), dim, index, src, value=value)
 
 
 @op(method=True, operator="iadd")

@@ -86,7 +86,7 @@ def bmm(input: Tensor, mat2: Tensor) -> Tensor:
     return matmul(input, mat2)
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, aliases=("ger",))
 def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """The matrix of each element of `input` times each element of `vec2`.
 

@@ -187,7 +187,7 @@ def _permuted(x: Tensor, order: Sequence[int]) -> Tensor:
     )
 
 
-@op(tn=True, method=True)
+@op(tn=True, method=True, aliases=("swapdims",))
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """Swap two axes.
 

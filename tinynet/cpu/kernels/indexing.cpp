@@ -128,30 +128,38 @@ nb::object gather(const Array& x, const nb::tuple& index, const Array& out) {
   return nb::none();
 }
 
+enum Combine { kCopy, kAdd, kMultiply, kMaximum, kMinimum };
+
 // `order` lists the axes of `values`, outermost first.
-nb::object scatter(const Array& x, const nb::tuple& index, const Array& values, bool add,
+nb::object scatter(const Array& x, const nb::tuple& index, const Array& values, int combine,
                    const nb::tuple& axes) {
   Places places;
   int order[kMostAxes];
   if (!places.read(x, 0, index, values)) return declined();
   for (int i = 0; i < values.ndim(); ++i) order[i] = nb::cast<int>(axes[i]);
-  auto accumulate = [&]<class T>(T) {
+  auto run = [&]<class T>(T, auto function) {  // which takes numbers and vectors alike
     places.run<T, 0>(
-        order, [](T& to, T from) { to += from; },
-        [](T* to, const T* from, Index count) {
+        order, [=](T& to, T from) { to = function(to, from); },
+        [=](T* to, const T* from, Index count) {
           for_vectors<T>(count, [&](Index i, Index n) INLINE_LAMBDA {
-            store(to + i, load(to + i, n) + load(from + i, n), n);
+            store(to + i, function(load(to + i, n), load(from + i, n)), n);
           });
         });
   };
-  if (!add) {
+  auto sum = [](auto a, auto b) INLINE_LAMBDA { return a + b; };
+  auto rarer = [combine](auto a, auto b) INLINE_LAMBDA {  // they share one copy of the walk
+    if (combine == kMultiply) return a * b;
+    return ((combine == kMaximum ? b > a : b < a) | (b != b)) ? b : a;
+  };
+  auto accumulate = [&](auto type) { combine == kAdd ? run(type, sum) : run(type, rarer); };
+  if (combine == kCopy) {
     places.copy<0>(order);
   } else if (x.type == Type::kFloat) {
     accumulate(float());
   } else if (x.type == Type::kDouble) {
     accumulate(double());
-  } else if (x.type == Type::kInt64) {
-    accumulate(uint64_t());
+  } else if (x.type == Type::kInt64 && combine == kAdd) {
+    run(uint64_t(), sum);
   } else {
     return declined();
   }
