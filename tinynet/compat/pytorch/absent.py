@@ -1,7 +1,6 @@
 """What to say of a PyTorch name that tinynet lacks."""
 
 import re
-from typing import NoReturn
 
 _ONNX = "Export the model with tinynet.onnx.export"
 # Patterns of names, and what to do instead.
@@ -50,9 +49,11 @@ class Absent:
     """Stands where a member would. A ``__getattr__`` would slow every attribute of the class."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self.__doc__ = name, None
 
-    def __get__(self, instance: object, owner: type) -> NoReturn:
+    def __get__(self, instance: object, owner: type) -> "Absent":
+        if instance is None:  # as for a property, so that tools can walk the class
+            return self
         raise AttributeError(explain(owner.__name__, self.name))
 
 
