@@ -22,6 +22,15 @@ METHODS = [
     ("RMSprop", {"momentum": 0.5, "weight_decay": 0.1}),
     ("RMSprop", {"centered": True, "alpha": 0.8, "eps": 0.01}),
     ("RMSprop", {"centered": True, "momentum": 0.9}),
+    ("SGD", {"momentum": 0.9, "weight_decay": 0.1, "maximize": True}),
+    ("Adam", {"amsgrad": True, "betas": (0.5, 0.5), "weight_decay": 0.1}),
+    ("AdamW", {"amsgrad": True, "betas": (0.5, 0.5), "maximize": True}),
+    ("Adagrad", {"lr_decay": 0.5, "initial_accumulator_value": 0.1, "weight_decay": 0.1}),
+    ("Adadelta", {"rho": 0.8, "maximize": True}),
+    ("Adamax", {"betas": (0.5, 0.7), "eps": 0.01}),
+    ("NAdam", {"momentum_decay": 0.5, "weight_decay": 0.1, "decoupled_weight_decay": True}),
+    ("RAdam", {"betas": (0.5, 0.9), "eps": 0.01, "weight_decay": 0.1}),
+    ("ASGD", {"t0": 1, "lambd": 0.1}),
 ]
 
 
@@ -50,6 +59,18 @@ def test_optimizer_follows_pytorch(device, name, options, dtype):
     ours, theirs = (start(t, name, options, dtype) for t in (tn, pytest.importorskip("torch")))
     for step in range(6):
         assert_close(advance(*ours, [step]), advance(*theirs, [step]), dtype)
+    assert set(ours[1].state[ours[0][0]]) == set(theirs[1].state[theirs[0][0]])
+
+
+@pytest.mark.parametrize(("name", "options"), METHODS)
+def test_float16_is_stepped_in_float32(name, options):
+    def stepped(dtype):
+        p = tn.tensor([1.0, -2.0, 0.5], dtype=dtype, requires_grad=True)
+        p.grad = tn.tensor([0, 2.0**-14, 300], dtype=dtype)
+        getattr(optim, name)([p], **options).step()
+        return p.detach()
+
+    assert tn.equal(stepped(tn.float16), stepped(tn.float32).half())
 
 
 @pytest.mark.parametrize(("name", "options"), METHODS)
@@ -69,6 +90,20 @@ def test_optimizer_resumes_from_pytorchs_state(name, options):
         parameter.data.copy_(expected.detach().numpy())
     resumed.load_state_dict(theirs[1].state_dict())
     assert_close(advance(ours, resumed, range(3, 6)), advance(*theirs, range(3, 6)))
+
+
+@pytest.mark.parametrize(("name", "options"), METHODS)
+def test_pytorch_resumes_from_our_state(name, options):
+    torch = pytest.importorskip("torch")
+    ours, (theirs, resumed) = (start(t, name, options) for t in (tn, torch))
+    for parameter, expected in zip(theirs, advance(*ours, range(3)), strict=True):
+        parameter.data.copy_(torch.tensor(expected.detach().numpy()))
+    saved = ours[1].state_dict()
+    for state in saved["state"].values():
+        state |= {k: torch.tensor(x.numpy()) for k, x in state.items() if isinstance(x, tn.Tensor)}
+    resumed.load_state_dict(saved)
+    precision = np.float32 if name == "NAdam" else np.float64  # loading widens its mu_product
+    assert_close(advance(*ours, range(3, 6)), advance(theirs, resumed, range(3, 6)), precision)
 
 
 def test_state_that_does_not_fit_changes_nothing():
@@ -159,7 +194,19 @@ def test_optimizer_of_the_users_own():
         lambda x: optim.SGD([x], lr=-1),
         lambda x: optim.SGD([x], nesterov=True),
         lambda x: optim.Adam([x], betas=(1, 0.9)),
-        lambda x: optim.Adam([{"params": x, "amsgrad": True}]),
+        lambda x: optim.Adam([x], amsgard=True),
+        lambda x: optim.Adadelta([x], rho=2),
+        lambda x: optim.LBFGS([x], line_search_fn="armijo"),
+        lambda x: optim.LBFGS([{"params": x}, {"params": []}]),
+        lambda x: lr_scheduler.LinearLR(optim.SGD([x]), 2),
+        lambda x: lr_scheduler.CyclicLR(optim.Adagrad([x]), 0, 1),
+        lambda x: lr_scheduler.CyclicLR(optim.SGD([x]), 0, 1, mode="square"),
+        lambda x: lr_scheduler.SequentialLR(
+            sgd := optim.SGD([x]), [lr_scheduler.LinearLR(sgd)], [1]
+        ),
+        lambda x: lr_scheduler.SequentialLR(
+            optim.SGD([x]), [lr_scheduler.LinearLR(optim.SGD([x]))], []
+        ),
         lambda x: lr_scheduler.StepLR(optim.SGD([x]), 0),
         lambda x: lr_scheduler.StepLR([x], 1),
         lambda x: lr_scheduler.OneCycleLR(optim.SGD([x]), 1),
@@ -168,10 +215,11 @@ def test_optimizer_of_the_users_own():
     ],
 )
 def test_bad_settings_are_refused_by_name(mistake):
-    with pytest.raises((TypeError, ValueError), match=r"^(SGD|Adam|\w*LR\w*): "):
+    with pytest.raises((TypeError, ValueError), match=r"^(SGD|Ada\w+|LBFGS|\w*LR\w*): "):
         mistake(tn.ones(2, requires_grad=True))
 
 
+CYCLE = {"base_lr": 0.1, "max_lr": 1, "step_size_up": 2}
 SCHEDULES = [
     ("StepLR", {"step_size": 3, "gamma": 0.5}),
     ("MultiStepLR", {"milestones": [2, 7, 7, 11]}),
@@ -179,6 +227,16 @@ SCHEDULES = [
     ("LambdaLR", {"lr_lambda": [lambda t: 1 / (t + 2), lambda t: t]}),
     ("CosineAnnealingLR", {"T_max": 20}),
     ("CosineAnnealingLR", {"T_max": 4, "eta_min": 1e-4}),
+    ("ConstantLR", {"factor": 0.2, "total_iters": 4}),
+    ("LinearLR", {"start_factor": 0.1, "end_factor": 0.8, "total_iters": 7}),
+    ("LinearLR", {"start_factor": 1, "end_factor": 0, "total_iters": 4}),
+    ("PolynomialLR", {"total_iters": 9, "power": 2}),
+    ("MultiplicativeLR", {"lr_lambda": lambda t: 1 - 1 / (t + 2)}),
+    ("CosineAnnealingWarmRestarts", {"T_0": 3, "eta_min": 1e-4}),
+    ("CosineAnnealingWarmRestarts", {"T_0": 3, "T_mult": 2}),
+    ("CyclicLR", {"base_lr": [0.1, 0.2], "max_lr": 1, "step_size_up": 3, "mode": "triangular2"}),
+    ("CyclicLR", CYCLE | {"step_size_down": 5, "mode": "exp_range", "gamma": 0.9}),
+    ("CyclicLR", CYCLE | {"scale_fn": lambda cycle: 1 / cycle, "cycle_momentum": False}),
     ("OneCycleLR", {"max_lr": [1, 2], "total_steps": 20}),
     ("OneCycleLR", {"max_lr": 1, "epochs": 4, "steps_per_epoch": 5, "three_phase": True}),
     ("OneCycleLR", {"max_lr": 1, "total_steps": 21, "anneal_strategy": "linear", "pct_start": 0.1}),
@@ -231,6 +289,21 @@ def test_schedule_restarted_by_last_epoch_follows_pytorch(name, options, at):
     for t in (tn, pytest.importorskip("torch")):
         optimizer, scheduler = scheduled(t, "SGD", name, options)
         trace(optimizer, scheduler, range(at))
-        scheduler = type(scheduler)(optimizer, **options, last_epoch=at - 1)
+        # With these two, PyTorch leaves its own schedule when it is restarted.
+        if t is tn or name not in ("ConstantLR", "CosineAnnealingWarmRestarts"):
+            scheduler = type(scheduler)(optimizer, **options, last_epoch=at - 1)
         traces.append(trace(optimizer, scheduler, range(at, 19)))
+    np.testing.assert_allclose(*traces, rtol=1e-10, atol=1e-16)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")  # PyTorch deprecates it
+@pytest.mark.parametrize(("name", "options"), SCHEDULES[:-3])
+def test_a_step_to_a_given_epoch_follows_pytorch(name, options):
+    traces = []
+    for t in (tn, pytest.importorskip("torch")):
+        optimizer, scheduler = scheduled(t, "SGD", name, options)
+        traces.append([])
+        for epoch in [0, 1, 7, 3, 12, 2.5, 10.25][: 7 if "Restarts" in name else 5]:
+            scheduler.step(epoch)
+            traces[-1] += [*scheduler.get_last_lr(), scheduler.last_epoch]
     np.testing.assert_allclose(*traces, rtol=1e-10, atol=1e-16)

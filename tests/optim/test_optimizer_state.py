@@ -122,15 +122,14 @@ def test_decoupled_weight_decay_is_honoured():
 @pytest.mark.parametrize(
     ("method", "option"),
     [
-        (optim.Adam, {"amsgrad": True}),
-        (optim.SGD, {"maximize": True}),
+        (optim.RAdam, {"amsgrad": True}),
         (optim.RMSprop, {"differentiable": True}),
         (optim.AdamW, {"decoupled_weight_decay": False}),
     ],
 )
 def test_an_option_that_is_not_honoured_is_refused_wherever_it_is_set(method, option):
     (key,), optimizer = option, method(parameters := leaves())
-    with pytest.raises(TypeError, match=key):
+    with pytest.raises((TypeError, ValueError), match=key):
         method(leaves(), **option)
     with pytest.raises(ValueError, match=key):
         optimizer.add_param_group({"params": leaves()} | option)
@@ -150,6 +149,17 @@ def test_the_state_of_adams_relatives_is_refused(name):
     stepped(theirs := getattr(torch.optim, name)(leaves(torch)))
     with pytest.raises(ValueError, match="parameter 0 has another optimizer's state"):
         optim.Adam(leaves()).load_state_dict(theirs.state_dict())
+
+
+@pytest.mark.parametrize("name", ["Adam", "AdamW", "SGD"])
+def test_a_state_without_the_later_options_loads_as_it_behaved(name):
+    stepped(old := getattr(optim, name)(leaves(), 0.1, weight_decay=0.5))
+    state, later = old.state_dict(), ("maximize", "amsgrad", "decoupled_weight_decay")
+    state["param_groups"] = [{k: v for k, v in state["param_groups"][0].items() if k not in later}]
+    new = getattr(optim, name)(leaves(), maximize=True)
+    new.load_state_dict(state)
+    assert exact(new.state_dict()["state"]) == exact(old.state_dict()["state"])
+    assert new.state_dict()["param_groups"] == old.state_dict()["param_groups"]
 
 
 def test_speed_hints_and_the_users_keys_stay():

@@ -4,6 +4,7 @@ import io
 import math
 from collections import Counter
 
+import numpy as np
 import pytest
 from exactness import exact
 
@@ -48,7 +49,20 @@ class Calls:
         return 1 / self.count
 
 
+def sequence(optimizer, s=schedules):
+    parts = [s.LinearLR(optimizer, 0.1, total_iters=3), s.CosineAnnealingLR(optimizer, 5)]
+    return s.SequentialLR(optimizer, [*parts, s.LambdaLR(optimizer, lambda t: t + 2)], [3, 6])
+
+
+def chain(optimizer, s=schedules):
+    return s.ChainedScheduler([s.ConstantLR(optimizer, 0.1, 5), s.ExponentialLR(optimizer, 0.9)])
+
+
 MAKERS = {
+    "sequence": sequence,
+    "chain": chain,
+    "restarts": lambda optimizer: schedules.CosineAnnealingWarmRestarts(optimizer, 3, 2),
+    "cyclic": lambda optimizer: schedules.CyclicLR(optimizer, 0.1, 1, 3),
     "lambda": lambda optimizer: schedules.LambdaLR(optimizer, lambda t: 0.5**t),
     "cycle": lambda optimizer: schedules.OneCycleLR(optimizer, 1, 20),
     "milestone 0": lambda optimizer: schedules.MultiStepLR(optimizer, [0, 5]),
@@ -125,6 +139,33 @@ def test_pytorchs_state_loads(name, argument):
     ours = getattr(optim.lr_scheduler, name)(optimizer, argument)
     ours.load_state_dict(theirs.state_dict())
     assert trace(ours) == trace(theirs)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        sequence,
+        chain,
+        lambda optimizer, s: s.CosineAnnealingWarmRestarts(optimizer, 3, 2),
+        lambda optimizer, s: s.CyclicLR(optimizer, 0.1, 1, 3),
+    ],
+)
+def test_later_schedules_follow_pytorch_and_load_its_state(make):
+    torch = pytest.importorskip("torch")
+    theirs = make(sgd(torch), torch.optim.lr_scheduler)
+    np.testing.assert_allclose(trace(make(sgd(), schedules)), trace(theirs), rtol=1e-12)
+    resumed = make(sgd(), schedules)
+    resumed.optimizer.load_state_dict(theirs.optimizer.state_dict())
+    resumed.load_state_dict(theirs.state_dict())
+    np.testing.assert_allclose(trace(resumed, 9), trace(theirs, 9), rtol=1e-12)
+
+
+def test_a_sequence_starts_each_part_from_its_beginning():
+    optimizer = sgd()
+    parts = [schedules.ConstantLR(optimizer, 0, 2), chain(optimizer), sequence(optimizer)]
+    found = trace(schedules.SequentialLR(optimizer, parts, [2, 9]), 17)
+    expected = [(0, 0.9)] * 2 + trace(chain(sgd()), 7) + trace(sequence(sgd()), 8)
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 
 def test_a_subclass_may_save_entries_of_its_own():

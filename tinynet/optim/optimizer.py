@@ -216,3 +216,10 @@ class Optimizer:
     def _fitted(self, label: str, parameter: Tensor, state: Any) -> Any:
         """The loaded `state` of `parameter`, as the method needs it. `label` starts any error."""
         return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)  # subclasses that were written for PyTorch call this
+
+    def __repr__(self) -> str:
+        groups = [{k: v for k, v in group.items() if k != "params"} for group in self.param_groups]
+        return f"{type(self).__name__}({', '.join(map(str, groups))})"

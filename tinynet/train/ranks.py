@@ -6,7 +6,6 @@ from typing import Any
 from tinynet.core.tensor import Tensor
 from tinynet.io import mpi
 from tinynet.layers.module import Module
-from tinynet.optim import methods
 from tinynet.optim.optimizer import Optimizer
 
 _ADVICE = "Wrap the whole model in tn.distributed.DataParallel, or leave out shard=True."
@@ -20,7 +19,8 @@ def unwrapped_parameters(model: Module, optimizer: Optimizer, data: Any) -> list
     # A wrapper may lie outside `model`, or have parameters that were frozen when it last looked.
     wrapped = {x for m in model.modules() if hasattr(m, "no_sync") for x in m.parameters()}
     bare = [x for x in learned if x not in wrapped and not x.node.after_backward]
-    may_average = type(optimizer).__module__ != methods.__name__ or any(x.node.hooks for x in bare)
+    is_built_in = type(optimizer).__module__.startswith("tinynet.")
+    may_average = not is_built_in or any(x.node.hooks for x in bare)
     if bare and len(bare) == len(learned) and not may_average:
         raise ValueError(
             "fit: the data is sharded, but nothing averages the gradients, so the ranks would "

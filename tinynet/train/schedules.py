@@ -5,13 +5,19 @@ from typing import Any
 from tinynet.optim import lr_scheduler
 
 # What a scheduler's state has besides its settings. The saved rate replaces the script's.
-_POSITION = {"last_epoch", "best", "num_bad_epochs", "cooldown_counter", "base_lrs", "_settings"}
+_POSITION = {
+    "last_epoch", "best", "num_bad_epochs", "cooldown_counter", "T_cur", "T_i", "base_lrs",
+    "_settings",
+}  # fmt: skip
 
 
 def is_known(scheduler: Any) -> bool:
     """Whether all of its state is ours, so that what is not in `_POSITION` is a setting."""
-    is_ours = type(scheduler).__module__ == lr_scheduler.__name__
-    return is_ours and "lr_lambdas" not in scheduler.state_dict()
+    if not type(scheduler).__module__.startswith(lr_scheduler.__name__):
+        return False
+    state = scheduler.state_dict()
+    holds_object = "lr_lambdas" in state or state.get("_scale_fn_custom") is not None
+    return not holds_object and all(map(is_known, getattr(scheduler, "_schedulers", ())))
 
 
 def check_same(scheduler: Any, every: str, checkpoint: dict[str, Any], first: Any) -> None:
