@@ -30,7 +30,7 @@ def own_members(kind):
         is_inherited = any(hasattr(base, name) for base in public_bases) or name == "forward"
         is_abstract = (kind, name) == (tn.autograd.Function, "backward")  # the class shows it
         if not (name.startswith("_") or is_inherited or is_abstract) and is_ours(
-            getattr(kind, name)
+            getattr(kind, name, None)
         ):
             yield name, getattr(kind, name)
 

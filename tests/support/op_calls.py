@@ -73,6 +73,8 @@ def public(name, library, functional):
         return lambda x, *args: (operator.setitem(y := x.clone(), *args), y)[1]
     if name.endswith("_"):
         return lambda x, *args, **kwargs: getattr(x.clone(), name)(*args, **kwargs)
+    if getattr(getattr(tn, "linalg", None), name, None) is OPS[name]:
+        return getattr(library.linalg, name)
     owners = [m for m in (functional, library, library.Tensor) if hasattr(m, name)]
     return getattr(owners[0], name) if owners else OPS[name]  # one that only a layer calls
 

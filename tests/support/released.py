@@ -43,7 +43,7 @@ def public_objects():
             value = getattr(module, name)
             yield f"{module.__name__}.{name}", value
             for member in members(value) if inspect.isclass(value) else ():
-                yield f"{module.__name__}.{name}.{member}", getattr(value, member)
+                yield f"{module.__name__}.{name}.{member}", getattr(value, member, None)
 
 
 def parameters(value):

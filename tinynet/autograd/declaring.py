@@ -11,6 +11,7 @@ import numpy as np
 from tinynet.autograd.keywords import call_with_common, common_keywords
 from tinynet.autograd.layouts import like_operands
 from tinynet.core import gpus
+from tinynet.core.checks import InputError
 from tinynet.core.devices import check_same_device
 from tinynet.core.dtypes import float16
 from tinynet.core.methods import TensorMethods
@@ -93,6 +94,8 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
             return observed(name, chosen, args, kwargs)
         except _NAMED_ERRORS as error:
             _explain(function, args, kwargs, error)
+            if type(error) is ValueError:
+                raise InputError(*error.args).with_traceback(error.__traceback__) from None
             raise
 
     @functools.wraps(function)

@@ -12,6 +12,10 @@ import numpy as np
 from tinynet.core.dtypes import Array, DType, Shape
 
 
+class InputError(ValueError, RuntimeError):
+    """A bad shape or value. PyTorch programs expect a RuntimeError for those."""
+
+
 def warn(message: str) -> None:
     """Warn at the line outside tinynet that led here."""
     frame, level = sys._getframe(), 1

@@ -15,6 +15,7 @@ class _Mode(threading.local):
     def __init__(self) -> None:
         self.grad_enabled = True
         self.observer: Observer | None = None
+        self.recorder: Any = None  # while tn.compile records this thread; see capture.py
 
 
 mode = _Mode()

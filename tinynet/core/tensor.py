@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinynet.core import devices
-from tinynet.core.checks import checked_axis
+from tinynet.core.checks import InputError, checked_axis
 from tinynet.core.dtypes import Array, DType, default_float
 from tinynet.core.graph import Handle, Node, Storage
 from tinynet.core.methods import TensorMethods
@@ -357,7 +357,7 @@ class Tensor(TensorMethods):
         21.0
         """
         if self.array.size != 1:
-            raise ValueError(f"item: expected one element, but the tensor has shape {self.shape}")
+            raise InputError(f"item: expected one element, but the tensor has shape {self.shape}")
         return self._read().item()
 
     def tolist(self) -> Any:
@@ -388,7 +388,7 @@ class Tensor(TensorMethods):
 
     def __bool__(self) -> bool:
         if self.array.size != 1:
-            raise ValueError(f"bool: a tensor of shape {self.shape} is ambiguous; use any or all")
+            raise InputError(f"bool: a tensor of shape {self.shape} is ambiguous; use any or all")
         return bool(self.item())
 
     def __float__(self) -> float:

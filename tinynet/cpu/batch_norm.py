@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from tinynet.core.capture import replayed
 from tinynet.core.dtypes import Array, Shape, float64
 from tinynet.cpu import library
-from tinynet.cpu.copying import arranged
+from tinynet.cpu.copying import arranged, copy
 from tinynet.cpu.features import Features, features_of
 from tinynet.cpu.signatures import remembered
 
@@ -33,7 +34,7 @@ def _planned(axes: Shape, like_x: Arrays, per_feature: Arrays) -> tuple[Features
 def _converted(layout: Features, like_x: Arrays, per_feature: Arrays) -> tuple[Arrays, Arrays]:
     def converted(values: Array) -> Array:
         order = _stacked(layout.feature_order, values.ndim - len(layout.shape))
-        return arranged(values.astype(float64, copy=False), order)
+        return copy(values, order or tuple(range(values.ndim)), float64)
 
     return (
         [arranged(x, layout.order) for x in like_x],
@@ -54,9 +55,14 @@ def _destination(out: Array | None, order: Shape, inputs: Arrays) -> Array:
     return library.kernels.empty(inputs[0].shape, inputs[0].dtype, order)
 
 
+@replayed
+def _assign(out: Array, values: Array) -> None:
+    out[...] = values
+
+
 def _delivered(result: Array, out: Array) -> Array:
     if out is not result:
-        out[...] = result
+        _assign(out, result)
     return out
 
 
@@ -116,12 +122,16 @@ def batch_norm_update(
     counter: Array | None,
     window: float,
 ) -> None:
+    statistics = running_mean, running_var, mean, var
     if momentum is None:
-        assert counter is not None
-        momentum = 1 / (min(counter.item(), window) + 1)
-    return library.kernels.batch_norm_update(
-        running_mean, running_var, mean, var, momentum, correction, counter
-    )
+        return _update_by_count(statistics, correction, counter, window)
+    return library.kernels.batch_norm_update(*statistics, momentum, correction, counter)
+
+
+@replayed
+def _update_by_count(statistics: Arrays, correction: float, counter: Any, window: float) -> None:
+    momentum = 1 / (min(counter.item(), window) + 1)
+    return library.kernels.batch_norm_update(*statistics, momentum, correction, counter)
 
 
 def batch_norm_sums(

@@ -1,7 +1,5 @@
 """Softmax and cross-entropy, whose kernels work along dense rows."""
 
-import numpy as np
-
 from tinynet.core.dtypes import Array
 from tinynet.core.layout import ending_in
 from tinynet.cpu import library
@@ -28,7 +26,8 @@ def cross_entropy(
     logits: Array, labels: Array, ignore_index: int, mean: bool
 ) -> tuple[Array, Array]:
     gradient = library.kernels.empty(logits.shape, logits.dtype)
-    loss = library.kernels.cross_entropy(
-        arranged(logits), arranged(labels), ignore_index, mean, gradient
+    loss = library.kernels.empty((), logits.dtype)
+    library.kernels.cross_entropy(
+        arranged(logits), arranged(labels), ignore_index, mean, loss, gradient
     )
-    return np.array(loss, logits.dtype), gradient
+    return loss, gradient

@@ -7,6 +7,7 @@ from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 import numpy as np
 
 from tinynet.core import gpus
+from tinynet.core.capture import replayed
 from tinynet.core.devices import check_same_device, is_array
 from tinynet.core.dtypes import Array, DType, float32, float64, int64
 from tinynet.cpu import library
@@ -70,7 +71,7 @@ def kernel(
 
 def portable_kernel(function: Callable[Arguments, Result]) -> Versions[Arguments, Result]:
     """Declare a kernel that needs no tuned version."""
-    portable = np.errstate(all="ignore")(function)  # inf and NaN arise silently
+    portable = replayed(np.errstate(all="ignore")(function))  # inf and NaN arise silently
     PORTABLE[function.__name__.lstrip("_")] = portable
     on_gpu = _on_its_gpu(portable)
     return {"portable": portable, "cpu": portable, "cuda": on_gpu, "portable on cuda": on_gpu}

@@ -50,9 +50,8 @@ void softmax_backward(const Array& upstream, const Array& output, Index width, b
   });
 }
 
-double cross_entropy(const Array& logits, const Array& targets, Index ignored, bool mean,
-                     const Array& gradient) {
-  double loss = 0;
+void cross_entropy(const Array& logits, const Array& targets, Index ignored, bool mean,
+                   const Array& result, const Array& gradient) {
   for_type(logits, [&]<class T>() {
     const Index rows = logits.shape(0), width = logits.shape(1), *labels = read<Index>(targets);
     const double count = mean ? rows - std::count(labels, labels + rows, ignored) : 1;
@@ -69,10 +68,10 @@ double cross_entropy(const Array& logits, const Array& targets, Index ignored, b
       dx[label] = chosen;
       losses[row] = std::log(total) - (x[label] - peak);
     });
+    double loss = 0;
     for (Index row = 0; row < rows; ++row) loss += losses[row];
-    loss /= count;
+    *write<T>(result) = loss / count;
   });
-  return loss;
 }
 
 }  // namespace
