@@ -157,13 +157,15 @@ struct Run {
   std::pair<bool, bool> read_mask(Index start, Index keys) {
     const Matrix<Stored> mask = matrix_of<Stored>(p.mask, head).from(first, start);
     T* const by_query = terms + kKeys * kQueries;
-    Vec<Bits<T>> shown{}, changed{};
+    const Vec<T> hidden = splat<T>(-INFINITY);
+    using Words = Vec<Bits<T>>;
+    Words shown{}, changed{};  // the bits in which any term differs from -inf, and from 0
     for (Index i = 0; i < (mask.row_stride ? count : 1); ++i)
       for_vectors<T>(keys, [&](Index j, Index n) INLINE_LAMBDA {
         const Vec<T> term = mask_terms<T>(mask.from(i, j).data, mask.column_stride, n);
         store(by_query + i * kKeys + j, term);
-        shown |= first_lanes(term, n, splat<T>(-INFINITY)) != -INFINITY;
-        changed |= first_lanes(term, n, Vec<T>{}) != 0;
+        shown |= (Words)first_lanes(term, n, hidden) ^ (Words)hidden;
+        changed |= (Words)first_lanes(term, n, Vec<T>{});
       });
     if (any_lane(shown) && any_lane(changed))
       copy<T>({by_query, 1, mask.row_stride ? kKeys : 0}, keys, count, terms, kQueries, true);
