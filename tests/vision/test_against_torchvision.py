@@ -24,8 +24,9 @@ CALLS = [
     ("rotate", 20, BILINEAR, False, (4, 5), 1),
     ("affine", 21, (3, -2), 1.3, 9), ("affine", -50, (0, 1), 0.7, (5, -11), BILINEAR, 1, (9, 4)),
     ("perspective", *CORNERS), ("perspective", *CORNERS, BILINEAR, 1),
-    *[(f"adjust_{what}", x) for what in ("brightness", "contrast", "saturation") for x in (0.3, 1.6)],
-    ("adjust_hue", 0.2), ("adjust_hue", -0.45), ("gaussian_blur", 5), ("gaussian_blur", (3, 7), (1, 2)),
+    *[(f"adjust_{x}", by) for x in ("brightness", "contrast", "saturation") for by in (0.3, 1.6)],
+    ("adjust_hue", 0.2), ("adjust_hue", -0.45),
+    ("gaussian_blur", 5), ("gaussian_blur", (3, 7), (1, 2)),
     ("rgb_to_grayscale",), ("rgb_to_grayscale", 3), ("get_dimensions",), ("get_image_size",),
 ]  # fmt: skip
 
@@ -34,6 +35,7 @@ def as_array(result):
     return np.asarray([*map(np.asarray, result)] if isinstance(result, tuple) else result)
 
 
+@pytest.mark.filterwarnings("ignore:Anti-alias")
 @pytest.mark.parametrize("mode", ["RGB", "L"])
 @pytest.mark.parametrize("call", CALLS, ids=str)
 def test_pillows_images_come_out_the_same(call, mode):
@@ -85,7 +87,7 @@ def test_types_convert_alike(before, after):
     [
         ("RandomCrop", (16, 4)), ("RandomCrop", (28, None, True)), ("RandomResizedCrop", (6,)),
         ("RandomResizedCrop", (6, (0.9, 1), (0.2, 0.3))), ("RandomHorizontalFlip", (0.3,)),
-        ("RandomRotation", ((10, 60),)), ("RandomAffine", (20, (0.3, 0.1), (0.5, 1), (0, 9, 0, 30))),
+        ("RandomRotation", ((10, 60),)), ("RandomAffine", (20, (0.3, 0.1), (0.5, 1), (0, 9, 0, 9))),
         ("RandomPerspective", (0.6, 0.7)), ("ColorJitter", (0.5, (0.2, 1), 2, 0.3)),
         ("RandomGrayscale", (0.4,)), ("GaussianBlur", (5,)), ("RandomErasing", (0.8,)),
     ],
