@@ -1,6 +1,7 @@
 """What each rank runs in test_distributed.py: ``python mpi_jobs.py FUNCTION [ARGUMENT ...]``."""
 
 import copy
+import itertools
 import subprocess
 import sys
 from pathlib import Path
@@ -9,9 +10,9 @@ import numpy as np
 import pytest
 
 import tinynet as tn
+from tinynet import data, optim
 from tinynet import functional as F
 from tinynet import layers as nn
-from tinynet import optim
 from tinynet.data import DataLoader, Subset, TensorDataset, random_split
 from tinynet.io import mpi
 
@@ -186,6 +187,53 @@ def sharded_loader():
             orders.append(sum(mpi.gather_objects("rows", sum(batches, [])), []))
             assert len(set(orders[-1])) == (12 if drop_last else count)
         assert orders[0] != orders[1] or count < 2
+
+
+def sharded_samplers():
+    class Stream(data.IterableDataset):
+        def __iter__(self):
+            return iter(range(7))
+
+    def dealt(loader):
+        """What each rank gets."""
+        return mpi.gather_objects("batches", [batch.tolist() for batch in loader])
+
+    tn.manual_seed(rank)
+    samples, odd = np.arange(14), data.SubsetRandomSampler(range(1, 14, 2))
+    shares = dealt(loader := DataLoader(samples, 3, sampler=odd, shard=True))
+    assert np.shape(shares) == (3, len(loader), 3) and set(np.ravel(shares)) == set(odd)
+    shares = dealt(DataLoader(samples, batch_sampler=[[0], [1, 2], [3], [4, 5]], shard=True))
+    assert shares == [[[0], [4, 5]], [[1, 2], [0]], [[3], [1, 2]]]
+    assert dealt(DataLoader(Stream(), 3, shard=True)) == [[[0, 3, 6]], [[1, 4, 0]], [[2, 5, 1]]]
+    data.sharding._SENT_AT_ONCE = 4
+    endless = DataLoader(samples, 2, sampler=data.RandomSampler(samples, False, 10**10), shard=True)
+    assert sorted(np.ravel(dealt(itertools.islice(endless, 7)))) == sorted([*samples] * 3)
+    shares = dealt(DataLoader(samples, 5, sampler=data.DistributedSampler(samples)))
+    assert np.shape(shares) == (3, 1, 5) and set(np.ravel(shares)) == set(samples)
+
+
+def fitting_with_samplers():
+    rows = TensorDataset(common(14, 2), common(14, 1, seed=1))
+
+    def weighted():
+        own = tn.Generator().manual_seed(rank)
+        sampler = data.WeightedRandomSampler(range(14), 12, generator=own)
+        return DataLoader(rows, 2, sampler=sampler, shard=True)
+
+    def distributed():
+        return DataLoader(rows, 2, sampler=data.DistributedSampler(rows))
+
+    def run(make, epochs, name, wrap=dist.DataParallel):
+        tn.manual_seed(rank)
+        model = wrap(nn.Linear(2, 1).double())
+        optimizer, path = optim.SGD(model.parameters(), 0.1), f"{make.__name__} {name}"
+        return fit(model, optimizer, F.mse_loss, make(), epochs, checkpoint=path, progress=False)
+
+    for make in (weighted, distributed):
+        run(make, 1, "resumed")
+        assert run(make, 3, "resumed") == run(make, 3, "straight")
+        with pytest.raises(ValueError, match="nothing averages the gradients"):
+            run(make, 1, "bare", wrap=lambda model: model)
 
 
 def splitting():

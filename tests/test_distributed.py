@@ -49,6 +49,8 @@ def mpiexec(tmp_path):
         "unused_parameters",
         "two_wrappers",
         "sharded_loader",
+        "sharded_samplers",
+        "fitting_with_samplers",
         "splitting",
         "drifting",
         "averaging",

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 import tinynet as tn
+from tinynet import data, optim
 from tinynet import functional as F
 from tinynet import layers as nn
-from tinynet import optim
 from tinynet.data import DataLoader, TensorDataset
 from tinynet.optim import lr_scheduler
 from tinynet.train import fit
@@ -111,6 +111,44 @@ def test_resuming_gives_the_same_bits(schedule, tmp_path, main_device):
         resumed = setup(schedule, seed=1)
         assert fit(**resumed, checkpoint=path) == history
         assert bits(resumed["model"]) == bits(whole["model"])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        lambda own: {"batch_size": 8, "sampler": data.RandomSampler(range(32), True, 20, own)},
+        lambda own: {"batch_size": 8, "sampler": data.WeightedRandomSampler(range(32), 16)},
+        lambda own: {"batch_size": 8, "sampler": data.DistributedSampler(range(32))},
+        lambda own: {
+            "batch_sampler": data.BatchSampler(data.SubsetRandomSampler(range(20), own), 8, True)
+        },
+    ],
+)
+def test_samplers_resume_exactly(options, tmp_path):
+    def run(epochs, name, seed):
+        arguments = setup("step", seed)
+        loader = DataLoader(arguments["data"].dataset, **options(tn.Generator().manual_seed(seed)))
+        return fit(**arguments | {"data": loader, "epochs": epochs}, checkpoint=tmp_path / name)
+
+    run(2, "cut", seed=0)
+    assert run(4, "cut", seed=1) == run(4, "whole", seed=0)
+
+
+def test_each_epoch_of_a_distributed_sampler_has_its_own_order():
+    seen, model = [], nn.Linear(1, 1)
+    model.register_forward_pre_hook(lambda _, args: seen.append(tuple(args[0].flatten().tolist())))
+    rows = TensorDataset(tn.randn(9, 1), tn.randn(9, 1))
+    loader = DataLoader(rows, 9, sampler=data.DistributedSampler(rows))
+    fit(model, optim.SGD(model.parameters()), F.mse_loss, loader, 3, progress=False)
+    assert len(set(seen)) == 3
+
+
+def test_a_stream_has_no_length():
+    class Stream(data.IterableDataset):
+        def __iter__(self):
+            return iter(setup()["data"].dataset)
+
+    assert len(fit(**setup() | {"data": DataLoader(Stream(), 8), "progress": True})["loss"]) == 4
 
 
 @pytest.mark.parametrize("schedule", ["cycle", "step", "plateau"])
@@ -289,6 +327,11 @@ def test_a_changed_function_is_followed_from_the_first_epoch(tmp_path):
     "kind",
     [
         Restarts,
+        lambda optimizer: lr_scheduler.CosineAnnealingWarmRestarts(optimizer, 1, 2),
+        lambda optimizer: lr_scheduler.CyclicLR(optimizer, 0.01, 0.1, 3),
+        lambda optimizer: lr_scheduler.SequentialLR(
+            optimizer, [lr_scheduler.LinearLR(optimizer), Restarts(optimizer)], [1]
+        ),
         lambda optimizer: lr_scheduler.LambdaLR(optimizer, Halves()),
         lambda optimizer: lr_scheduler.LambdaLR(optimizer, lambda t: random.random()),
     ],

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
+from operator import length_hint
 from typing import Any
 
 import numpy as np
 
 from tinynet.core.modes import set_grad_enabled
 from tinynet.core.tensor import Tensor
-from tinynet.data import Subset, TensorDataset
+from tinynet.data import ConcatDataset, Subset, TensorDataset
 from tinynet.io import mpi
 from tinynet.io.paths import Path, checked_path
 from tinynet.layers.batch_norm.layer import BatchNorm
@@ -17,7 +18,7 @@ from tinynet.layers.batch_norm.sync import SyncBatchNorm
 from tinynet.layers.module import Module
 from tinynet.layers.tracing import switched
 from tinynet.ops.importing import as_tensor
-from tinynet.optim.lr_scheduler import LRScheduler, OneCycleLR, ReduceLROnPlateau
+from tinynet.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 from tinynet.optim.optimizer import Optimizer
 from tinynet.train import ranks
 from tinynet.train.history import History
@@ -74,7 +75,7 @@ def fit(
     from tqdm.auto import tqdm
 
     metrics = dict(metrics or {})
-    every = schedule_every or ("batch" if isinstance(scheduler, OneCycleLR) else "epoch")
+    every = schedule_every or ("batch" if isinstance(scheduler, OneCycleLR | CyclicLR) else "epoch")
     _check(model, optimizer, data, validation, epochs, metrics, scheduler, every)
     unwrapped = ranks.unwrapped_parameters(model, optimizer, data)
     names = ["loss", *metrics]
@@ -86,7 +87,7 @@ def fit(
         checkpoint = checked_path("fit", checkpoint)
         run.resume(checkpoint, every)
     measures = {"loss": loss, **metrics}
-    per_epoch = len(data) if hasattr(data, "__len__") else 0  # type: ignore[arg-type]
+    per_epoch = length_hint(data)  # 0 for a stream
     is_quiet = not progress or mpi.rank() > 0
     bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="batch", disable=is_quiet)
 
@@ -106,6 +107,7 @@ def fit(
     with bar, training_mode:
         while run.epoch < epochs:
             bar.set_description(f"epoch {run.epoch + 1}/{epochs}", refresh=False)
+            run.begin_epoch()
             row = {"lr": float(optimizer.param_groups[0]["lr"])}
             row |= _one_pass(model, data, measures, learn)
             is_sound = all(x.detach().isfinite().all() for x in model.parameters())
@@ -155,7 +157,9 @@ def _check(
     if getattr(scheduler, "optimizer", optimizer) is not optimizer:
         raise ValueError("fit: the scheduler belongs to another optimizer; make a new scheduler")
     for batches in (data, [] if validation is None else validation):
-        is_unbatched = isinstance(batches, TensorDataset | Subset) or hasattr(batches, "shape")
+        is_unbatched = isinstance(batches, TensorDataset | Subset | ConcatDataset) or hasattr(
+            batches, "shape"
+        )
         if is_unbatched or isinstance(batches, Iterator) or not isinstance(batches, Iterable):
             raise TypeError(
                 "fit: expected batches that can be read once for each epoch, but got a "

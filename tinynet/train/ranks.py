@@ -4,16 +4,23 @@ import zlib
 from typing import Any
 
 from tinynet.core.tensor import Tensor
+from tinynet.data import DistributedSampler
+from tinynet.data.loader import samplers_of
 from tinynet.io import mpi
 from tinynet.layers.module import Module
 from tinynet.optim.optimizer import Optimizer
 
-_ADVICE = "Wrap the whole model in tn.distributed.DataParallel, or leave out shard=True."
+_ADVICE = "Wrap the whole model in tn.distributed.DataParallel, or do not shard the data."
+
+
+def is_sharded(data: Any) -> bool:
+    samplers = [x for x in samplers_of(data) if isinstance(x, DistributedSampler)]
+    return getattr(data, "shard", False) or any(x.num_replicas > 1 for x in samplers)
 
 
 def unwrapped_parameters(model: Module, optimizer: Optimizer, data: Any) -> list[Tensor]:
     """Those that learn from a shard without DataParallel. Raises if nothing could average them."""
-    if mpi.size() == 1 or not getattr(data, "shard", False):
+    if mpi.size() == 1 or not is_sharded(data):
         return []
     learned = [x for group in optimizer.param_groups for x in group["params"] if x.requires_grad]
     # A wrapper may lie outside `model`, or have parameters that were frozen when it last looked.

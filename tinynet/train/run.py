@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.core.random import default_generator
+from tinynet.core.random import Generator, default_generator
+from tinynet.data.loader import samplers_of
 from tinynet.io import checkpoints, mpi
 from tinynet.layers.module import Module
 from tinynet.train import schedules
@@ -30,8 +31,9 @@ class Run:
         # What the optimizer learns besides the model, such as the weights of a loss.
         self.outside = [x for group in groups for x in group["params"] if x not in inside]
         self.notes: dict[str, Any] = {}
-        own = [getattr(loader, "generator", None) for loader in loaders]
-        self.generators = [default_generator, *filter(None, own)]
+        self.samplers = [sampler for loader in loaders for sampler in samplers_of(loader)]
+        own = [getattr(part, "generator", None) for part in [*loaders, *self.samplers]]
+        self.generators = [default_generator, *[x for x in own if isinstance(x, Generator)]]
         self.history, self.step = history, 0
         self.last_saved = ""
 
@@ -39,6 +41,11 @@ class Run:
     def epoch(self) -> int:
         """How many are complete."""
         return len(self.history["loss"])
+
+    def begin_epoch(self) -> None:
+        for sampler in self.samplers:
+            if hasattr(sampler, "set_epoch"):
+                sampler.set_epoch(self.epoch)
 
     def require(self, is_fine: bool, trouble: str) -> None:
         if not is_fine:
