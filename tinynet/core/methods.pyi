@@ -114,6 +114,7 @@ class TensorMethods:
     def clamp(self, min: Operand=..., max: Operand=...) -> Tensor: '`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.'
     def clamp_(self, min: Operand=..., max: Operand=...) -> Tensor: '``clamp``, written over `input`, which it returns.'
     def clone(self) -> Tensor: 'A copy in new memory, which gradients pass through.'
+    def conj(self) -> Tensor: 'The tensor itself, since there are no complex types.'
     def contiguous(self) -> Tensor: '`input` itself if it lies in memory in row-major order, otherwise a copy that does.'
     def copy_(self, src: Operand, non_blocking: builtins.bool=...) -> Tensor: 'Overwrite `input` with `src`, which is broadcast, converted and moved as needed.'
     def cos(self) -> Tensor: 'The cosine, of radians.'
@@ -185,6 +186,8 @@ class TensorMethods:
     def is_cuda(self) -> builtins.bool: 'Whether the values are on a GPU.'
     def isfinite(self) -> Tensor: 'Which elements are neither infinite nor NaN.'
     def isnan(self) -> Tensor: 'Which elements are NaN.'
+    @property
+    def itemsize(self) -> builtins.int: 'The bytes in one element.'
     def kron(self, other: Tensor) -> Tensor: 'The Kronecker product: for each element of `input`, a block of `other` times that element.'
     @property
     def layout(self) -> str: "PyTorch's name for a dense tensor, which all of ours are."
@@ -227,6 +230,8 @@ class TensorMethods:
     def multinomial(self, num_samples: builtins.int, replacement: builtins.bool=..., *, generator: Generator | None=None) -> Tensor: 'Indices into each row of `input`, drawn in proportion to the weights there.'
     def mv(self, vec: Tensor) -> Tensor: ':func:`matmul` of a matrix and a vector.'
     def narrow(self, dim: builtins.int, start: builtins.int, length: builtins.int) -> Tensor: 'A view of `length` slices along `dim`, from `start` on.'
+    @property
+    def nbytes(self) -> builtins.int: 'The bytes in all the elements.'
     def ndimension(self) -> builtins.int: 'Another name for :meth:`dim`.'
     def ne(self, other: Operand) -> Tensor: '``input != other``.'
     def neg(self) -> Tensor: '``-input``.'
@@ -252,6 +257,8 @@ class TensorMethods:
     def qr(self, some: builtins.bool=...) -> QR: ':func:`tinynet.linalg.qr`, which is "reduced" with `some` and otherwise "complete".'
     def random_(self, low: builtins.int | None=..., to: builtins.int | None=..., *, generator: Any=None) -> Tensor: 'Fill with integers in [low, to), in [0, to) given one bound, or any that the type holds.'
     def ravel(self) -> Tensor: 'The elements as one dense vector: a view of a contiguous tensor, and a copy of any other.'
+    @property
+    def real(self) -> Tensor: 'The tensor itself, since there are no complex types.'
     def relu(self, inplace: builtins.bool=...) -> Tensor: '``max(input, 0)``. Its gradient at 0 is 0.'
     def relu_(self) -> Tensor: '``relu``, written over this tensor, which it returns.'
     def remainder(self, other: Operand) -> Tensor: '``input % other``, with the sign of `other`.'

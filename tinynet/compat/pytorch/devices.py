@@ -33,6 +33,11 @@ def manual_seed(seed: int) -> None:
         tn.manual_seed(seed)
 
 
+def set_rng_state_all(new_states: list[tn.Tensor]) -> None:
+    for state in new_states:
+        tn.set_rng_state(state)
+
+
 def current_accelerator(check_available: bool = False) -> device | None:
     return device("cuda") if cuda.is_available() else None
 
@@ -57,6 +62,12 @@ NAMES: dict[str, dict[str, Any]] = {
         "empty_cache": nothing,
         "get_device_name": get_device_name,
         "is_bf16_supported": never,
+        "is_initialized": cuda.is_available,
+        "_initialized": False,  # which tells old code that it need not save a GPU's generator
+        "get_rng_state": lambda device="cuda": tn.get_rng_state(),
+        "get_rng_state_all": lambda: [tn.get_rng_state()] * cuda.device_count(),
+        "set_rng_state": lambda new_state, device="cuda": tn.set_rng_state(new_state),
+        "set_rng_state_all": set_rng_state_all,
         "is_current_stream_capturing": never,
         "manual_seed": manual_seed,
         "manual_seed_all": manual_seed,
@@ -66,6 +77,8 @@ NAMES: dict[str, dict[str, Any]] = {
     "distributed": {
         "is_available": never,
         "is_initialized": never,
+        "nn": namespace("distributed.nn"),
+        "ReduceOp": namespace("distributed.ReduceOp", SUM="sum", AVG="mean", MIN="min", MAX="max"),
         **{name: refused(f"distributed.{name}", USE_MPI) for name in _process_groups.split()},
     },
 }

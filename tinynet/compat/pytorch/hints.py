@@ -1,6 +1,7 @@
 """Calls that ask PyTorch for speed. They have no effect here, and the results are still right."""
 
-from typing import Any, Final
+import typing
+from typing import Any
 
 from tinynet.compat.pytorch import amp
 from tinynet.compat.pytorch.stand_ins import (
@@ -12,9 +13,11 @@ from tinynet.compat.pytorch.stand_ins import (
     refused,
     unchanged,
 )
+from tinynet.core.dtypes import float32
 from tinynet.layers.module import Module
 
 _NO_TORCHSCRIPT = "Save the model's state_dict(), or export it with tinynet.onnx.export."
+_TYPES = ("Dict", "List", "Optional", "Tuple")
 
 jit = namespace(
     "jit",
@@ -24,7 +27,8 @@ jit = namespace(
     is_scripting=never,
     is_tracing=never,
     annotate=lambda the_type, the_value: the_value,
-    Final=Final,
+    annotations=namespace("jit.annotations", **{name: vars(typing)[name] for name in _TYPES}),
+    Final=typing.Final,
     ScriptModule=type("ScriptModule", (Module,), {}),
     ScriptFunction=refused("jit.ScriptFunction", _NO_TORCHSCRIPT),
     save=refused("jit.save", _NO_TORCHSCRIPT),
@@ -68,7 +72,11 @@ NAMES: dict[str, dict[str, Any]] = {
             **{name: refused(f"fx.{name}", "") for name in ("GraphModule", "Proxy", "Tracer")},
         ),
         "GradScaler": amp.GradScaler,
+        "get_autocast_dtype": always(float32),
+        "get_autocast_gpu_dtype": always(float32),
+        "is_autocast_cpu_enabled": never,
         "is_autocast_enabled": never,
+        "_inductor": namespace("_inductor", config=namespace("_inductor.config")),
         "jit": jit,
         "profiler": namespace("profiler", record_function=no_effect),
         "are_deterministic_algorithms_enabled": always(True),

@@ -14,9 +14,13 @@ from tinynet.io.checkpoints import load as _load
 HASH_REGEX = re.compile(r"-([a-f0-9]*)\.")  # as in resnet18-f37072fd.pth
 
 
-def get_dir() -> str:
+def _get_torch_home() -> str:
     cache = os.path.join(os.getenv("XDG_CACHE_HOME", "~/.cache"), "torch")
-    return os.path.expanduser(os.path.join(os.getenv("TORCH_HOME", cache), "hub"))
+    return os.path.expanduser(os.getenv("TORCH_HOME", cache))
+
+
+def get_dir() -> str:
+    return os.path.join(_get_torch_home(), "hub")
 
 
 def download_url_to_file(

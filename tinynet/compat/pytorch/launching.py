@@ -1,5 +1,6 @@
 """Making ``import torch`` give tinynet, and running a program so."""
 
+import functools
 import importlib
 import os
 import re
@@ -14,6 +15,11 @@ from tinynet.compat.pytorch import modules
 from tinynet.ops import places
 
 PYTORCH_VERSION = "2.13.0"  # whose behaviour tinynet follows
+# Old optimizers write ``p.add_(-lr, grad)``. Each has the factor's name, and its count of operands.
+_FACTOR_FIRST = {
+    **dict.fromkeys(["add", "add_", "sub", "sub_"], ("alpha", 1)),
+    **dict.fromkeys(["addcdiv", "addcdiv_", "addcmul", "addcmul_"], ("value", 2)),
+}
 
 
 class Version(str):
@@ -39,6 +45,17 @@ class Version(str):
         return self._compare(other) >= 0
 
 
+def _with_factor_first(function: Any, keyword: str, count: int) -> Any:
+    @functools.wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == count + 2:
+            input, factor, *others = args
+            return function(input, *others, **{keyword: factor}, **kwargs)
+        return function(*args, **kwargs)
+
+    return call
+
+
 def _save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
     """Write `obj` to the path or file `f`, in PyTorch's format."""
     importlib.import_module("tinynet.io.pytorch_writer").save(obj, f, *args, **kwargs)
@@ -55,9 +72,15 @@ def stand_in_for_pytorch() -> None:
                 "Import tinynet.as_torch before anything else; in a notebook, restart the kernel."
             )
     modules.roots.update(torch="", torchvision="vision")
+    modules.roots["safetensors.torch"] = "compat.pytorch.safetensors"
     sys.modules["torch"] = tn
     sys.path.insert(1, os.path.join(os.path.dirname(__file__), "path"))
-    getattr(places, "set_pytorch_indexing", bool)(True)
+    places.set_pytorch_indexing(True)
+    tn.Size.__repr__ = lambda self: f"torch.Size({list(self)})"  # type: ignore[method-assign]
+    for name, (keyword, count) in _FACTOR_FIRST.items():
+        for owner in (tn, tn.Tensor):
+            if hasattr(owner, name):
+                setattr(owner, name, _with_factor_first(getattr(owner, name), keyword, count))
     vars(tn).update(save=_save, __version__=Version(f"{PYTORCH_VERSION}+tinynet.{tn.__version__}"))
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import tinynet as tn
 from tinynet import layers
 from tinynet.compat.pytorch.devices import USE_MPI
-from tinynet.compat.pytorch.stand_ins import refused
+from tinynet.compat.pytorch.stand_ins import namespace, never, refused
+from tinynet.core.graph import Handle
 from tinynet.layers import convolution, losses
 
 
@@ -55,6 +56,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "data_parallel": data_parallel,
         "DistributedDataParallel": refused("DistributedDataParallel", USE_MPI),
         "UninitializedParameter": refused("UninitializedParameter", _NO_LAZY),
+        "is_lazy": never,
         "_BatchNorm": layers.BatchNorm,
         "_ConvNd": convolution._Conv,
         "_Loss": losses._Loss,
@@ -66,4 +68,5 @@ NAMES: dict[str, dict[str, Any]] = {
     },
     "nn.functional": {**_tuples, "Tensor": tn.Tensor},
     "optim.optimizer": _optimizers,
+    "utils": {"hooks": namespace("utils.hooks", RemovableHandle=Handle)},
 }

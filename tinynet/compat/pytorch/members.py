@@ -42,6 +42,46 @@ def layout(self: Tensor) -> str:
 
 
 @_property
+def itemsize(self: Tensor) -> int:
+    """The bytes in one element.
+
+    >>> tn.ones(2).itemsize
+    4
+    """
+    return self.array.itemsize
+
+
+@_property
+def nbytes(self: Tensor) -> int:
+    """The bytes in all the elements.
+
+    >>> tn.ones(2).nbytes
+    8
+    """
+    return self.array.nbytes
+
+
+@_property
+def real(self: Tensor) -> Tensor:
+    """The tensor itself, since there are no complex types.
+
+    >>> tn.ones(2).real
+    tensor([1., 1.])
+    """
+    return self
+
+
+@method
+def conj(self: Tensor) -> Tensor:
+    """The tensor itself, since there are no complex types.
+
+    >>> tn.ones(2).conj()
+    tensor([1., 1.])
+    """
+    return self
+
+
+@_property
 def _version(self: Tensor) -> int:
     return self._storage.version
 

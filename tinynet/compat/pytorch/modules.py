@@ -6,6 +6,7 @@ All paths here leave out the leading "torch." or "tinynet.".
 import importlib
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -33,8 +34,9 @@ ALIASES = {
 }
 # PyTorch spreads a package over files, which programs import from. Each shows the whole package.
 PARTS = {
-    "": "serialization utils",
+    "": "utils",
     "amp": "autocast_mode grad_scaler",
+    "cuda.amp": "autocast_mode grad_scaler",
     "autograd": "grad_mode variable",
     "distributions": (
         "bernoulli beta categorical dirichlet distribution exponential gamma independent kl "
@@ -57,7 +59,7 @@ PARTS = {
 # Files of this folder, whose NAMES has what each path offers only for PyTorch's programs.
 EXTRAS = {
     "": ("top_level", "hints", "typed"),
-    "autograd": ("hints", "typed"),
+    "autograd": ("top_level", "hints", "typed"),
     "cuda": ("devices", "typed"),
     "distributed": ("devices",),
     "nn": ("layers",),
@@ -65,9 +67,11 @@ EXTRAS = {
     "nn.functional": ("layers",),
     "onnx": ("hints",),
     "optim.optimizer": ("layers",),
+    "utils": ("layers",),
 }
 
 roots = {"tinynet": ""}  # the top-level names that are served, and the path that each stands for
+_NOTHING = object()
 
 
 def _join(*parts: str) -> str:
@@ -107,25 +111,30 @@ def extend(module: ModuleType, path: str) -> ModuleType:
     return module
 
 
-def _attribute(
-    module: ModuleType, path: str, own: Callable[[str], object] | None, name: str
-) -> object:
-    if name.startswith("__") and name != "__future__":
-        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+def _provided(path: str, name: str) -> object:
+    """What these tables put at `path` under `name`, or `_NOTHING`."""
     inner = _join(path, name)
     if inner in ALIASES or inner in EXTRAS or inner in PARTS or _is_part(inner):
-        return vars(module).setdefault(name, _module(inner))
+        return _module(inner)
     for file in EXTRAS.get(path, ()):
         names = importlib.import_module(f"{__package__}.{file}").NAMES[path]
         if name in names:
-            return vars(module).setdefault(name, names[name])
+            return names[name]
+    return _NOTHING
+
+
+def _attribute(
+    module: ModuleType, path: str, own: Callable[[str], object] | None, name: str
+) -> object:
+    if name.startswith("__"):
+        raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+    if (found := _provided(path, name)) is not _NOTHING:
+        return vars(module).setdefault(name, found)
     if _is_part(path) and path != "utils":
         own = partial(getattr, _module(path.rpartition(".")[0]))
     if own is not None:
-        try:
+        with suppress(AttributeError):
             return own(name)
-        except AttributeError:
-            pass
     raise AttributeError(absent.explain(_join("tinynet", path), name))
 
 
@@ -133,24 +142,23 @@ class _Importer:
     """Answers an import with a module that has another name."""
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        if name in roots:
+            return self._spec(name, _module(roots[name]))
         root, _, inner = name.partition(".")
         if root not in roots:
             return None
         inner = _join(roots[root], inner)
         package, _, last = name.rpartition(".")
-        if not package:
-            return self._spec(name, _module(inner))
         parent = sys.modules[package]
         is_renamed = parent.__name__ != package
         if _has_file(parent, last) and inner not in ALIASES:
             return self._spec(name, _module(inner)) if is_renamed else None
-        if inner in ALIASES or _is_part(inner):
-            return self._spec(name, _module(inner))
-        # The released names, and kernels built elsewhere, are other importers' to find.
-        is_left = not is_renamed and (last == "portable" or last.startswith("_"))
-        if not is_left and isinstance(found := getattr(parent, last, None), ModuleType):
+        found = vars(parent).get(last)
+        if not isinstance(found, ModuleType):
+            found = _provided(inner.rpartition(".")[0], last)
+        if isinstance(found, ModuleType):
             return self._spec(name, found)
-        if is_renamed:
+        if is_renamed:  # another importer would load one of our files a second time
             raise ModuleNotFoundError(absent.explain(package, last), name=name)
         return None
 

@@ -2,13 +2,15 @@
 
 import multiprocessing
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import tinynet as tn
 from tinynet.compat.pytorch import devices
-from tinynet.compat.pytorch.stand_ins import always, namespace, never, nothing, refused
+from tinynet.compat.pytorch.stand_ins import always, namespace, never, no_effect, nothing, refused
 from tinynet.core import random
 
 
@@ -34,25 +36,83 @@ def fork_rng(devices: Any = None, enabled: bool = True, device_type: str = "") -
             tn.set_rng_state(state)
 
 
+class set_detect_anomaly:
+    """Switch ``detect_anomaly`` on for good, or for a ``with`` block."""
+
+    _active: ExitStack | None = None
+
+    def __init__(self, mode: bool, check_nan: bool = True) -> None:
+        self.previous = set_detect_anomaly._active is not None
+        if mode and not self.previous:
+            set_detect_anomaly._active = ExitStack()
+            set_detect_anomaly._active.enter_context(tn.detect_anomaly())
+        elif not mode and set_detect_anomaly._active is not None:
+            set_detect_anomaly._active.close()
+            set_detect_anomaly._active = None
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *exception: object) -> None:
+        set_detect_anomaly(self.previous)
+
+
+def asarray(obj: Any, *, dtype: Any = None, device: Any = None, copy: bool = False) -> tn.Tensor:
+    result = tn.as_tensor(obj, dtype, device)
+    return result.clone() if copy else result
+
+
+def frombuffer(buffer: Any, *, dtype: Any, count: int = -1, offset: int = 0) -> tn.Tensor:
+    return tn.as_tensor(np.frombuffer(buffer, dtype, count, offset))
+
+
+def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -> tn.Tensor:
+    options = {"dtype": tn.get_default_dtype()} | options
+    return tn.arange(start, start + ((end - start) // step + 0.5) * step, step, **options)
+
+
+def typename(value: object) -> str:
+    return value.type() if isinstance(value, tn.Tensor) else type(value).__qualname__
+
+
 def _ours(*names: str) -> dict[str, Any]:
     return {name: vars(tn)[name] for name in names if name in vars(tn)}
 
 
-_elementwise = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp mul neg norm pow "
-_elementwise += "reciprocal sign sqrt sub zero"
+_elementwise = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp maximum "
+_elementwise += "minimum mul neg norm pow reciprocal sign sqrt sub zero"
+_methods = {"maximum": "clamp_min", "minimum": "clamp_max"}  # which also take a number
 _special = "digamma erf erfc erfinv exp2 expm1 log1p log_softmax logit logsumexp round sinc "
 _special += "softmax xlogy"
+_functional = [  # which PyTorch also has at the top, with the same arguments
+    "celu", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
+    "cosine_similarity", "dropout", "group_norm", "layer_norm", "max_pool1d", "max_pool2d",
+    "pairwise_distance", "pixel_shuffle", "prelu", "rms_norm", "selu",
+]  # fmt: skip
 
 NAMES: dict[str, dict[str, Any]] = {
     "": {
         "_assert": _assert,
         "_C": namespace("_C", _get_tracing_state=nothing, _log_api_usage_once=nothing),
         **{
-            f"_foreach_{name}{suffix}": partial(_foreach, name + suffix)
+            f"_foreach_{name}{suffix}": partial(_foreach, _methods.get(name, name) + suffix)
             for name in _elementwise.split()
             for suffix in ("", "_")
         },
+        **{name: vars(tn.functional)[name] for name in _functional if name in vars(tn.functional)},
         "accelerator": devices.accelerator,
+        "asarray": asarray,
+        "frombuffer": frombuffer,
+        "range": inclusive_range,
+        "real": lambda input: input,
+        "scalar_tensor": lambda s, **options: tn.tensor(float(s), **options),
+        "serialization": namespace(
+            "serialization",
+            add_safe_globals=nothing,
+            safe_globals=no_effect,
+            **_ours("load", "save"),
+        ),
+        "typename": typename,
         "default_generator": random.default_generator,
         "get_default_device": lambda: tn.empty(0).device,
         "is_complex": never,
@@ -83,5 +143,9 @@ NAMES: dict[str, dict[str, Any]] = {
         ),
         "version": namespace("version", cuda=None, hip=None),
         "xpu": namespace("xpu", is_available=never, device_count=always(0)),
-    }
+    },
+    "autograd": {
+        **_ours("detect_anomaly", "enable_grad", "inference_mode", "no_grad", "set_grad_enabled"),
+        "set_detect_anomaly": set_detect_anomaly,
+    },
 }
