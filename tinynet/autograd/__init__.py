@@ -1,6 +1,8 @@
 """Reverse-mode automatic differentiation, of any order."""
 
+from tinynet.autograd import functional
 from tinynet.autograd.checking import gradcheck
+from tinynet.autograd.checkpointing import checkpoint, checkpoint_sequential
 from tinynet.autograd.declaring import op
 from tinynet.autograd.drawing import to_dot
 from tinynet.autograd.engine import backward, grad
@@ -11,6 +13,9 @@ from tinynet.autograd.recording import record, record_outputs
 __all__ = [
     "Function",
     "backward",
+    "checkpoint",
+    "checkpoint_sequential",
+    "functional",
     "fused",
     "grad",
     "gradcheck",
