@@ -88,21 +88,39 @@ from tinynet.ops.axes import select as select
 from tinynet.ops.axes import swapaxes as swapaxes
 from tinynet.ops.comparisons import allclose as allclose
 from tinynet.ops.comparisons import bitwise_and as bitwise_and
+from tinynet.ops.comparisons import bitwise_left_shift as bitwise_left_shift
 from tinynet.ops.comparisons import bitwise_not as bitwise_not
 from tinynet.ops.comparisons import bitwise_or as bitwise_or
+from tinynet.ops.comparisons import bitwise_right_shift as bitwise_right_shift
 from tinynet.ops.comparisons import bitwise_xor as bitwise_xor
 from tinynet.ops.comparisons import eq as eq
 from tinynet.ops.comparisons import equal as equal
+from tinynet.ops.comparisons import ge as _greater_equal
+greater_equal = _greater_equal
 from tinynet.ops.comparisons import ge as ge
+from tinynet.ops.comparisons import gt as _greater
+greater = _greater
 from tinynet.ops.comparisons import gt as gt
+from tinynet.ops.comparisons import isclose as isclose
 from tinynet.ops.comparisons import isfinite as isfinite
+from tinynet.ops.comparisons import isinf as isinf
 from tinynet.ops.comparisons import isnan as isnan
+from tinynet.ops.comparisons import isneginf as isneginf
+from tinynet.ops.comparisons import isposinf as isposinf
+from tinynet.ops.comparisons import le as _less_equal
+less_equal = _less_equal
 from tinynet.ops.comparisons import le as le
 from tinynet.ops.comparisons import logical_and as logical_and
 from tinynet.ops.comparisons import logical_not as logical_not
 from tinynet.ops.comparisons import logical_or as logical_or
+from tinynet.ops.comparisons import logical_xor as logical_xor
+from tinynet.ops.comparisons import lt as _less
+less = _less
 from tinynet.ops.comparisons import lt as lt
+from tinynet.ops.comparisons import ne as _not_equal
+not_equal = _not_equal
 from tinynet.ops.comparisons import ne as ne
+from tinynet.ops.comparisons import signbit as signbit
 from tinynet.ops.contractions import addbmm as addbmm
 from tinynet.ops.contractions import addmm as addmm
 from tinynet.ops.contractions import addmv as addmv
@@ -141,6 +159,22 @@ from tinynet.ops.diagonals import diagonal as diagonal
 from tinynet.ops.distances import cdist as cdist
 from tinynet.ops.draws import normal as normal
 from tinynet.ops.draws import randint_like as randint_like
+from tinynet.ops.formulas import addcdiv as addcdiv
+from tinynet.ops.formulas import addcmul as addcmul
+from tinynet.ops.formulas import clamp_max as clamp_max
+from tinynet.ops.formulas import clamp_min as clamp_min
+from tinynet.ops.formulas import copysign as copysign
+from tinynet.ops.formulas import fmax as fmax
+from tinynet.ops.formulas import fmin as fmin
+from tinynet.ops.formulas import heaviside as heaviside
+from tinynet.ops.formulas import lerp as lerp
+from tinynet.ops.formulas import nan_to_num as nan_to_num
+from tinynet.ops.formulas import positive as positive
+from tinynet.ops.formulas import real as _conj
+conj = _conj
+from tinynet.ops.formulas import real as real
+from tinynet.ops.formulas import reciprocal as reciprocal
+from tinynet.ops.formulas import rsub as rsub
 from tinynet.ops.grids import cartesian_prod as cartesian_prod
 from tinynet.ops.grids import combinations as combinations
 from tinynet.ops.grids import logspace as logspace
@@ -149,15 +183,35 @@ from tinynet.ops.grids import triu_indices as triu_indices
 from tinynet.ops.grids import unravel_index as unravel_index
 from tinynet.ops.indexing import gather as gather
 from tinynet.ops.indexing import index_select as index_select
+from tinynet.ops.logarithms import exp2 as exp2
+from tinynet.ops.logarithms import float_power as float_power
+from tinynet.ops.logarithms import ldexp as ldexp
+from tinynet.ops.logarithms import log10 as log10
+from tinynet.ops.logarithms import log2 as log2
+from tinynet.ops.logarithms import logaddexp as logaddexp
+from tinynet.ops.logarithms import logaddexp2 as logaddexp2
+from tinynet.ops.logarithms import logit as logit
+from tinynet.ops.logarithms import xlogy as xlogy
 from tinynet.ops.matrix_functions import matrix_exp as matrix_exp
 from tinynet.ops.matrix_functions import matrix_power as matrix_power
+from tinynet.ops.norms import dist as dist
 from tinynet.ops.norms import norm as norm
+from tinynet.ops.norms import renorm as renorm
 from tinynet.ops.norms import std as std
+from tinynet.ops.norms import std_mean as std_mean
 from tinynet.ops.norms import var as var
+from tinynet.ops.norms import var_mean as var_mean
+from tinynet.ops.pointwise import abs as _absolute
+absolute = _absolute
 from tinynet.ops.pointwise import abs as abs
 from tinynet.ops.pointwise import add as add
+from tinynet.ops.pointwise import clamp as _clip
+clip = _clip
 from tinynet.ops.pointwise import clamp as clamp
-from tinynet.ops.pointwise import cos as cos
+from tinynet.ops.pointwise import div as _divide
+divide = _divide
+from tinynet.ops.pointwise import div as _true_divide
+true_divide = _true_divide
 from tinynet.ops.pointwise import div as div
 from tinynet.ops.pointwise import exp as exp
 from tinynet.ops.pointwise import expm1 as expm1
@@ -167,16 +221,22 @@ from tinynet.ops.pointwise import log1p as log1p
 from tinynet.ops.pointwise import masked_fill as masked_fill
 from tinynet.ops.pointwise import maximum as maximum
 from tinynet.ops.pointwise import minimum as minimum
+from tinynet.ops.pointwise import mul as _multiply
+multiply = _multiply
 from tinynet.ops.pointwise import mul as mul
+from tinynet.ops.pointwise import neg as _negative
+negative = _negative
 from tinynet.ops.pointwise import neg as neg
 from tinynet.ops.pointwise import pow as pow
 from tinynet.ops.pointwise import remainder as remainder
-from tinynet.ops.pointwise import round as round
 from tinynet.ops.pointwise import rsqrt as rsqrt
+from tinynet.ops.pointwise import sign as _sgn
+sgn = _sgn
 from tinynet.ops.pointwise import sign as sign
-from tinynet.ops.pointwise import sin as sin
 from tinynet.ops.pointwise import sqrt as sqrt
 from tinynet.ops.pointwise import square as square
+from tinynet.ops.pointwise import sub as _subtract
+subtract = _subtract
 from tinynet.ops.pointwise import sub as sub
 from tinynet.ops.pointwise import where as where
 from tinynet.ops.products import bmm as bmm
@@ -186,20 +246,45 @@ from tinynet.ops.products import mm as mm
 from tinynet.ops.products import outer as _ger
 ger = _ger
 from tinynet.ops.products import outer as outer
+from tinynet.ops.quantiles import kthvalue as kthvalue
+from tinynet.ops.quantiles import median as median
+from tinynet.ops.quantiles import mode as mode
+from tinynet.ops.quantiles import nanmedian as nanmedian
+from tinynet.ops.quantiles import nanquantile as nanquantile
+from tinynet.ops.quantiles import quantile as quantile
 from tinynet.ops.reductions import all as all
 from tinynet.ops.reductions import amax as amax
 from tinynet.ops.reductions import amin as amin
+from tinynet.ops.reductions import aminmax as aminmax
 from tinynet.ops.reductions import any as any
 from tinynet.ops.reductions import argmax as argmax
 from tinynet.ops.reductions import argmin as argmin
+from tinynet.ops.reductions import count_nonzero as count_nonzero
 from tinynet.ops.reductions import logsumexp as logsumexp
 from tinynet.ops.reductions import max as max
 from tinynet.ops.reductions import mean as mean
 from tinynet.ops.reductions import min as min
+from tinynet.ops.reductions import nanmean as nanmean
+from tinynet.ops.reductions import nansum as nansum
 from tinynet.ops.reductions import sum as sum
+from tinynet.ops.rounding import ceil as ceil
+from tinynet.ops.rounding import floor as floor
+from tinynet.ops.rounding import fmod as fmod
+from tinynet.ops.rounding import frac as frac
+from tinynet.ops.rounding import gcd as gcd
+from tinynet.ops.rounding import lcm as lcm
+from tinynet.ops.rounding import round as round
+from tinynet.ops.rounding import trunc as _fix
+fix = _fix
+from tinynet.ops.rounding import trunc as trunc
 from tinynet.ops.sampling import bernoulli as bernoulli
 from tinynet.ops.sampling import multinomial as multinomial
+from tinynet.ops.scans import cummax as cummax
+from tinynet.ops.scans import cummin as cummin
+from tinynet.ops.scans import cumprod as cumprod
 from tinynet.ops.scans import cumsum as cumsum
+from tinynet.ops.scans import logcumsumexp as logcumsumexp
+from tinynet.ops.scans import prod as prod
 from tinynet.ops.scattering import diagonal_scatter as diagonal_scatter
 from tinynet.ops.scattering import index_add as index_add
 from tinynet.ops.scattering import index_copy as index_copy
@@ -213,6 +298,14 @@ from tinynet.ops.scattering import scatter_add as scatter_add
 from tinynet.ops.scattering import scatter_reduce as scatter_reduce
 from tinynet.ops.scattering import select_scatter as select_scatter
 from tinynet.ops.scattering import slice_scatter as slice_scatter
+from tinynet.ops.searching import bincount as bincount
+from tinynet.ops.searching import bucketize as bucketize
+from tinynet.ops.searching import histc as histc
+from tinynet.ops.searching import histogram as histogram
+from tinynet.ops.searching import isin as isin
+from tinynet.ops.searching import searchsorted as searchsorted
+from tinynet.ops.searching import unique as unique
+from tinynet.ops.searching import unique_consecutive as unique_consecutive
 from tinynet.ops.selecting import masked_select as masked_select
 from tinynet.ops.selecting import nonzero as _argwhere
 argwhere = _argwhere
@@ -242,8 +335,15 @@ from tinynet.ops.solving import inverse as inverse
 from tinynet.ops.solving import logdet as logdet
 from tinynet.ops.solving import slogdet as slogdet
 from tinynet.ops.sorting import argsort as argsort
+from tinynet.ops.sorting import msort as msort
 from tinynet.ops.sorting import sort as sort
 from tinynet.ops.sorting import topk as topk
+from tinynet.ops.special import digamma as digamma
+from tinynet.ops.special import erfc as erfc
+from tinynet.ops.special import erfinv as erfinv
+from tinynet.ops.special import lgamma as lgamma
+from tinynet.ops.special import mvlgamma as mvlgamma
+from tinynet.ops.special import polygamma as polygamma
 from tinynet.ops.splitting import dsplit as dsplit
 from tinynet.ops.splitting import hsplit as hsplit
 from tinynet.ops.splitting import split_with_sizes as split_with_sizes
@@ -260,6 +360,44 @@ from tinynet.ops.stacking import tile as tile
 from tinynet.ops.stacking import vstack as _row_stack
 row_stack = _row_stack
 from tinynet.ops.stacking import vstack as vstack
+from tinynet.ops.statistics import corrcoef as corrcoef
+from tinynet.ops.statistics import cov as cov
+from tinynet.ops.statistics import cumulative_trapezoid as cumulative_trapezoid
+from tinynet.ops.statistics import diff as diff
+from tinynet.ops.statistics import trace as trace
+from tinynet.ops.statistics import trapezoid as _trapz
+trapz = _trapz
+from tinynet.ops.statistics import trapezoid as trapezoid
+from tinynet.ops.trigonometry import acos as _arccos
+arccos = _arccos
+from tinynet.ops.trigonometry import acos as acos
+from tinynet.ops.trigonometry import acosh as _arccosh
+arccosh = _arccosh
+from tinynet.ops.trigonometry import acosh as acosh
+from tinynet.ops.trigonometry import asin as _arcsin
+arcsin = _arcsin
+from tinynet.ops.trigonometry import asin as asin
+from tinynet.ops.trigonometry import asinh as _arcsinh
+arcsinh = _arcsinh
+from tinynet.ops.trigonometry import asinh as asinh
+from tinynet.ops.trigonometry import atan as _arctan
+arctan = _arctan
+from tinynet.ops.trigonometry import atan as atan
+from tinynet.ops.trigonometry import atan2 as _arctan2
+arctan2 = _arctan2
+from tinynet.ops.trigonometry import atan2 as atan2
+from tinynet.ops.trigonometry import atanh as _arctanh
+arctanh = _arctanh
+from tinynet.ops.trigonometry import atanh as atanh
+from tinynet.ops.trigonometry import cos as cos
+from tinynet.ops.trigonometry import cosh as cosh
+from tinynet.ops.trigonometry import deg2rad as deg2rad
+from tinynet.ops.trigonometry import hypot as hypot
+from tinynet.ops.trigonometry import rad2deg as rad2deg
+from tinynet.ops.trigonometry import sin as sin
+from tinynet.ops.trigonometry import sinc as sinc
+from tinynet.ops.trigonometry import sinh as sinh
+from tinynet.ops.trigonometry import tan as tan
 from tinynet.ops.types import can_cast as can_cast
 from tinynet.ops.types import finfo as finfo
 from tinynet.ops.types import get_default_dtype as get_default_dtype

@@ -6,7 +6,8 @@ import pytest
 import tinynet as tn
 from tinynet import dispatch
 from tinynet.cpu import library
-from tinynet.dispatch.programs import FUNCTIONS, parsed
+from tinynet.dispatch.programs import parsed
+from tinynet.dispatch.scalar_functions import FUNCTIONS
 
 
 @pytest.mark.skipif(library.kernels is None, reason="the kernels are not compiled")
@@ -29,7 +30,7 @@ def test_a_formula_too_large_for_the_interpreter_still_runs(kernels):
     assert dispatch.map("+".join("abcdefghijkl"), *[x] * 12).tolist() == (12 * x).tolist()
 
 
-@pytest.mark.parametrize("text", ["tan(a)", "a +", "c", "a.real", "exp(a, b)", "1 < a < 2", "'a'"])
+@pytest.mark.parametrize("text", ["cot(a)", "a +", "c", "a.real", "exp(a, b)", "1 < a < 2", "'a'"])
 def test_a_bad_formula_is_named(text):
     with pytest.raises(ValueError, match="^map: a formula"):
         dispatch.map(text, np.ones(2), 1)

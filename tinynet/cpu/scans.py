@@ -1,13 +1,14 @@
-"""Running sums and products."""
+"""Running sums, products and extremes."""
 
 import math
 
-from tinynet.core.dtypes import Array
+from tinynet.core.dtypes import Array, int64
 from tinynet.cpu import library
 from tinynet.cpu.copying import arranged
 
 
-def scan(kind: str, x: Array, axis: int, reverse: bool) -> Array:
-    y, inner = library.kernels.empty(x.shape, x.dtype), math.prod(x.shape[axis + 1 :])
-    library.kernels.scan(arranged(x), x.shape[axis], inner, kind == "prod", reverse, y)
+def scan(kind: str, x: Array, axis: int, reverse: bool, factors: Array | None) -> Array:
+    y = library.kernels.empty(x.shape, int64 if kind.startswith("arg") else x.dtype)
+    inner = math.prod(x.shape[axis + 1 :])
+    library.kernels.scan(kind, arranged(x), arranged(factors), x.shape[axis], inner, reverse, y)
     return y

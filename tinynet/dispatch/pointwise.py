@@ -9,10 +9,12 @@ from tinynet import cpu, cuda
 from tinynet.core.checks import broadcast_shape, check_floats
 from tinynet.core.devices import is_array, namespace
 from tinynet.core.dtypes import (
+    TYPE_CACHES,
     Array,
     DType,
     bool_,
     checked_dtype,
+    default_float,
     float16,
     float32,
     float64,
@@ -23,7 +25,8 @@ from tinynet.core.layout import common_order, inverse, is_writable
 from tinynet.cpu import library
 from tinynet.cpu.signatures import MOST_SIGNATURES
 from tinynet.dispatch.backends import backend, kernel, portable_kernel
-from tinynet.dispatch.programs import FUNCTIONS, Program, Symbol, parsed
+from tinynet.dispatch.programs import Program, Symbol, parsed
+from tinynet.dispatch.scalar_functions import FUNCTIONS
 
 Formula: TypeAlias = str | Program
 Inputs: TypeAlias = tuple[Array | float, ...]
@@ -34,8 +37,8 @@ def map(
 ) -> Array:
     """`formula` of each element of `inputs`, in one pass. They broadcast, and may be numbers.
 
-    `formula` is the name of a function in ``dispatch.programs.FUNCTIONS``, or an expression that
-    calls those, in which the inputs are a, b, c and so on. A comparison gives 1 or 0.
+    `formula` is the name of a function in ``dispatch.scalar_functions.FUNCTIONS``, or an expression
+    that calls those, in which the inputs are a, b, c and so on. A comparison gives 1 or 0.
 
     The result has the inputs' common type, or is bool if the formula ends in a comparison; `dtype`
     overrides that. float16 is computed in float32 and rounded once. The result lies in memory as
@@ -74,6 +77,7 @@ class Plan(NamedTuple):
 
 
 _plans: dict[tuple[Formula, DType | None, bytes | None], Plan] = {}
+TYPE_CACHES.append(_plans)
 
 
 def planned(formula: Formula, dtype: DType | None, inputs: Inputs) -> Plan:
@@ -94,7 +98,7 @@ def _plan(formula: Formula, dtype: DType | None, inputs: Inputs) -> Plan:
     functions = [FUNCTIONS[name] for name, _ in program.steps]
     common = result_type(*operands, *program.constants)
     if common.kind != "f" and any(function.gives == "float" for function in functions):
-        common = float32
+        common = default_float()
     for (name, _), function in zip(program.steps, functions, strict=True):
         if common.kind not in function.takes:
             raise TypeError(f"{name}: it is not defined for {common}")

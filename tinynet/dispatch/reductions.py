@@ -7,7 +7,7 @@ from typing import NamedTuple, cast
 from tinynet import cpu
 from tinynet.core.checks import broadcast_shape, checked_axes
 from tinynet.core.devices import device_of, is_array, namespace
-from tinynet.core.dtypes import Array, DType, Shape, bool_, float32, float64, int64
+from tinynet.core.dtypes import TYPE_CACHES, Array, DType, Shape, bool_, float32, float64, int64
 from tinynet.cpu import library
 from tinynet.cpu.signatures import MOST_SIGNATURES
 from tinynet.dispatch.backends import backend, portable_kernel
@@ -67,6 +67,7 @@ class Reduction(NamedTuple):
 
 
 _reductions: dict[tuple[object, ...], Reduction] = {}
+TYPE_CACHES.append(_reductions)
 
 
 def _checked(

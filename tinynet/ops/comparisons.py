@@ -1,5 +1,6 @@
 """Comparisons, and the logic of masks and bits. They have no gradient."""
 
+import math
 from typing import Any
 
 from tinynet import dispatch
@@ -21,7 +22,7 @@ def eq(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("eq", *pair(input, other)))
 
 
-@op(tn=True, method=True, pointwise=True)
+@op(tn=True, method=True, aliases=("not_equal",), pointwise=True)
 def ne(input: Operand, other: Operand) -> Tensor:
     """``input != other``.
 
@@ -42,7 +43,7 @@ def __ne__(self: Tensor, other: Any) -> Any:
     return NotImplemented if other is None or isinstance(other, str) else ne(self, other)
 
 
-@op(tn=True, method=True, operator="lt", pointwise=True)
+@op(tn=True, method=True, operator="lt", aliases=("less",), pointwise=True)
 def lt(input: Operand, other: Operand) -> Tensor:
     """``input < other``.
 
@@ -53,7 +54,7 @@ def lt(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("lt", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="le", pointwise=True)
+@op(tn=True, method=True, operator="le", aliases=("less_equal",), pointwise=True)
 def le(input: Operand, other: Operand) -> Tensor:
     """``input <= other``.
 
@@ -64,7 +65,7 @@ def le(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("le", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="gt", pointwise=True)
+@op(tn=True, method=True, operator="gt", aliases=("greater",), pointwise=True)
 def gt(input: Operand, other: Operand) -> Tensor:
     """``input > other``.
 
@@ -75,7 +76,7 @@ def gt(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("gt", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="ge", pointwise=True)
+@op(tn=True, method=True, operator="ge", aliases=("greater_equal",), pointwise=True)
 def ge(input: Operand, other: Operand) -> Tensor:
     """``input >= other``.
 
@@ -129,6 +130,26 @@ def bitwise_not(input: Tensor) -> Tensor:
     return wrap(dispatch.map("bitwise_not", input.array))
 
 
+@op(tn=True, method=True, inplace=True, operator="lshift", pointwise=True)
+def bitwise_left_shift(input: Operand, other: Operand) -> Tensor:
+    """``input << other``.
+
+    >>> tn.bitwise_left_shift(1, tn.arange(4))
+    tensor([1, 2, 4, 8])
+    """
+    return wrap(mapped("left_shift", *pair(input, other)))
+
+
+@op(tn=True, method=True, inplace=True, operator="rshift", pointwise=True)
+def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
+    """``input >> other``, which keeps the sign.
+
+    >>> tn.bitwise_right_shift(tn.tensor([12, -12]), 2)
+    tensor([ 3, -3])
+    """
+    return wrap(mapped("right_shift", *pair(input, other)))
+
+
 @op(tn=True, method=True, pointwise=True)
 def logical_and(input: Tensor, other: Tensor) -> Tensor:
     """Where both are nonzero.
@@ -149,6 +170,16 @@ def logical_or(input: Tensor, other: Tensor) -> Tensor:
     tensor([ True, False,  True])
     """
     return wrap(dispatch.map("logical_or", input.array, other.array))
+
+
+@op(tn=True, method=True, pointwise=True)
+def logical_xor(input: Tensor, other: Tensor) -> Tensor:
+    """Where just one of the two is nonzero.
+
+    >>> tn.logical_xor(tn.tensor([0, 2, 2]), tn.tensor([1, 1, 0]))
+    tensor([ True, False,  True])
+    """
+    return wrap(dispatch.map("logical_not(a) != logical_not(b)", input.array, other.array))
 
 
 @op(tn=True, method=True, pointwise=True)
@@ -184,24 +215,76 @@ def isfinite(input: Tensor) -> Tensor:
     return wrap(dispatch.map("a * 0 == 0", input.array))
 
 
+@op(tn=True, method=True, pointwise=True)
+def isinf(input: Tensor) -> Tensor:
+    """Which elements are infinite.
+
+    >>> tn.isinf(tn.tensor([1, -tn.inf, tn.nan]))
+    tensor([False,  True, False])
+    """
+    return wrap(dispatch.map("abs(a) == b", input.array, math.inf))
+
+
+@op(tn=True, method=True, pointwise=True)
+def isposinf(input: Tensor) -> Tensor:
+    """Which elements are +inf.
+
+    >>> tn.isposinf(tn.tensor([tn.inf, -tn.inf]))
+    tensor([ True, False])
+    """
+    return wrap(dispatch.map("eq", input.array, math.inf))
+
+
+@op(tn=True, method=True, pointwise=True)
+def isneginf(input: Tensor) -> Tensor:
+    """Which elements are -inf.
+
+    >>> tn.isneginf(tn.tensor([tn.inf, -tn.inf]))
+    tensor([False,  True])
+    """
+    return wrap(dispatch.map("eq", input.array, -math.inf))
+
+
+@op(tn=True, method=True, pointwise=True)
+def signbit(input: Tensor) -> Tensor:
+    """Which elements have a minus sign, as -0.0 does.
+
+    >>> tn.signbit(tn.tensor([-1.0, -0.0, 0.0]))
+    tensor([ True,  True, False])
+    """
+    return wrap(dispatch.map("copysign(1, a) < 0", input.array))
+
+
 _IS_CLOSE = "logical_or(a == b, logical_and(abs(a - b) <= c * abs(b) + d, b * 0 == 0))"
+
+
+@op(tn=True, method=True, pointwise=True)
+def isclose(
+    input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Tensor:
+    """Where ``|input - other| <= atol + rtol * |other|``.
+
+    >>> tn.isclose(tn.tensor([1.0, 2.0]), tn.tensor([1.000001, 2.1]))
+    tensor([ True, False])
+    """
+    a, b = pair(input, other)
+    if not any(isinstance(x, Tensor) and x.dtype in (float32, float64) for x in (a, b)):
+        a, b = (x.double() if isinstance(x, Tensor) else x for x in (a, b))
+    formula = f"logical_or({_IS_CLOSE}, logical_and(a != a, b != b))" if equal_nan else _IS_CLOSE
+    return wrap(dispatch.map(formula, *values_of((a, b)), float(rtol), float(atol)))
 
 
 @op(tn=True, method=True)
 def allclose(
     input: Operand, other: Operand, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> bool:
-    """Whether ``|input - other| <= atol + rtol * |other|`` everywhere.
+    """Whether :func:`isclose` holds everywhere.
 
     >>> x = tn.tensor([-1.0, 0.0, 2.0])
     >>> tn.allclose(x, x * 1.000001)
     True
     """
-    a, b = pair(input, other)
-    if not any(isinstance(x, Tensor) and x.dtype in (float32, float64) for x in (a, b)):
-        a, b = (x.double() if isinstance(x, Tensor) else x for x in (a, b))
-    formula = f"logical_or({_IS_CLOSE}, logical_and(a != a, b != b))" if equal_nan else _IS_CLOSE
-    return bool(wrap(dispatch.map(formula, *values_of((a, b)), float(rtol), float(atol))).all())
+    return bool(isclose(input, other, rtol, atol, equal_nan).all())
 
 
 @op(tn=True, method=True)

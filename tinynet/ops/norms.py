@@ -1,15 +1,17 @@
 """Variances and norms. Their sums of powers are taken in float64, and rounded once."""
 
 import math
+from collections.abc import Callable
 
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
-from tinynet.core.checks import check_floats
-from tinynet.core.dtypes import Dims, DType, float32, float64
+from tinynet.core.checks import check_floats, checked_axis
+from tinynet.core.dtypes import Dims, DType, Shape, float16, float32, float64
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.decompositions import svdvals
 from tinynet.ops.pointwise import private, unchanged, where
-from tinynet.ops.reductions import amax, amin, reduced_axes
+from tinynet.ops.reductions import amax, amin, reduced_axes, totalled_as
 
 
 def _variance(x: Tensor, dim: Dims, lost: float, keepdim: bool, dtype: DType) -> Tensor:
@@ -87,6 +89,53 @@ def std(
     return _square_root(_variance(input, dim, lost, keepdim, float64), dtype=input.dtype)
 
 
+@op(tn=True)
+def var_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """:func:`var` and :func:`mean`.
+
+    >>> tn.var_mean(tn.tensor([1.0, 5.0, 3.0]))
+    (tensor(4.), tensor(3.))
+    """
+    return _with_mean(var, input, dim, unbiased, keepdim, correction)
+
+
+@op(tn=True)
+def std_mean(
+    input: Tensor,
+    dim: Dims = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    """:func:`std` and :func:`mean`.
+
+    >>> tn.std_mean(tn.tensor([1.0, 5.0, 3.0]))
+    (tensor(2.), tensor(3.))
+    """
+    return _with_mean(std, input, dim, unbiased, keepdim, correction)
+
+
+def _with_mean(
+    spread: Callable[..., Tensor],
+    x: Tensor,
+    dim: Dims,
+    unbiased: bool,
+    keepdim: bool,
+    correction: float | None,
+) -> tuple[Tensor, Tensor]:
+    wide = x.float() if x.array.dtype == float16 else x
+    first = spread(wide, dim, unbiased, keepdim, correction=correction)
+    return first.to(x.dtype), wide.mean(None if isinstance(dim, bool) else dim, keepdim).to(x.dtype)
+
+
 # Roots with a gradient of 0, not infinity, at 0.
 _square_root = fused(lambda x: where(x == 0, 0, where(x == 0, 1, x).sqrt()))
 _root = fused(lambda x, degree: where(x == 0, 0, where(x == 0, 1, x) ** (1 / degree)))
@@ -95,9 +144,24 @@ _square = fused(lambda x: x * x)
 _power = fused(lambda x, degree: x.abs() ** degree)
 
 
+@fused
+def _steep_power(x: Tensor, degree: Tensor) -> Tensor:
+    """Below degree 1 the slope at 0 is infinite, and is taken as 0."""
+    return where(x == 0, where(degree < 0, math.inf, 0), _power(where(x == 0, 1, x), degree))
+
+
 @op(tn=True, method=True)
-def norm(input: Tensor, p: float | str = "fro", dim: Dims = None, keepdim: bool = False) -> Tensor:
+def norm(
+    input: Tensor,
+    p: float | str = "fro",
+    dim: Dims = None,
+    keepdim: bool = False,
+    *,
+    dtype: DType | None = None,
+) -> Tensor:
     """``sum(|input| ** p) ** (1 / p)``; by default the Euclidean length.
+
+    ``p="nuc"`` is the sum of the singular values, over two axes.
 
     `dim` is one axis, several, or None for all of them. With `keepdim` they stay, at size 1.
 
@@ -105,10 +169,14 @@ def norm(input: Tensor, p: float | str = "fro", dim: Dims = None, keepdim: bool 
     >>> tn.norm(tn.tensor([3.0, -4.0])), tn.norm(x, 1)
     (tensor(5.), tensor(3.))
     """
+    if dtype is not None:
+        input = input.to(dtype=dtype)
     check_floats("norm", input.array)
+    if p == "nuc":
+        return _nuclear_norm(input, *reduced_axes(input, dim), keepdim)
     degree = 2 if p in ("fro", None) else p
     if isinstance(degree, str):
-        raise ValueError(f"p must be a number or 'fro', but got {p!r}")
+        raise ValueError(f"p must be a number, 'fro' or 'nuc', but got {p!r}")
     if math.isinf(degree):
         return (amax if degree > 0 else amin)(input.abs(), dim, keepdim)
     if degree == 0:
@@ -119,8 +187,43 @@ def norm(input: Tensor, p: float | str = "fro", dim: Dims = None, keepdim: bool 
     if degree == 2:
         squares = _square.reduce("sum", axes, x, keepdim=keepdim, dtype=float64)
         return _square_root(squares, dtype=x.dtype)
-    powers = _power.reduce("sum", axes, x, degree, keepdim=keepdim, dtype=float64)
+    power = _power if degree > 1 else _steep_power
+    powers = power.reduce("sum", axes, x, degree, keepdim=keepdim, dtype=float64)
     return _root(powers, degree, dtype=x.dtype)
+
+
+def _nuclear_norm(x: Tensor, axes: Shape, kept: Shape, keepdim: bool) -> Tensor:
+    if len(axes) != 2:
+        raise ValueError(f"the nuclear norm is over two axes, but got {axes} of shape {x.shape}")
+    total = totalled_as(None, lambda x: svdvals(x.movedim(axes, (-2, -1))).sum(-1), x)
+    return total.reshape(kept) if keepdim else total
+
+
+@op(tn=True, method=True, widen=True)
+def dist(input: Tensor, other: Tensor, p: float = 2) -> Tensor:
+    """The :func:`norm` of ``input - other``.
+
+    >>> tn.dist(tn.tensor([4.0, 6.0]), tn.tensor([1.0, 2.0]))
+    tensor(5.)
+    """
+    return norm(input - other, p)
+
+
+@op(tn=True, method=True, inplace=True, widen=True)
+def renorm(input: Tensor, p: float, dim: int, maxnorm: float) -> Tensor:
+    """`input`, with each slice along `dim` scaled down if its `p`-norm is above `maxnorm`.
+
+    >>> tn.renorm(tn.tensor([[3.0, 4.0], [0.5, 0.0]]), 2, 0, 1)
+    tensor([[0.6, 0.8],
+            [0.5, 0. ]])
+    """
+    if input.array.ndim < 2:
+        raise ValueError(f"input must have at least two axes, but has shape {input.shape}")
+    if not (p > 0 and maxnorm >= 0):
+        raise ValueError(f"p must be above 0 and maxnorm not below, but they are {p} and {maxnorm}")
+    kept = checked_axis(dim, input.ndim)
+    norms = norm(input, p, [axis for axis in range(input.ndim) if axis != kept], keepdim=True)
+    return input * where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
 
 
 @op(F=True, widen=True)

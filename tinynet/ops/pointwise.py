@@ -9,9 +9,9 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
-from tinynet.autograd.layouts import promise
+from tinynet.autograd.layouts import like_operands, promise
 from tinynet.autograd.recording import factors_needed, parents_of
-from tinynet.core.dtypes import Array, DType, float32
+from tinynet.core.dtypes import Array, DType, default_float
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.importing import as_tensor
@@ -42,8 +42,8 @@ def mapped(formula: str, a: Tensor | float, b: Tensor | float) -> Array:
 
 
 def floats(x: Tensor) -> Tensor:
-    """`x` itself if it holds floats, otherwise as float32."""
-    return x if x.array.dtype.kind == "f" else x.to(float32)
+    """`x` itself if it holds floats, otherwise in the default float type."""
+    return x if x.array.dtype.kind == "f" else x.to(default_float())
 
 
 def private(x: Tensor) -> Tensor:
@@ -60,7 +60,7 @@ def unchanged(grad: Tensor) -> Tensor:
     return grad
 
 
-def _zero(grad: Tensor) -> Tensor:
+def zero_gradient(grad: Tensor) -> Tensor:
     return wrap(dispatch.map("0", grad.array))
 
 
@@ -81,7 +81,15 @@ def add(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     return record("add", total, (a, b), unchanged, lambda grad: grad * alpha)
 
 
-@op(tn=True, method=True, inplace=True, operator="sub", pointwise=True, widen=True)
+@op(
+    tn=True,
+    method=True,
+    inplace=True,
+    operator="sub",
+    aliases=("subtract",),
+    pointwise=True,
+    widen=True,
+)
 def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     """``input - alpha * other``.
 
@@ -95,7 +103,15 @@ def sub(input: Operand, other: Operand, *, alpha: float = 1) -> Tensor:
     return record("sub", mapped("sub", a, b), (a, b), unchanged, neg, saved=())
 
 
-@op(tn=True, method=True, inplace=True, operator="mul", pointwise=True, widen=True)
+@op(
+    tn=True,
+    method=True,
+    inplace=True,
+    operator="mul",
+    aliases=("multiply",),
+    pointwise=True,
+    widen=True,
+)
 def mul(input: Operand, other: Operand) -> Tensor:
     """``input * other``.
 
@@ -111,16 +127,36 @@ def mul(input: Operand, other: Operand) -> Tensor:
 _divisor_gradient = fused(lambda a, b, grad: -grad * (a / b / b))
 
 
-@op(tn=True, method=True, inplace=True, operator="truediv", pointwise=True, widen=True)
-def div(input: Operand, other: Operand) -> Tensor:
-    """``input / other``, in floats even for integers.
+@op(
+    tn=True,
+    method=True,
+    inplace=True,
+    operator="truediv",
+    aliases=("divide", "true_divide"),
+    pointwise=True,
+    widen=True,
+)
+def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
+    """``input / other``, in floats even for integers, unless it is rounded by "floor" or "trunc".
 
     >>> tn.div(tn.tensor([1, 3]), 2)
     tensor([0.5, 1.5])
     """
     a, b = pair(input, other)
+    if rounding_mode is not None:
+        return record("div", _whole_quotient(a, b, rounding_mode), (a, b), *[zero_gradient] * 2)
     rules = (lambda grad: grad / b, lambda grad: _divisor_gradient(a, b, grad))
     return record("div", mapped("div", a, b), (a, b), *rules)
+
+
+def _whole_quotient(a: Tensor | float, b: Tensor | float, rounding_mode: str) -> Array:
+    if rounding_mode == "floor":
+        return mapped("floor_divide", a, b)
+    if rounding_mode != "trunc":
+        raise ValueError(
+            f"rounding_mode must be None, 'floor' or 'trunc', but is {rounding_mode!r}"
+        )
+    return mapped("trunc(a / b)" if _is_float(a) or _is_float(b) else "(a - fmod(a, b)) // b", a, b)
 
 
 @op(tn=True, method=True, inplace=True, operator="floordiv", pointwise=True)
@@ -197,7 +233,7 @@ def _exponent_gradient(a: Tensor, b: Tensor, grad: Tensor) -> Tensor:
     return grad * a**b * log(where((a == 0).logical_and(b >= 0), 1, a))
 
 
-@op(tn=True, method=True, inplace=True, operator="neg", pointwise=True)
+@op(tn=True, method=True, inplace=True, operator="neg", aliases=("negative",), pointwise=True)
 def neg(input: Tensor) -> Tensor:
     """``-input``.
 
@@ -210,7 +246,7 @@ def neg(input: Tensor) -> Tensor:
 _abs_gradient = fused(lambda x, grad: grad * x.sign())
 
 
-@op(tn=True, method=True, inplace=True, operator="abs", pointwise=True)
+@op(tn=True, method=True, inplace=True, operator="abs", aliases=("absolute",), pointwise=True)
 def abs(input: Tensor) -> Tensor:
     """The absolute value. Its gradient at 0 is 0.
 
@@ -221,7 +257,7 @@ def abs(input: Tensor) -> Tensor:
     return from_input("abs", input, _abs_gradient)
 
 
-@op(tn=True, method=True, inplace=True, pointwise=True)
+@op(tn=True, method=True, inplace=True, aliases=("sgn",), pointwise=True)
 def sign(input: Tensor) -> Tensor:
     """-1, 0 or 1. Its gradient is 0.
 
@@ -229,18 +265,7 @@ def sign(input: Tensor) -> Tensor:
     >>> tn.sign(x)
     tensor([-1.,  0.,  1.])
     """
-    return record("sign", dispatch.map("sign", input.array), (input,), _zero)
-
-
-@op(tn=True, method=True, inplace=True, pointwise=True)
-def round(input: Tensor) -> Tensor:
-    """The nearest whole number, and the even one at a half. Its gradient is 0.
-
-    >>> tn.round(tn.tensor([0.5, 1.5, 1.7]))
-    tensor([0., 2., 2.])
-    """
-    formula = "round" if input.array.dtype.kind == "f" else "copy"
-    return record("round", dispatch.map(formula, input.array), (input,), _zero)
+    return record("sign", dispatch.map("sign", input.array), (input,), zero_gradient)
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True)
@@ -330,50 +355,34 @@ def rsqrt(input: Tensor) -> Tensor:
     return record("rsqrt", root, (input,), _rsqrt_gradient, saved=(), save_output=True)
 
 
-_sin_gradient = fused(lambda x, grad: grad * x.cos())
-_cos_gradient = fused(lambda x, grad: -grad * x.sin())
-
-
-@op(tn=True, method=True, inplace=True, pointwise=True)
-def sin(input: Tensor) -> Tensor:
-    """The sine, of radians.
-
-    >>> x = tn.tensor([-1.0, 0.0, 2.0])
-    >>> tn.sin(x)
-    tensor([-0.8415,  0.    ,  0.9093])
-    """
-    return from_input("sin", input, _sin_gradient)
-
-
-@op(tn=True, method=True, inplace=True, pointwise=True)
-def cos(input: Tensor) -> Tensor:
-    """The cosine, of radians.
-
-    >>> x = tn.tensor([-1.0, 0.0, 2.0])
-    >>> tn.cos(x)
-    tensor([ 0.5403,  1.    , -0.4161])
-    """
-    return from_input("cos", input, _cos_gradient)
-
-
 def _check_mask(what: str, mask: Tensor) -> None:
     if mask.array.dtype.kind != "b":
         raise TypeError(f"the {what} must be bool, but is {mask.dtype}")
 
 
-@op(tn=True, pointwise=True)
-def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
+@op(tn=True)
+def where(condition: Tensor, input: Operand = None, other: Operand = None) -> Any:
     """`input` where `condition` holds and `other` elsewhere. The unused one may be NaN.
+
+    With neither, it is ``nonzero(condition, as_tuple=True)``.
 
     >>> x = tn.tensor([-1.0, 0.0, 2.0])
     >>> tn.where(x > 0, x, 9)
     tensor([9., 9., 2.])
     """
+    if input is None or other is None:
+        if input is not other:
+            raise TypeError("give both input and other, or neither")
+        return condition.nonzero(as_tuple=True)
     _check_mask("condition", condition)
     a, b = operand(input), operand(other)
     chosen = dispatch.map("where", *values_of((condition, a, b)))
     rules = (lambda grad: where(condition, grad, 0), lambda grad: where(condition, 0, grad))
-    return record("where", chosen, (a, b), *rules, saved=(condition,))
+    result = record("where", chosen, (a, b), *rules, saved=(condition,))
+    for x in (condition, a, b):  # what pointwise=True does, which cannot take the indices above
+        if isinstance(x, Tensor) and x._shadow is not None:
+            return like_operands(result, (condition, a, b))
+    return result
 
 
 def _where_method(self: Tensor, condition: Tensor, other: Operand) -> Tensor:
@@ -441,7 +450,7 @@ def minimum(input: Operand, other: Operand) -> Tensor:
     return record("minimum", mapped("minimum", a, b), (a, b), *rules, saved=(a, b))
 
 
-@op(tn=True, method=True, inplace=True, pointwise=True)
+@op(tn=True, method=True, inplace=True, aliases=("clip",), pointwise=True)
 def clamp(input: Tensor, min: Operand = None, max: Operand = None) -> Tensor:
     """`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.
 

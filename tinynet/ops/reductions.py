@@ -2,14 +2,14 @@
 
 import builtins
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.core.checks import as_shape, check_floats, checked_axes, checked_axis
-from tinynet.core.dtypes import Dims, DType, Shape, float32
+from tinynet.core.dtypes import Dims, DType, Shape, float16, float32
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.indexing import gathered
 from tinynet.ops.pointwise import floats, maximum, minimum, where
@@ -34,6 +34,14 @@ def _reduced_axes(shape: Shape, dim: Dims) -> tuple[Shape, Shape]:
         return tuple(range(len(shape))), (1,) * len(shape)
     axes = checked_axes(dim, len(shape) or 1)[: len(shape)]
     return axes, tuple(1 if i in axes else size for i, size in enumerate(shape))
+
+
+def totalled_as(dtype: DType | None, total: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """``total(x)``, where `dtype` is that of the terms and the result. float16 is rounded once."""
+    if dtype is None and x.array.dtype != float16:
+        return total(x)
+    x = x.to(dtype=dtype)
+    return total(x.float() if x.dtype == float16 else x).to(x.dtype)
 
 
 def _total(kind: str, x: Tensor, dim: Dims, keepdim: bool) -> Tensor:
@@ -74,7 +82,7 @@ def sum_to_size(input: Tensor, size: Sequence[int]) -> Tensor:
     tensor([[5., 7., 9.]])
     """
     shape, size = input.array.shape, as_shape((size,))
-    if shape == size:
+    if shape and shape == size:
         return input
     padded = (1,) * (len(shape) - len(size)) + size
     pairs = zip(padded, shape, strict=False)
@@ -148,6 +156,21 @@ def amin(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     tensor([1., 2., 3.])
     """
     return _extreme("min", input, dim, keepdim)
+
+
+class Extremes(NamedTuple):
+    min: Tensor
+    max: Tensor
+
+
+@op(tn=True, method=True)
+def aminmax(input: Tensor, *, dim: Dims = None, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+    """:func:`amin` and :func:`amax`, as ``(min, max)``.
+
+    >>> tuple(tn.aminmax(tn.tensor([3, 1, 5])))
+    (tensor(1), tensor(5))
+    """
+    return Extremes(amin(input, dim, keepdim), amax(input, dim, keepdim))
 
 
 def _position(kind: str, x: Tensor, dim: int | None, keepdim: bool) -> Tensor:
@@ -277,3 +300,47 @@ def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     tensor([False,  True])
     """
     return _test("all", input, dim, keepdim)
+
+
+@op(tn=True, method=True)
+def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
+    """How many elements are not 0, along one axis, several or all.
+
+    >>> tn.count_nonzero(tn.tensor([[0, 5, 3], [0, 0, 6]]), 1)
+    tensor([2, 1])
+    """
+    return wrap(dispatch.reduce("sum", reduced_axes(input, dim)[0], input.array, formula="a != 0"))
+
+
+_zero_for_nan = fused(lambda x: where(x != x, 0, x))
+
+
+@op(tn=True, method=True)
+def nansum(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The :func:`sum` of the elements that are not NaN.
+
+    >>> tn.nansum(tn.tensor([1.0, tn.nan, 3.0]))
+    tensor(4.)
+    """
+    if dtype is not None and dtype != input.dtype:  # no integer holds a NaN
+        return sum(input.masked_fill(input.isnan(), 0), dim, keepdim, dtype=dtype)
+    return _zero_for_nan.reduce(
+        "sum", reduced_axes(input, dim)[0], input, keepdim=keepdim, dtype=dtype
+    )
+
+
+@op(tn=True, method=True)
+def nanmean(
+    input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: DType | None = None
+) -> Tensor:
+    """The :func:`mean` of the elements that are not NaN.
+
+    >>> tn.nanmean(tn.tensor([1.0, tn.nan, 3.0]))
+    tensor(2.)
+    """
+    x, (axes, _) = input.to(dtype=dtype), reduced_axes(input, dim)
+    check_floats("nanmean", x.array)
+    count = dispatch.reduce("sum", axes, x.array, formula="a == a", keepdims=keepdim)
+    return totalled_as(None, lambda x: nansum(x, dim, keepdim) / wrap(count), x)

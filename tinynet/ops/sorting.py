@@ -8,6 +8,20 @@ from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.reductions import Selection, selected
 
 
+def sorted_positions(
+    x: Tensor, dim: int, descending: bool = False, count: int | None = None
+) -> Tensor:
+    """`dispatch.sort`, where a 0-d tensor counts as a line of one."""
+    if x.array.ndim:
+        return wrap(dispatch.sort(x.array, dim, descending, count))
+    return wrap(dispatch.sort(x.array[None], dim)[0, ...])
+
+
+def line_length(x: Tensor, dim: int) -> int:
+    shape = x.array.shape or (1,)
+    return shape[checked_axis(dim, len(shape))]
+
+
 @op(tn=True, method=True)
 def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = True) -> Tensor:
     """The indices that sort `input` along `dim`. Equal values always keep their order.
@@ -16,7 +30,7 @@ def argsort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool
     >>> tn.argsort(m[0])
     tensor([0, 2, 1])
     """
-    return like_operands(wrap(dispatch.sort(input.array, dim, descending)), [input])
+    return like_operands(sorted_positions(input, dim, descending), [input])
 
 
 @op(tn=True, method=True)
@@ -27,8 +41,18 @@ def sort(input: Tensor, dim: int = -1, descending: bool = False, stable: bool = 
     >>> tn.sort(m[0], descending=True).values
     tensor([5., 3., 1.])
     """
-    found = selected(input, dim, wrap(dispatch.sort(input.array, dim, descending)), keepdim=True)
+    found = selected(input, dim, sorted_positions(input, dim, descending), keepdim=True)
     return Selection(*(like_operands(part, [input]) for part in found))
+
+
+@op(tn=True, method=True)
+def msort(input: Tensor) -> Tensor:
+    """The values in order along the first axis.
+
+    >>> tn.msort(tn.tensor([[4, 2], [1, 5]])).tolist()
+    [[1, 2], [4, 5]]
+    """
+    return sort(input, 0).values
 
 
 @op(tn=True, method=True)
@@ -44,7 +68,7 @@ def topk(
     >>> values, indices
     (tensor([5., 3.]), tensor([1, 2]))
     """
-    length = input.array.shape[checked_axis(dim, input.array.ndim)]
+    length = line_length(input, dim)
     if not 0 <= k <= length:
         raise ValueError(f"k must be from 0 to {length}, but got {k}")
-    return selected(input, dim, wrap(dispatch.sort(input.array, dim, largest, k)), keepdim=True)
+    return selected(input, dim, sorted_positions(input, dim, largest, k), keepdim=True)

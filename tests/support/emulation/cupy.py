@@ -7,8 +7,8 @@ and it has CuPy's traps: indices wrap, and a repeated index need not keep its la
 
 import ctypes
 import hashlib
+import importlib
 import inspect
-import math
 import operator
 import os
 import subprocess
@@ -172,6 +172,11 @@ class ndarray:
 
     def squeeze(self, axis=None):
         return ndarray(self._values.squeeze(axis), self._device)
+
+    def diagonal(self, offset=0, axis1=0, axis2=1):
+        view = self._values.diagonal(offset, axis1, axis2)
+        view.setflags(write=self._values.flags.writeable)  # CuPy's can be written to
+        return ndarray(view, self._device)
 
     def ravel(self):
         return self.reshape(-1)
@@ -373,10 +378,16 @@ def ix_(*args):
 
 
 def _special(name):
-    return lambda x: _computed(np.vectorize(getattr(math, name), [x.dtype]), x)
+    return lambda x: _computed(getattr(importlib.import_module("scipy.special"), name), x)
 
 
-special = SimpleNamespace(erf=_special("erf"), erfc=_special("erfc"))  # cupyx.scipy.special
+def _as_strided(x, shape=None, strides=None):
+    return ndarray(np.lib.stride_tricks.as_strided(x._values, shape, strides), x._device)
+
+
+SPECIAL = ("erf", "erfc", "erfinv", "gammaln", "ndtri")  # of cupyx.scipy.special
+special = SimpleNamespace(**{name: _special(name) for name in SPECIAL})
+lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=_as_strided))
 
 
 class Device:

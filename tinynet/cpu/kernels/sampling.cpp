@@ -1,7 +1,7 @@
 // Random numbers that are a function of a key and their position. dispatch/sampling.py has the
 // maths.
 #include "runtime.h"
-#include "vector_math.h"
+#include "trigonometry.h"
 
 namespace {
 

@@ -2,9 +2,10 @@
 // A program that needs one that is missing here runs on the portable kernel.
 #pragma once
 
+#include <numeric>
 #include <vector>
 
-#include "vector_math.h"
+#include "special_functions.h"
 
 // A tile of values. With a mask of 0 it is one vector, which stands for all of them.
 template <class T>
@@ -106,8 +107,10 @@ std::vector<ScalarFunction<T>> functions_of_bits() {
 }
 
 // As in NumPy, dividing by 0 gives 0.
+inline int64_t integer_fmod(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+
 inline int64_t integer_remainder(int64_t a, int64_t b) {
-  const int64_t rest = b == 0 || b == -1 ? 0 : a % b;
+  const int64_t rest = integer_fmod(a, b);
   return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
@@ -123,13 +126,22 @@ inline int64_t integer_power(uint64_t base, uint64_t exponent) {
   return result;
 }
 
+inline int64_t integer_gcd(int64_t a, int64_t b) {
+  return std::gcd(a < 0 ? -uint64_t(a) : uint64_t(a), b < 0 ? -uint64_t(b) : uint64_t(b));
+}
+
+// A shift by a negative count, or by the whole width, moves every bit out.
 template <class T, class V = Vec<T>>
 std::vector<ScalarFunction<T>> functions_of_integers() {
   return {
       {"abs", 1, [](V a) { return a < 0 ? V(-wrapping(a)) : a; }},
       {"remainder", 80, [](V a, V b) { return each_lane(integer_remainder, a, b); }},
       {"floor_divide", 80, [](V a, V b) { return each_lane(integer_quotient, a, b); }},
+      {"fmod", 80, [](V a, V b) { return each_lane(integer_fmod, a, b); }},
       {"pow", 80, [](V a, V b) { return each_lane(integer_power, a, b); }},
+      {"gcd", 400, [](V a, V b) { return each_lane(integer_gcd, a, b); }},
+      {"left_shift", 1, [](V a, V b) { return wrapping(b) < 64 ? V(wrapping(a) << (b & 63)) : 0; }},
+      {"right_shift", 1, [](V a, V b) { return a >> (wrapping(b) < 64 ? b : 63); }},
   };
 }
 
@@ -169,20 +181,42 @@ std::vector<ScalarFunction<T>> functions_of_floats() {
       {"div", 8, [](V a, V b) { return a / b; }},
       {"remainder", 24, [](V a, V b) { return float_remainder(a, b); }},
       {"floor_divide", 40, [](V a, V b) { return float_quotient(a, b); }},
+      {"fmod", 20, [](V a, V b) { return vector_fmod(a, b); }},
+      {"copysign", 1, [](V a, V b) { return vector_copysign(a, b); }},
+      {"hypot", 20, [](V a, V b) { return vector_hypot(a, b); }},
       {"pow", 80, [](V a, V b) { return vector_pow(a, b); }},
       {"round", 2, [](V a) { return vector_rint(a); }},
       {"floor", 2, [](V a) { return vector_floor(a); }},
+      {"ceil", 2, [](V a) { return -vector_floor(-a); }},
+      {"trunc", 3, [](V a) { return vector_trunc(a); }},
       {"sqrt", 12, [](V a) { return vector_sqrt(a); }},
       {"exp", 10, [](V a) { return vector_exp(a); }},
+      {"exp2", 12, [](V a) { return vector_exp2(a); }},
       {"expm1", 12, [](V a) { return vector_expm1(a); }},
       {"log", 16, [](V a) { return vector_log(a); }},
+      {"log2", 16, [](V a) { return Logarithm<V>(a).binary(); }},
+      {"log10", 16, [](V a) { return Logarithm<V>(a).decimal(); }},
       {"log1p", 24, [](V a) { return vector_log1p(a); }},
       {"sin", 16, [](V a) { return vector_sine<0>(a); }},
       {"cos", 16, [](V a) { return vector_sine<1>(a); }},
+      {"tan", 20, [](V a) { return vector_tan(a); }},
+      {"asin", 32, [](V a) { return vector_atan2(a, other_leg(a)); }},
+      {"acos", 32, [](V a) { return vector_atan2(other_leg(a), a); }},
+      {"atan", 20, [](V a) { return vector_atan2(a, splat<T>(1)); }},
+      {"atan2", 20, [](V a, V b) { return vector_atan2(a, b); }},
+      {"sinh", 20, [](V a) { return vector_sinh(a); }},
+      {"cosh", 16, [](V a) { return vector_cosh(a); }},
       {"tanh", 20, [](V a) { return vector_tanh(a); }},
+      {"asinh", 50, [](V a) { return vector_asinh(a); }},
+      {"acosh", 40, [](V a) { return vector_acosh(a); }},
+      {"atanh", 36, [](V a) { return vector_atanh(a); }},
       {"sigmoid", 16, [](V a) { return vector_sigmoid(a); }},
       {"erf", 36, [](V a) { return vector_erf(a); }},
       {"erfc", 30, [](V a) { return vector_erfc(a); }},
+      {"erfinv", 30, [](V a) { return inverse_error(a, 1 - vector_abs(a)); }},
+      {"ndtri", 30, [](V a) { return vector_ndtri(a); }},
+      {"lgamma", 60, [](V a) { return vector_lgamma(a); }},
+      {"polygamma", 150, [](V n, V a) { return vector_polygamma(n, a); }},
       {"leak", 1, [](V a, V b, V slope) { return a > 0 ? b : b * slope; }},
       {"gelu", 24, [](V a) { return a * Normal<V>(a).cdf; }},
       {"gelu_slope", 24, [](V a) { return gelu_slope(a); }},

@@ -1,29 +1,38 @@
-// Running sums and products along the middle axis of a dense x[outer][length][inner].
+// Running totals and extremes along the middle axis of a dense x[outer][length][inner].
+#include <string_view>
+
 #include "conversions.h"
 #include "runtime.h"
 
 namespace {
 
-// Floats run in double. Integers are unsigned, so that they wrap around.
-template <class T, class Total>
-void scan_lines(const T* x, T* y, Index outer, Index length, Index inner, bool reverse, Total start,
-                auto join) {
+struct ScanLines {
+  Index outer, length, inner;
+  bool reverse;
+};
+
+// advance(total, at, i) takes in a line's ith element, at that offset, and returns the result
+// there.
+template <class Result, class Total>
+void scan_lines(ScanLines lines, Result* y, Total start, auto advance) {
   constexpr Index kStripWidth = 256, kInterleaved = 4;
-  const Index first = reverse ? (length - 1) * inner : 0, step = reverse ? -inner : inner;
+  const Index outer = lines.outer, length = lines.length, inner = lines.inner;
+  const Index first = lines.reverse ? (length - 1) * inner : 0;
+  const Index step = lines.reverse ? -inner : inner;
   if (inner == 1)  // several lines at once, so that no step waits for the one before
-    return parallel_runs(ceil_div(outer, kInterleaved), 6.0 * length, [&](Index begin, Index end) {
+    return parallel_runs(ceil_div(outer, kInterleaved), 6.0 * length, [=](Index begin, Index end) {
       for (Index line = begin * kInterleaved; line < end * kInterleaved; line += kInterleaved) {
         Total totals[kInterleaved] = {start, start, start, start};
-        const Index lines = std::min(kInterleaved, outer - line);
+        const Index count = std::min(kInterleaved, outer - line);
         for (Index i = 0, at = line * length + first; i < length; ++i, at += step)
           UNROLL for (Index j = 0; j < kInterleaved; ++j) {
-            if (j < lines) y[at + j * length] = totals[j] = join(totals[j], x[at + j * length]);
+            if (j < count) y[at + j * length] = advance(totals[j], at + j * length, i);
           }
       }
     });
   const Index strips = ceil_div(inner, kStripWidth);
   const double cycles = length * (4 + 0.3 * std::min(inner, kStripWidth));
-  parallel_runs(outer * strips, cycles, [&](Index begin, Index end) {
+  parallel_runs(outer * strips, cycles, [=](Index begin, Index end) {
     for (Index task = begin; task < end; ++task) {
       const Index column = task % strips * kStripWidth;
       const Index width = std::min(kStripWidth, inner - column);
@@ -31,23 +40,54 @@ void scan_lines(const T* x, T* y, Index outer, Index length, Index inner, bool r
       std::fill_n(totals, width, start);
       Index at = task / strips * length * inner + column + first;
       for (Index i = 0; i < length; ++i, at += step) VECTORIZE for (Index j = 0; j < width; ++j) {
-          y[at + j] = totals[j] = join(totals[j], x[at + j]);
+          y[at + j] = advance(totals[j], at + j, i);
         }
     }
   });
 }
 
-void scan(const Array& x, Index length, Index inner, bool multiply, bool reverse, const Array& y) {
-  const Unlocked unlocked(x.size);
-  auto run = [&]<class T, class Total>(T, Total) {
-    auto with = [&](Total start, auto join) {
-      scan_lines(read<T>(x), write<T>(y), x.size / (length * inner), length, inner, reverse, start,
-                 join);
-    };
-    multiply ? with(1, std::multiplies<Total>()) : with(0, std::plus<Total>());
+template <class T>
+void scan_positions(ScanLines lines, const T* x, bool largest, Index* y) {
+  struct Best {
+    T value;
+    Index position;
   };
-  if (x.type == Type::kInt64) return run(uint64_t(), uint64_t());
-  x.type == Type::kFloat ? run(float(), double()) : run(double(), double());
+  scan_lines(lines, y, Best{}, [=](Best& best, Index at, Index i) INLINE_LAMBDA {
+    const T value = x[at];
+    if (i == 0 || value != value || (largest ? value >= best.value : value <= best.value))
+      best = {value, i};
+    return best.position;
+  });
+}
+
+// Floats run in double. Integers are unsigned, so that they wrap around.
+template <class T, class Total>
+void scan_totals(ScanLines lines, const T* x, const T* factors, bool multiply, T* y) {
+  if (multiply)
+    return scan_lines(lines, y, Total(1),
+                      [=](Total& total, Index at, Index) { return total *= x[at]; });
+  if constexpr (std::is_floating_point_v<T>) {
+    auto advance = [=](Total& total, Index at, Index i) {
+      return total = i ? total * factors[at] + x[at] : x[at];
+    };
+    if (factors) return scan_lines(lines, y, Total(0), advance);
+  }
+  scan_lines(lines, y, Total(0), [=](Total& total, Index at, Index) { return total += x[at]; });
+}
+
+void scan(const char* name, const Array& x, const Array& factors, Index length, Index inner,
+          bool reverse, const Array& y) {
+  const Unlocked unlocked(x.size);
+  const std::string_view kind = name;
+  const ScanLines lines{x.size / (length * inner), length, inner, reverse};
+  auto run = [&]<class T, class Term, class Total>(T, Term, Total) {
+    if (kind.starts_with("arg"))
+      return scan_positions(lines, read<T>(x), kind == "argmax", write<Index>(y));
+    scan_totals<Term, Total>(lines, read<Term>(x), factors ? read<Term>(factors) : nullptr,
+                             kind == "prod", write<Term>(y));
+  };
+  if (x.type == Type::kInt64) return run(int64_t(), uint64_t(), uint64_t());
+  x.type == Type::kFloat ? run(float(), float(), double()) : run(double(), double(), double());
 }
 
 }  // namespace

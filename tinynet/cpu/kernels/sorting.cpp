@@ -1,4 +1,4 @@
-// The positions of the smallest or largest elements of each dense row, in order. It is stable.
+// A stable sort of dense rows, or just its first few positions; and binary search in sorted rows.
 #include <bit>
 #include <numeric>
 
@@ -97,6 +97,39 @@ void sort(const Array& x, Index length, bool descending, Index count, const Arra
   x.type == Type::kFloat ? run(float()) : run(double());
 }
 
+// For each value, how many of its row of `sorted` are below it, or with `right`, not above it.
+template <class T>
+void search_rows(const T* sorted, Index rows, Index length, const T* values, Index count,
+                 bool right, Index* out) {
+  using Key = decltype(sort_key(T()));
+  const double cycles = 4.0 * std::bit_width(size_t(length));
+  const Index each = count / rows;
+  parallel_runs(count, cycles, [=](Index begin, Index end) {
+    for (Index i = begin, row = begin / each; i < end; ++i) {
+      if (i == (row + 1) * each) ++row;
+      const T *start = sorted + row * length, *low = start;
+      const Key key = sort_key(values[i]);
+      auto is_before = [=](T item) { return right ? sort_key(item) <= key : sort_key(item) < key; };
+      for (Index left = length; left > 1; left -= left / 2)  // no branch that could be mispredicted
+        low += is_before(low[left / 2 - 1]) * (left / 2);
+      out[i] = low - start + is_before(*low);
+    }
+  });
+}
+
+void search(const Array& sorted, Index length, const Array& values, bool right, const Array& out) {
+  const Unlocked unlocked(values.size);
+  auto run = [&]<class T>(T) {
+    search_rows(read<T>(sorted), sorted.size / length, length, read<T>(values), values.size, right,
+                write<Index>(out));
+  };
+  if (sorted.type == Type::kInt64) return run(int64_t());
+  sorted.type == Type::kFloat ? run(float()) : run(double());
+}
+
 }  // namespace
 
-void define_sorting(nb::module_& module) { define(module, "sort", sort); }
+void define_sorting(nb::module_& module) {
+  define(module, "sort", sort);
+  define(module, "search", search);
+}

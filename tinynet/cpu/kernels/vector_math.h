@@ -162,6 +162,14 @@ INLINE V vector_exp(V x) {
   return exp_from<V, Element<V>>(x, Format<V>::kIsSingle ? -104 : -746);
 }
 
+template <class V, class T = Element<V>>
+INLINE V vector_exp2(V x) {
+  constexpr T kBeyond = 1.5 * Format<V>::kBias;  // where it has overflowed, or vanished
+  const V bounded = vector_abs(x) > kBeyond ? vector_copysign(splat(kBeyond), x) : x;
+  const V n = vector_rint(bounded);
+  return times_power_of_two(Exponential<V>((bounded - n) * std::numbers::ln2_v<T>).value(), n);
+}
+
 // exp, but 0 in place of subnormal results, which slow down whatever multiplies by them.
 template <class V>
 INLINE V exp_or_zero(V x) {
@@ -191,21 +199,41 @@ INLINE V vector_tanh(V x) {
 
 // x = 2^n (1 + f), with 1 + f within a factor of sqrt(2) of 1; log(1 + f) = 2 atanh(f / (2 + f)).
 template <class V, class F = Format<V>, class T = Element<V>>
+struct Logarithm {
+  V x, n, f, correction;  // log(1 + f) = f - correction
+
+  INLINE explicit Logarithm(V x) : x(x) {
+    using Words = typename F::Words;
+    static constexpr auto kTerms =
+        series<(F::kIsSingle ? 4 : 10)>([](int i) { return 2.0 / (2 * i + 3); });
+    const auto is_subnormal = x < std::numeric_limits<T>::min();
+    const Words least = (Words)splat<T>(std::numbers::sqrt2 / 2);
+    const Words bits = (Words)(is_subnormal ? x * F::kAllWhole : x) + ((Words)splat<T>(1) - least);
+    const V biased = (V)((bits >> F::kFractionBits) + (Words)splat(F::kRounder)) - F::kRounder;
+    n = biased - (is_subnormal ? splat<T>(F::kBias + F::kFractionBits) : splat<T>(F::kBias));
+    f = (V)((bits & (typename F::Word(F::kAllWhole) - 1)) + least) - 1;
+    const V s = f / (2 + f), square = s * s;
+    correction = s * (f - square * polynomial(square, kTerms));
+  }
+  INLINE V natural() const {
+    return if_finite(n * F::kLn2High + (f - (correction - n * F::kLn2Low)));
+  }
+  INLINE V binary() const { return if_finite(n + (f - correction) * std::numbers::log2e_v<T>); }
+  INLINE V decimal() const {
+    constexpr T kHigh = 0x1.344p-2, kLow = 0x1.3509f79fef312p-18;  // log10(2), in two parts
+    return if_finite(n * kHigh + ((f - correction) * std::numbers::log10e_v<T> + n * kLow));
+  }
+
+ private:
+  INLINE V if_finite(V result) const {
+    const V special = x == 0 ? splat(-F::kInfinity) : x < 0 ? splat(F::kNan) : x;
+    return x > 0 ? (x < F::kInfinity ? result : x) : special;
+  }
+};
+
+template <class V>
 INLINE V vector_log(V x) {
-  using Words = typename F::Words;
-  static constexpr auto kTerms =
-      series<(F::kIsSingle ? 4 : 10)>([](int i) { return 2.0 / (2 * i + 3); });
-  const auto is_subnormal = x < std::numeric_limits<T>::min();
-  const Words least = (Words)splat<T>(std::numbers::sqrt2 / 2);
-  const Words bits = (Words)(is_subnormal ? x * F::kAllWhole : x) + ((Words)splat<T>(1) - least);
-  const V biased = (V)((bits >> F::kFractionBits) + (Words)splat(F::kRounder)) - F::kRounder;
-  const V n = biased - (is_subnormal ? splat<T>(F::kBias + F::kFractionBits) : splat<T>(F::kBias));
-  const V f = (V)((bits & (typename F::Word(F::kAllWhole) - 1)) + least) - 1;
-  const V s = f / (2 + f), square = s * s;
-  const V correction = s * (f - square * polynomial(square, kTerms)) - n * F::kLn2Low;
-  const V result = n * F::kLn2High + (f - correction);
-  const V special = x == 0 ? splat(-F::kInfinity) : x < 0 ? splat(F::kNan) : x;
-  return x > 0 ? (x < F::kInfinity ? result : x) : special;
+  return Logarithm<V>(x).natural();
 }
 
 // The second term puts back what rounding 1 + x lost.
@@ -213,30 +241,6 @@ template <class V>
 INLINE V vector_log1p(V x) {
   const V sum = 1 + x, lost = (x - (sum - 1)) / sum;
   return vector_log(sum) + (lost == lost ? lost : 0);
-}
-
-// sin(x + QuarterTurns * pi / 2). Beyond kFar, only libm knows enough digits of pi.
-template <int QuarterTurns, class V, class F = Format<V>, class T = Element<V>>
-INLINE V vector_sine(V x) {
-  constexpr T kFar = F::kIsSingle ? 8192 : 1e6;
-  // pi / 2, in parts whose multiples are exact up to kFar.
-  constexpr std::array<double, 4> kQuarter =
-      F::kIsSingle ? std::array{0x1.92p0, 0x1.fb4p-12, 0x1.444p-24, 0x1.68c234c4c6629p-39}
-                   : std::array{0x1.921fb544p0, 0x1.0b4611a6p-34, 0x1.3198a2e037073p-69, 0.0};
-  constexpr size_t kCount = F::kIsSingle ? 4 : 8;
-  static constexpr auto kSine = series<kCount>([](int i) { return -1 / factorial(2 * i + 3); });
-  static constexpr auto kCosine =
-      series<kCount + 1>([](int i) { return -1 / factorial(2 * i + 2); });
-  const V shifted = x * T(2 * std::numbers::inv_pi) + F::kRounder, n = shifted - F::kRounder;
-  V r = x;
-  UNROLL for (double part : kQuarter) r -= n * T(part);
-  const V square = r * r, sine = r + r * square * polynomial(-square, kSine);
-  const V cosine = 1 + square * polynomial(-square, kCosine);
-  const auto quadrant = (typename F::Words)shifted + QuarterTurns;
-  const V size = (quadrant & 1) != 0 ? cosine : sine, near = (quadrant & 2) != 0 ? -size : size;
-  if (!any_lane(vector_abs(x) > kFar)) return near;
-  const V far = each_lane([](T x) { return QuarterTurns ? std::cos(x) : std::sin(x); }, x);
-  return vector_abs(x) > kFar ? far : near;
 }
 
 INLINE Vec<double> vector_pow(Vec<double> a, Vec<double> b) {
