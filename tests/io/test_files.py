@@ -125,9 +125,6 @@ def test_pytorch_reads_ours_and_we_read_theirs(path):
     theirs.save_file({"w": torch.ones(2).to(torch.float8_e4m3fn)}, path)
     with pytest.raises(ValueError, match="'w'.*F8_E4M3"):
         tn.load(path)
-    torch.save(state, path)
-    with pytest.raises(ValueError, match="pickle.*safetensors.torch.save_file"):
-        tn.load(path)
 
 
 WRITER = """
@@ -200,7 +197,7 @@ def test_bad_paths(path):
     with pytest.raises(FileNotFoundError, match=path.name):
         tn.load(path)
     with pytest.raises(TypeError, match="map_location"):
-        tn.load(VERSION_1, {"cuda:0": "cpu"})
+        tn.load(VERSION_1, 1.5)
 
 
 def test_a_file_cut_anywhere_is_refused(path):
@@ -219,6 +216,7 @@ def test_a_file_cut_anywhere_is_refused(path):
         (b'{"meta":{}, "weight_map": {}}', "index of a sharded model"),
         (b"\x89HDF\r\n\x1a\n" + bytes(9), "HDF5"),
         (b"PK\x03\x04" + bytes(26) + b"config.json", "zip archive. Unpack"),
+        (b"sys_info\n".ljust(257) + b"ustar", "tar archive"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
     ],
 )

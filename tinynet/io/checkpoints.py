@@ -3,25 +3,22 @@
 docs/shipping.rst specifies the format. Every later release must read what this one writes.
 """
 
-import io
 import math
-import os
 from collections import Counter, defaultdict, deque
 from collections.abc import Mapping
 from typing import IO, Any
 
 import numpy as np
 
-from tinynet.core import devices
-from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import Array, checked_dtype
 from tinynet.core.tensor import Tensor
 from tinynet.io import tensor_files
-from tinynet.io.paths import Path, checked_path, write_atomically
-from tinynet.ops.importing import as_tensor
+from tinynet.io.paths import Path, file_or_path, write_atomically
+from tinynet.io.placing import MapLocation, Placer, placer
 
 VERSION = 1
 MAX_DEPTH = 64
+_LEGACY_MAGIC = bytes.fromhex("6cfc9c46f9206aa85019")  # in the first pickle of an old .pt file
 _FACTORIES = {kind.__name__: kind for kind in (dict, float, int, list, set)}  # of a defaultdict
 
 
@@ -38,7 +35,7 @@ def save(state: Any, path: Path | IO[bytes]) -> None:
     """
     import json
 
-    target = _file_or_path("save", path, "write")
+    target = file_or_path("save", path, "write")
     arrays: dict[str, Array] = {}
     outline = {"version": VERSION, "state": _encoded(state, (), arrays)}
     # Hugging Face's loaders refuse metadata that does not name a framework they know.
@@ -50,14 +47,6 @@ def save(state: Any, path: Path | IO[bytes]) -> None:
         for piece in pieces:
             target.write(piece)
         target.flush()
-
-
-def _file_or_path(caller: str, given: Any, method: str) -> Any:
-    if isinstance(given, os.PathLike) or not hasattr(given, method):
-        return checked_path(caller, given)
-    if isinstance(given, io.TextIOBase):
-        raise TypeError(f"{caller}: expected a file opened in binary mode, but got one for text")
-    return given
 
 
 def _encoded(value: Any, keys: tuple[Any, ...], arrays: dict[str, Array]) -> Any:
@@ -117,13 +106,24 @@ def _stored(values: Array, keys: tuple[Any, ...], arrays: dict[str, Array]) -> s
 
 
 def load(
-    path: Path | IO[bytes], map_location: DeviceLike = None, *, weights_only: bool = True
+    path: Path | IO[bytes],
+    map_location: MapLocation = None,
+    *,
+    weights_only: bool = True,
+    mmap: bool | None = None,
+    encoding: str = "latin1",
 ) -> Any:
-    """Read what :func:`save` wrote, or any safetensors file as a dict of tensors.
+    """Read what :func:`save` or ``torch.save`` wrote, or any safetensors file as a dict of tensors.
 
-    Tensors arrive on the device `map_location`, or else on the default one, and bfloat16 becomes
-    float32. A file never runs code, so PyTorch's `weights_only` is accepted and has no effect.
-    `path` may also be a file object, which is read from where it stands to its end.
+    A file never runs code, whatever `weights_only` says, so a whole pickled model is refused.
+    bfloat16 becomes float32. `mmap` has no effect.
+
+    Args:
+        path: A path, or a file object, which is read from where it stands to its end.
+        map_location: The device for the tensors, if not the default one; or a dict from the
+            devices that they were saved on to others; or a function ``(tensor, saved_on)`` that
+            returns the tensor moved. safetensors files count as saved on "cpu".
+        encoding: That of the strings in a file from Python 2.
 
     >>> tn.save({"scale": tn.ones(2), "betas": (0.9, 0.99)}, "run.safetensors")
     >>> tn.load("run.safetensors", map_location="cpu")
@@ -132,23 +132,29 @@ def load(
     import shutil
     import tempfile
 
-    source = _file_or_path("load", path, "read")
-    if not isinstance(map_location, DeviceLike):
-        raise TypeError(f"load: map_location must be a device, but got {map_location!r}")
-    place = devices.resolve(map_location)
+    source = file_or_path("load", path, "read")
+    place = placer(map_location)
     if isinstance(source, str):
-        return _read(source, source, place)
+        return _read(source, source, place, encoding)
     with tempfile.NamedTemporaryFile() as copy:  # safetensors opens only paths
         shutil.copyfileobj(source, copy)
         copy.flush()
-        return _read(copy.name, f"the {type(source).__name__}, from where it stood,", place)
+        label = f"the {type(source).__name__}, from where it stood,"
+        return _read(copy.name, label, place, encoding)
 
 
-def _read(path: str, label: str, place: DeviceLike) -> Any:
+def _read(path: str, label: str, place: Placer, encoding: str) -> Any:
+    with open(path, "rb") as file:
+        start = file.read(512)
+    is_zip = start.startswith(b"PK\x03\x04") and start[4:9] != b"\0\0\0\0{"
+    if (is_zip and b"data.pkl" in start) or _LEGACY_MAGIC in start[:24]:
+        from tinynet.io import pytorch_reader
+
+        return pytorch_reader.read(path, label, place, encoding)
     arrays, metadata = tensor_files.read(path, label)
     outline = _outline(label, metadata.get("tinynet"))
     if outline is None:
-        return {name: as_tensor(array, device=place) for name, array in arrays.items()}
+        return {name: place(array, "cpu") for name, array in arrays.items()}
     try:
         state = _decoded(outline["state"], arrays, place, 0)
         if arrays:
@@ -187,7 +193,7 @@ def _outline(path: str, text: str | None) -> Any:
     return outline
 
 
-def _decoded(node: Any, arrays: dict[str, Array], place: DeviceLike, depth: int) -> Any:
+def _decoded(node: Any, arrays: dict[str, Array], place: Placer, depth: int) -> Any:
     """The inverse of `_encoded`. It takes what it uses out of `arrays`."""
     if depth > MAX_DEPTH:
         raise ValueError(f"it nests more than {MAX_DEPTH} deep")
@@ -219,7 +225,7 @@ def _decoded(node: Any, arrays: dict[str, Array], place: DeviceLike, depth: int)
         case {"float": "inf" | "-inf" | "nan" as text}:
             return float(text)
         case {"tensor": str(name)} if name in arrays:
-            return as_tensor(arrays.pop(name), device=place)
+            return place(arrays.pop(name), "cpu")
         case {"array": str(name)} if name in arrays:
             return arrays.pop(name)
         case {"scalar": str(name)} if name in arrays:

@@ -43,14 +43,19 @@ def pieces(arrays: dict[str, Array], metadata: dict[str, str]) -> Iterator[bytes
         )
     yield len(text).to_bytes(8, "little") + text
     for name in names:
-        runs: Any = np.nditer(
-            devices.transfer(arrays[name], devices.CPU),
-            ["external_loop", "buffered", "zerosize_ok"],
-            op_dtypes=[_TYPES[header[name]["dtype"]]],
-            order="C",
-            buffersize=_PIECE,
-        )
-        yield from (run.tobytes() for run in runs)
+        yield from runs(arrays[name])
+
+
+def runs(array: Array) -> Iterator[bytes]:
+    """The elements in row-major order and little-endian, a little at a time."""
+    parts: Any = np.nditer(
+        devices.transfer(array, devices.CPU),
+        ["external_loop", "buffered", "zerosize_ok"],
+        op_dtypes=[array.dtype.newbyteorder("<")],
+        order="C",
+        buffersize=_PIECE,
+    )
+    return (part.tobytes() for part in parts)
 
 
 def read(path: str, label: str) -> tuple[dict[str, Array], dict[str, str]]:
@@ -94,16 +99,17 @@ def _diagnosis(start: bytes, error: Exception) -> str:
         return f"is cut short or damaged ({error}). Copy or download it again."
     is_zip = start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
     is_pickle = start.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"))
-    if is_pickle or (is_zip and b"data.pkl" in start):
+    if is_pickle:
+        return "is a pickle that torch.save did not write. If you trust it, use pickle.load."
+    if start[257:262] == b"ustar":
         return (
-            "is a pickle, as torch.save writes. A pickle can run code, so it is never read. "
-            "Convert it with PyTorch: "
-            "safetensors.torch.save_file(torch.load(old, weights_only=True), new)."
+            "is a tar archive. Unpack it; or if it is in PyTorch's first format, from before "
+            "2017, load it there and save it again."
         )
     if start.startswith(b"\x93NUMPY") or (is_zip and b".npy" in start):
         return f"is a NumPy {'.npz' if is_zip else '.npy'} file. Read it with numpy.load."
     if is_zip:
-        return "is a zip archive. Unpack it, and load any safetensors file in it."
+        return "is a zip archive. Unpack it, and load any checkpoint in it."
     if start.lstrip().startswith(b"{"):
         return (
             "is JSON, not the weights. If it is the index of a sharded model, load each shard that "
@@ -113,4 +119,7 @@ def _diagnosis(start: bytes, error: Exception) -> str:
         return "is an HDF5 file, as Keras writes. Read it with h5py."
     if start.startswith(b"version https"):
         return "is a Git LFS pointer, not the weights. Fetch them with `git lfs pull`."
-    return f"is not a safetensors file: it starts with {start[:16]!r}. Check the path or download."
+    return (
+        f"is not a safetensors file or one of PyTorch's: it starts with {start[:16]!r}. "
+        "Check the path or download."
+    )
