@@ -69,8 +69,10 @@ from tinynet.core.dtypes import Array, DType
 from typing import Any
 e: Any
 from numpy import dtype as dtype
+from tinynet.ops.activations import celu as celu
 from tinynet.ops.activations import erf as erf
 from tinynet.ops.activations import relu as relu
+from tinynet.ops.activations import selu as selu
 from tinynet.ops.activations import sigmoid as sigmoid
 from tinynet.ops.activations import tanh as tanh
 from tinynet.ops.axes import atleast_1d as atleast_1d
@@ -201,6 +203,11 @@ from tinynet.ops.norms import std as std
 from tinynet.ops.norms import std_mean as std_mean
 from tinynet.ops.norms import var as var
 from tinynet.ops.norms import var_mean as var_mean
+from tinynet.ops.patches import channel_shuffle as channel_shuffle
+from tinynet.ops.patches import pixel_shuffle as pixel_shuffle
+from tinynet.ops.patches import pixel_unshuffle as pixel_unshuffle
+from tinynet.ops.piecewise import hardshrink as hardshrink
+from tinynet.ops.piecewise import threshold as threshold
 from tinynet.ops.pointwise import abs as _absolute
 absolute = _absolute
 from tinynet.ops.pointwise import abs as abs
@@ -325,6 +332,9 @@ from tinynet.ops.shape import transpose as transpose
 from tinynet.ops.shape import unbind as unbind
 from tinynet.ops.shape import unflatten as unflatten
 from tinynet.ops.shape import unsqueeze as unsqueeze
+from tinynet.ops.similarity import cosine_similarity as cosine_similarity
+from tinynet.ops.similarity import pairwise_distance as pairwise_distance
+from tinynet.ops.similarity import pdist as pdist
 from tinynet.ops.softmaxes import log_softmax as log_softmax
 from tinynet.ops.softmaxes import softmax as softmax
 from tinynet.ops.solving import cholesky as cholesky

@@ -170,7 +170,7 @@ def test_copy_is_independent_and_keeps_ties(duplicate):
         (lambda m: m.add_module("forward", nn.ReLU()), "taken"),
         (lambda m: m.dict.update(keys=nn.ReLU()), "taken"),
         (lambda m: m.list.extend([nn.PReLU(), nn.ReLU]), "expected a Module"),
-        (lambda m: m.list.insert(0, None), "expected a Module"),
+        (lambda m: m.body.insert(0, None), "expected a Module"),
         (lambda m: m.list[3], "no index 3"),
         (lambda m: nn.Sequential([nn.ReLU()]), "Unpack"),
         (lambda m: setattr(object.__new__(nn.Module), "child", m), "super"),
@@ -198,7 +198,7 @@ def test_repr_shows_the_tree_and_the_settings():
     assert repr(nn.Sequential(nn.Sequential(nn.Linear(2, 3)), nn.Tanh())).splitlines() == [
         "Sequential(",
         "  (0): Sequential(",
-        "    (0): Linear(in_features=2, out_features=3)",
+        "    (0): Linear(in_features=2, out_features=3, bias=True)",
         "  )",
         "  (1): Tanh()",
         ")",

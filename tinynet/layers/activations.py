@@ -1,11 +1,20 @@
-"""Activations and dropout as layers."""
+"""Activations as layers."""
 
 from tinynet import functional as F
 from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import DType
 from tinynet.core.tensor import Tensor
-from tinynet.layers.module import Module, Parameter
+from tinynet.layers.dropout import Dropout  # noqa: F401
+from tinynet.layers.module import Module
+from tinynet.layers.parameter import Parameter
 from tinynet.ops.creation import full
+
+__all__ = [
+    "CELU", "ELU", "GELU", "GLU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "LeakyReLU",
+    "LogSigmoid", "LogSoftmax", "Mish", "PReLU", "RReLU", "ReLU", "ReLU6", "SELU", "SiLU",
+    "Sigmoid", "Softmax", "Softmax2d", "Softmin", "Softplus", "Softshrink", "Softsign", "Tanh",
+    "Tanhshrink", "Threshold",
+]  # fmt: skip
 
 
 class ReLU(Module):
@@ -50,6 +59,8 @@ class PReLU(Module):
     tensor([-0.25,  0.  ,  2.  ])
     """
 
+    init = 0.25  # for layers that were pickled without it
+
     def __init__(
         self,
         num_parameters: int = 1,
@@ -58,8 +69,15 @@ class PReLU(Module):
         dtype: DType | None = None,
     ) -> None:
         super().__init__()
-        self.num_parameters = num_parameters
+        self.num_parameters, self.init = num_parameters, init
         self.weight = Parameter(full((num_parameters,), float(init), device=device, dtype=dtype))
+
+    def reset_parameters(self) -> None:
+        """Set the slopes back to `init`.
+
+        >>> nn.PReLU().reset_parameters()
+        """
+        self.weight.data.fill_(self.init)
 
     def forward(self, input: Tensor) -> Tensor:
         return F.prelu(input, self.weight)
@@ -185,36 +203,239 @@ class LogSoftmax(Module):
         return F.log_softmax(input, self.dim)
 
 
-class Dropout(Module):
-    """In training, zeroes each element with probability `p` and divides the rest by ``1 - p``.
+class Hardtanh(Module):
+    """``x``, kept between `min_val` and `max_val`. With `inplace` it overwrites its input.
 
-    In eval mode it does nothing. With `inplace` it overwrites its input.
-
-    >>> layer = nn.Dropout(0.5)
-    >>> sorted(set(layer(tn.ones(100)).tolist()))
-    [0.0, 2.0]
-    >>> layer.eval()(tn.ones(3))
-    tensor([1., 1., 1.])
+    >>> nn.Hardtanh()(tn.tensor([-3.0, 0.5, 2.0]))
+    tensor([-1. ,  0.5,  1. ])
     """
 
-    def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
+    def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
         super().__init__()
-        if not 0 <= p <= 1:
-            raise ValueError(f"Dropout: p must be between 0 and 1, but got {p}")
-        self.p, self.inplace = p, inplace
+        self.min_val, self.max_val, self.inplace = min_val, max_val, inplace
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.dropout(input, self.p, self.training, self.inplace)
+        return F.hardtanh(input, self.min_val, self.max_val, self.inplace)
 
 
-class Dropout2d(Dropout):
-    """In training, zeroes each whole channel of (N, C, H, W) with probability `p`.
+class ReLU6(Hardtanh):
+    """``min(max(x, 0), 6)``. With `inplace` it overwrites its input.
 
-    Like :class:`Dropout`, it divides the rest by ``1 - p``, and does nothing in eval mode.
+    >>> nn.ReLU6()(tn.tensor([-1.0, 2.0, 9.0]))
+    tensor([0., 2., 6.])
+    """
 
-    >>> nn.Dropout2d(0.5)(tn.ones(1, 4, 2, 2)).var((2, 3))  # each channel stays uniform
-    tensor([[0., 0., 0., 0.]])
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__(0.0, 6.0, inplace)
+
+
+class Hardsigmoid(Module):
+    """A ramp from 0 at -3 to 1 at 3. With `inplace` it overwrites its input.
+
+    >>> nn.Hardsigmoid()(tn.tensor([-4.0, 0.0, 4.0]))
+    tensor([0. , 0.5, 1. ])
+    """
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardsigmoid(input, self.inplace)
+
+
+class Hardswish(Module):
+    """``x * hardsigmoid(x)``. With `inplace` it overwrites its input.
+
+    >>> nn.Hardswish()(tn.tensor([-4.0, 1.5, 4.0]))
+    tensor([0.   , 1.125, 4.   ])
+    """
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardswish(input, self.inplace)
+
+
+class Hardshrink(Module):
+    """0 where ``abs(x) <= lambd``, and ``x`` elsewhere.
+
+    >>> nn.Hardshrink()(tn.tensor([-2.0, 0.3, 1.0]))
+    tensor([-2.,  0.,  1.])
+    """
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = lambd
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.hardshrink(input, self.lambd)
+
+
+class Softshrink(Module):
+    """``x``, moved towards 0 by `lambd`, but not past it.
+
+    >>> nn.Softshrink()(tn.tensor([-2.0, 0.3, 1.0]))
+    tensor([-1.5,  0. ,  0.5])
+    """
+
+    def __init__(self, lambd: float = 0.5) -> None:
+        super().__init__()
+        self.lambd = lambd
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softshrink(input, self.lambd)
+
+
+class Threshold(Module):
+    """`value` where ``x <= threshold``, and ``x`` elsewhere. With `inplace` it overwrites its
+    input.
+
+    >>> nn.Threshold(0.5, 9)(tn.tensor([-2.0, 0.3, 1.0]))
+    tensor([9., 9., 1.])
+    """
+
+    def __init__(self, threshold: float, value: float, inplace: bool = False) -> None:
+        super().__init__()
+        self.threshold, self.value, self.inplace = threshold, value, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.threshold(input, self.threshold, self.value, self.inplace)
+
+
+class RReLU(Module):
+    """:class:`LeakyReLU` with random slopes from `lower` to `upper`, or in eval mode their mean.
+
+    >>> nn.RReLU(0.1, 0.3).eval()(tn.tensor([-1.0, 2.0]))
+    tensor([-0.2,  2. ])
+    """
+
+    def __init__(self, lower: float = 1 / 8, upper: float = 1 / 3, inplace: bool = False) -> None:
+        super().__init__()
+        self.lower, self.upper, self.inplace = lower, upper, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.rrelu(input, self.lower, self.upper, self.training, self.inplace)
+
+
+class SELU(Module):
+    """``1.0507 * elu(x, alpha=1.6733)``. With `inplace` it overwrites its input.
+
+    >>> nn.SELU()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-1.1113,  0.    ,  2.1014])
+    """
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.selu(input, self.inplace)
+
+
+class CELU(Module):
+    """``x`` where it is positive, and ``alpha * (exp(x / alpha) - 1)`` elsewhere.
+
+    With `inplace` it overwrites its input.
+
+    >>> nn.CELU(0.5)(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.4323,  0.    ,  2.    ])
+    """
+
+    def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        super().__init__()
+        self.alpha, self.inplace = alpha, inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.celu(input, self.alpha, self.inplace)
+
+
+class Mish(Module):
+    """``x * tanh(softplus(x))``. With `inplace` it overwrites its input.
+
+    >>> nn.Mish()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.3034,  0.    ,  1.944 ])
+    """
+
+    def __init__(self, inplace: bool = False) -> None:
+        super().__init__()
+        self.inplace = inplace
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.mish(input, self.inplace)
+
+
+class LogSigmoid(Module):
+    """``log(sigmoid(x))``, without its underflow.
+
+    >>> nn.LogSigmoid()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-1.3133, -0.6931, -0.1269])
     """
 
     def forward(self, input: Tensor) -> Tensor:
-        return F.dropout2d(input, self.p, self.training, self.inplace)
+        return F.logsigmoid(input)
+
+
+class Softsign(Module):
+    """``x / (1 + abs(x))``, from -1 to 1.
+
+    >>> nn.Softsign()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.5   ,  0.    ,  0.6667])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softsign(input)
+
+
+class Tanhshrink(Module):
+    """``x - tanh(x)``.
+
+    >>> nn.Tanhshrink()(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.2384,  0.    ,  1.036 ])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.tanhshrink(input)
+
+
+class GLU(Module):
+    """The first half of axis `dim`, times the sigmoid of its second half.
+
+    >>> nn.GLU()(tn.tensor([4.0, 6.0, 0.0, 99.0]))
+    tensor([2., 6.])
+    """
+
+    def __init__(self, dim: int = -1) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.glu(input, self.dim)
+
+
+class Softmin(Module):
+    """:class:`Softmax` of ``-x``, so that the least value gets the largest share.
+
+    >>> nn.Softmin(dim=0)(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([0.7054, 0.2595, 0.0351])
+    """
+
+    def __init__(self, dim: int | None = None) -> None:
+        super().__init__()
+        self.dim = dim
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmin(input, self.dim)
+
+
+class Softmax2d(Module):
+    """:class:`Softmax` over the channels of each pixel of (N, C, H, W) or (C, H, W).
+
+    >>> nn.Softmax2d()(tn.ones(4, 1, 1)).flatten()
+    tensor([0.25, 0.25, 0.25, 0.25])
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        return F.softmax(input, -3)

@@ -1,4 +1,4 @@
-"""Linear layers and embeddings."""
+"""Linear layers."""
 
 import math
 
@@ -7,8 +7,11 @@ from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import DType, Shape
 from tinynet.core.tensor import Tensor
 from tinynet.layers import init
-from tinynet.layers.module import Module, Parameter
+from tinynet.layers.module import Module
+from tinynet.layers.parameter import Parameter
 from tinynet.ops.creation import empty
+
+__all__ = ["Bilinear", "Linear"]
 
 
 class Weighted(Module):
@@ -22,6 +25,9 @@ class Weighted(Module):
         self.bias = None if biases is None else Parameter(empty(biases, device=device, dtype=dtype))
         self.reset_parameters()
 
+    def _fan_in(self) -> int:
+        return math.prod(self.weight.shape[1:])
+
     def reset_parameters(self) -> None:
         """Draw the starting values again.
 
@@ -31,7 +37,7 @@ class Weighted(Module):
         >>> layer.weight.abs().max().item() <= 0.5  # 1 / sqrt(4)
         True
         """
-        fan_in = math.prod(self.weight.shape[1:])
+        fan_in = self._fan_in()
         bound = fan_in**-0.5 if fan_in else 0
         init.uniform_(self.weight, -bound, bound)
         if self.bias is not None:
@@ -59,51 +65,40 @@ class Linear(Weighted):
         self.in_features, self.out_features = in_features, out_features
         super().__init__((out_features, in_features), out_features if bias else None, device, dtype)
 
+    def extra_repr(self) -> str:
+        sizes = f"in_features={self.in_features}, out_features={self.out_features}"
+        return f"{sizes}, bias={self.bias is not None}"
+
     def forward(self, input: Tensor) -> Tensor:
         return F.linear(input, self.weight, self.bias)
 
 
-class Embedding(Module):
-    """``weight[input]``: a learned vector for each id, from (...) to (..., embedding_dim).
+class Bilinear(Weighted):
+    """``input1 @ weight[k] @ input2 + bias[k]`` for each output k, over the inputs' last axes.
 
-    The ids are integers from 0 to ``num_embeddings - 1``. `weight` has a row for each, and starts
-    standard normal. Row `padding_idx` starts at 0 and gets no gradient, so it stays there.
+    `weight` is (out_features, in1_features, in2_features). It and the bias start uniform in ``±1 /
+    sqrt(in1_features)``.
 
-    >>> table = nn.Embedding(10, 3, padding_idx=0)
-    >>> table(tn.tensor([[4, 9], [7, 0]])).shape
-    (2, 2, 3)
-    >>> table(tn.tensor([0])).tolist()
-    [[0.0, 0.0, 0.0]]
+    >>> nn.Bilinear(3, 4, 5)(tn.ones(8, 3), tn.ones(8, 4)).shape
+    (8, 5)
     """
 
     def __init__(
         self,
-        num_embeddings: int,
-        embedding_dim: int,
-        padding_idx: int | None = None,
-        *,
+        in1_features: int,
+        in2_features: int,
+        out_features: int,
+        bias: bool = True,
         device: DeviceLike = None,
         dtype: DType | None = None,
     ) -> None:
-        super().__init__()
-        if padding_idx is not None and not -num_embeddings <= padding_idx < num_embeddings:
-            raise IndexError(f"Embedding: no padding_idx {padding_idx} in {num_embeddings} rows")
-        self.num_embeddings, self.embedding_dim = num_embeddings, embedding_dim
-        self.padding_idx = padding_idx
-        self.weight = Parameter(empty(num_embeddings, embedding_dim, device=device, dtype=dtype))
-        self.reset_parameters()
+        self.in1_features, self.in2_features = in1_features, in2_features
+        self.out_features = out_features
+        shape = out_features, in1_features, in2_features
+        super().__init__(shape, out_features if bias else None, device, dtype)
 
-    def reset_parameters(self) -> None:
-        """Draw the vectors again, from the standard normal distribution.
+    def _fan_in(self) -> int:
+        return self.in1_features
 
-        >>> table = nn.Embedding(10, 2, padding_idx=0)
-        >>> table.reset_parameters()
-        >>> table.weight[0].tolist()
-        [0.0, 0.0]
-        """
-        init.normal_(self.weight)
-        if self.padding_idx is not None:
-            self.weight.data[self.padding_idx] = 0
-
-    def forward(self, input: Tensor) -> Tensor:
-        return F.embedding(input, self.weight, self.padding_idx)
+    def forward(self, input1: Tensor, input2: Tensor) -> Tensor:
+        return F.bilinear(input1, input2, self.weight, self.bias)

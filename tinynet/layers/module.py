@@ -1,50 +1,28 @@
-"""Module and Parameter."""
+"""Module. Its hooks, its saved state and its members by name have files of their own."""
 
 import inspect
-from collections import OrderedDict
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
-from tinynet.autograd.views import check_writable
 from tinynet.core import devices
 from tinynet.core.dtypes import float16, float32, float64
-from tinynet.core.graph import Handle
-from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor
+from tinynet.layers.hooks import Hooks
+from tinynet.layers.lookup import Lookup
+from tinynet.layers.parameter import Buffer, Parameter
+from tinynet.layers.state import State, joined
 from tinynet.ops.creation import empty
-from tinynet.ops.importing import as_tensor
 
 Model = TypeVar("Model", bound="Module")
 
-
-class Parameter(Tensor):
-    """A Tensor that a Module learns. It shares the memory of `data`.
-
-    Assign one to an attribute of a Module, and it is in ``parameters()`` and ``state_dict()``.
-
-    >>> nn.Parameter(tn.ones(2)).requires_grad
-    True
-    """
-
-    def __init__(self, data: Tensor | None = None, requires_grad: bool = True) -> None:
-        source = empty(0) if data is None else as_tensor(data)
-        source._reveal()
-        self.array, self._storage = source.array, source._storage
-        self.requires_grad_(requires_grad)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_grad": None}  # a copied model starts without gradients
-
-    def __repr__(self) -> str:
-        return f"Parameter containing:\n{super().__repr__()}"
+_RENAMED = {
+    "_buffers": "_persistent",
+    "_pre_hooks": "_forward_pre_hooks",
+    "_hooks": "_forward_hooks",
+}
 
 
-class IncompatibleKeys(NamedTuple):
-    missing_keys: list[str]
-    unexpected_keys: list[str]
-
-
-class Module:
+class Module(Hooks, Lookup, State):
     """A layer, or a model made of layers. Subclass it and write ``forward``.
 
     Parameters, buffers and child modules are ordinary attributes, found by their type, so call
@@ -61,55 +39,29 @@ class Module:
     [-2.0, 0.0, 4.0]
     """
 
-    _optional_state: tuple[str, ...] = ()  # buffers that this module's saved weights may lack
-
     def __init__(self) -> None:
         self.training = True
-        self._buffers: dict[str, bool] = {}  # whether each is saved
-        self._pre_hooks: dict[Handle, Callable[..., Any]] = {}
-        self._hooks: dict[Handle, Callable[..., Any]] = {}
+        self._persistent: dict[str, bool] = {}  # for each buffer, whether it is saved
+        self._forward_pre_hooks, self._forward_hooks, self._backward_hooks = {}, {}, {}
 
-    forward: Callable[..., Any]
+    def _no_forward(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError(f"{type(self).__name__} has no forward method")
+
+    forward: Callable[..., Any] = _no_forward
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not (self._pre_hooks or self._hooks):
-            return self.forward(*args, **kwargs)
-        for hook in list(self._pre_hooks.values()):
-            if (changed := hook(self, args)) is not None:
-                args = changed if isinstance(changed, tuple) else (changed,)
-        output = self.forward(*args, **kwargs)
-        for hook in list(self._hooks.values()):
-            if (changed := hook(self, args, output)) is not None:
-                output = changed
-        return output
+        if self._forward_pre_hooks or self._forward_hooks or self._backward_hooks:
+            return self._call_with_hooks(args, kwargs)
+        return self.forward(*args, **kwargs)
 
-    def register_forward_pre_hook(self, hook: Callable[..., Any]) -> Handle:
-        """Call ``hook(module, args)`` before each forward. Any result but None replaces `args`.
-
-        Returns a handle. Call its ``remove()``, or leave its ``with`` block, to drop the hook.
-
-        >>> layer = nn.Linear(3, 2)
-        >>> with layer.register_forward_pre_hook(lambda module, args: print(args[0].shape)):
-        ...     y = layer(tn.ones(5, 3))
-        (5, 3)
-        """
-        return Handle(self._pre_hooks, hook)
-
-    def register_forward_hook(self, hook: Callable[..., Any]) -> Handle:
-        """Call ``hook(module, args, output)`` after each forward. It may return a new output.
-
-        Returns a handle. Call its ``remove()``, or leave its ``with`` block, to drop the hook.
-
-        >>> layer = nn.Linear(3, 2)
-        >>> with layer.register_forward_hook(lambda module, args, output: print(output.shape)):
-        ...     y = layer(tn.ones(5, 3))
-        (5, 2)
-        """
-        return Handle(self._hooks, hook)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_persistent" not in state:  # it was pickled by an earlier release
+            state = {_RENAMED.get(name, name): value for name, value in state.items()}
+        vars(self).update({"_backward_hooks": {}} | state)
 
     def __setattr__(self, name: str, value: Any) -> None:
         members, owner = vars(self), type(self).__name__
-        if isinstance(value, Module | Parameter) and "_hooks" not in members:
+        if isinstance(value, Module | Parameter | Buffer) and "_persistent" not in members:
             raise AttributeError(f"{owner}: call super().__init__() before assigning {name!r}")
         if value is not None:
             if isinstance(members.get(name), Parameter) and not isinstance(value, Parameter):
@@ -117,17 +69,19 @@ class Module:
                     f"{owner}: {name!r} is a Parameter, but got {type(value).__name__}. "
                     "Wrap it in nn.Parameter, or assign to its .data."
                 )
-            if name in members.get("_buffers", ()) and not isinstance(value, Tensor):
+            if name in members.get("_persistent", ()) and not isinstance(value, Tensor):
                 raise TypeError(f"{owner}: {name!r} is a buffer, but got {type(value).__name__}")
         if isinstance(value, Module | Parameter) and members.get(name) is None:
             members.pop(name, None)  # a placeholder does not decide the order of state_dict
         super().__setattr__(name, value)
+        if isinstance(value, Buffer):
+            self._persistent[name] = value.persistent
 
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
-        self._buffers.pop(name, None)
+        self._persistent.pop(name, None)
 
-    def _register(self, name: str, value: Any, kind: type) -> None:
+    def _register(self, name: str, value: Any, kind: Any) -> None:
         owner, found = type(self).__name__, type(value).__name__
         if not isinstance(name, str) or not name or "." in name:
             raise ValueError(f"{owner}: a name must be a string without dots, but got {name!r}")
@@ -147,7 +101,7 @@ class Module:
         ['count']
         """
         self._register(name, tensor.detach() if isinstance(tensor, Parameter) else tensor, Tensor)
-        self._buffers[name] = persistent
+        self._persistent[name] = persistent
 
     def register_parameter(self, name: str, param: Parameter | None) -> None:
         """Add a parameter under a computed name, which has no dots.
@@ -169,12 +123,12 @@ class Module:
         """
         self._register(name, module, Module)
 
-    def _members(self, kind: type) -> list[tuple[str, Any]]:
+    def _members(self, kind: Any) -> list[tuple[str, Any]]:
         """This module's own parameters, buffers (for `Tensor`) or children."""
         members = [(name, value) for name, value in vars(self).items() if isinstance(value, kind)]
         if kind is Tensor:
             members = [(name, x) for name, x in members if not isinstance(x, Parameter)]
-            return [(name, x) for name, x in members if name in self._buffers]
+            return [(name, x) for name, x in members if name in self._persistent]
         return members
 
     def _walk(self, path: str, seen: set[int] | None) -> Iterator[tuple[str, "Module"]]:
@@ -185,16 +139,18 @@ class Module:
             seen.add(id(self))
         yield path, self
         for name, child in self._members(Module):
-            yield from child._walk(_joined(path, name), seen)
+            yield from child._walk(joined(path, name), seen)
 
-    def named_modules(self, *, prefix: str = "") -> Iterator[tuple[str, "Module"]]:
+    def named_modules(
+        self, *, prefix: str = "", remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, "Module"]]:
         """This module and all beneath it, each once, with their dotted names after `prefix`.
 
         >>> model = nn.Sequential(nn.ReLU(), nn.Sequential(nn.Tanh()))
         >>> [name for name, _ in model.named_modules()]
         ['', '0', '1', '1.0']
         """
-        return self._walk(prefix, set())
+        return self._walk(prefix, set() if remove_duplicate else None)
 
     def named_children(self) -> Iterator[tuple[str, "Module"]]:
         """The modules directly beneath this one, with their names.
@@ -205,32 +161,39 @@ class Module:
         """
         return _each_once(iter(self._members(Module)))
 
-    def _named(self, kind: type, prefix: str, recurse: bool) -> Iterator[tuple[str, Any]]:
-        modules = self._walk(prefix, set()) if recurse else [(prefix, self)]
-        return _each_once(
-            (_joined(path, name), member)
+    def _named(
+        self, kind: Any, prefix: str, recurse: bool, once: bool
+    ) -> Iterator[tuple[str, Any]]:
+        modules = self._walk(prefix, set() if once else None) if recurse else [(prefix, self)]
+        named = (
+            (joined(path, name), member)
             for path, module in modules
             for name, member in module._members(kind)
         )
+        return _each_once(named) if once else named
 
     def named_parameters(
-        self, prefix: str = "", recurse: bool = True
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
     ) -> Iterator[tuple[str, Parameter]]:
         """Each of :meth:`parameters`, with its dotted name after `prefix`.
+
+        Without `remove_duplicate`, a tied one comes under each of its names.
 
         >>> model = nn.Sequential(nn.Linear(3, 2), nn.BatchNorm1d(2))
         >>> [name for name, _ in model.named_parameters()]
         ['0.weight', '0.bias', '1.weight', '1.bias']
         """
-        return self._named(Parameter, prefix, recurse)
+        return self._named(Parameter, prefix, recurse, remove_duplicate)
 
-    def named_buffers(self, prefix: str = "", recurse: bool = True) -> Iterator[tuple[str, Tensor]]:
+    def named_buffers(
+        self, prefix: str = "", recurse: bool = True, remove_duplicate: bool = True
+    ) -> Iterator[tuple[str, Tensor]]:
         """Each of :meth:`buffers`, with its dotted name after `prefix`.
 
         >>> [name for name, _ in nn.BatchNorm1d(2).named_buffers("norm")]
         ['norm.running_mean', 'norm.running_var', 'norm.num_batches_tracked']
         """
-        return self._named(Tensor, prefix, recurse)
+        return self._named(Tensor, prefix, recurse, remove_duplicate)
 
     def modules(self) -> Iterator["Module"]:
         """This module and all beneath it, each once, parents first.
@@ -343,12 +306,20 @@ class Module:
         probe = empty(0, device="cpu").to(*args, **kwargs)
         if probe.dtype.kind != "f":
             raise TypeError(f"to: a Module converts only to a float type, but got {probe.dtype}")
+
+        def convert(x: Tensor) -> Tensor:
+            moved = x.to(*args, **kwargs)
+            return moved if x.dtype.kind == "f" else x.to(moved.device)
+
+        return self._apply(convert)
+
+    def _apply(self: Model, fn: Callable[[Tensor], Tensor]) -> Model:
         tensors = [*self.parameters(), *self.buffers()]
         tensors += [x.grad for x in tensors if x.grad is not None]
         # Convert them all before storing any, so that a failure leaves the module as it was.
-        converted = [x.detach().to(*args, **kwargs) for x in tensors]
+        converted = [fn(x.detach()) for x in tensors]
         for x, new in zip(tensors, converted, strict=True):
-            x.data = new if x.dtype.kind == "f" else x.to(new.device)
+            x.data = new
         return self
 
     def cpu(self: Model) -> Model:
@@ -367,78 +338,6 @@ class Module:
         ...     model = model.cuda()
         """
         return self.to(devices.device("cuda", device))
-
-    def _state(self) -> dict[str, Tensor]:
-        return {
-            _joined(path, name): tensor
-            for path, module in self._walk("", None)
-            for name, tensor in module._members(Parameter) + module._members(Tensor)
-            if module._buffers.get(name, True)
-        }
-
-    def state_dict(self) -> dict[str, Tensor]:
-        """Parameters and persistent buffers by dotted name. They share the module's memory.
-
-        >>> list(nn.Sequential(nn.BatchNorm1d(2)).state_dict())
-        ['0.weight', '0.bias', '0.running_mean', '0.running_var', '0.num_batches_tracked']
-        """
-        return OrderedDict((name, tensor.detach()) for name, tensor in self._state().items())
-
-    def load_state_dict(
-        self, state_dict: Mapping[str, Any], strict: bool = True
-    ) -> IncompatibleKeys:
-        """Copy values in by name. One ValueError lists every fault, and then nothing has changed.
-
-        Without `strict`, missing and unexpected keys are returned rather than raised. A tied weight
-        needs only one of its names, and a BatchNorm's statistics need no ``num_batches_tracked``.
-
-        >>> layer = nn.Linear(3, 2)
-        >>> layer.load_state_dict({"bias": tn.ones(2)}, strict=False)
-        IncompatibleKeys(missing_keys=['weight'], unexpected_keys=[])
-        >>> layer.bias.tolist()
-        [1.0, 1.0]
-        """
-        if not isinstance(state_dict, Mapping):
-            found = type(state_dict).__name__
-            raise TypeError(f"load_state_dict: expected a dict, but got {found}")
-        own, values, faults = self._state(), {}, []
-        missing = self._missing(own, state_dict)
-        unexpected = [name for name in state_dict if name not in own]
-        if strict:
-            faults += [f"{name!r} is missing" for name in missing]
-            faults += [f"{name!r} is unexpected" for name in unexpected]
-        for name, target in own.items():
-            if name not in state_dict:
-                continue
-            try:
-                check_writable(target.detach())
-                value = as_tensor(state_dict[name], target.dtype, target.device)
-            except (TypeError, ValueError) as error:
-                faults.append(f"{name!r} is not a tensor ({error})")
-                continue
-            except RuntimeError as error:
-                faults.append(f"{name!r} cannot be loaded ({error})")
-                continue
-            if value.shape == (1,) and not target.ndim:  # as older programs store a scalar
-                value = value[0]
-            values[name] = value.detach().clone()  # it may be another of this module's own tensors
-            if values[name].shape != target.shape:
-                faults.append(f"{name!r} has shape {values[name].shape}, not {target.shape}")
-        if faults:
-            heading = f"load_state_dict: the state does not fit this {type(self).__name__}:"
-            raise ValueError("\n  ".join([heading, *faults]))
-        with no_grad():
-            for name, value in values.items():
-                own[name].copy_(value)
-        return IncompatibleKeys(missing, unexpected)
-
-    def _missing(self, own: dict[str, Tensor], given: Mapping[str, Any]) -> list[str]:
-        filled = {id(own[name].array) for name in own if name in given}  # tied weights share one
-        optional = set()
-        for path, module in self._walk("", None):
-            if any(_joined(path, name) in given for name in module._buffers):
-                optional |= {_joined(path, name) for name in module._optional_state}
-        return [name for name in own if id(own[name].array) not in filled and name not in optional]
 
     def extra_repr(self) -> str:
         """The settings to print: by default, the constructor's arguments kept as attributes.
@@ -459,6 +358,15 @@ class Module:
         return f"{type(self).__name__}(\n  {body}\n)"
 
     # These come last, since their names hide the built-in types from here on.
+
+    def type(self: Model, dst_type: Any) -> Model:
+        """:meth:`to` a float type, named in any way that ``Tensor.type`` takes.
+
+        >>> nn.Linear(3, 2).type(tn.float64).weight.dtype
+        dtype('float64')
+        """
+        probe = empty(0, device="cpu").type(dst_type)
+        return self.to(probe.dtype) if probe.device.type == "cpu" else self.to(probe)
 
     def half(self: Model) -> Model:
         """Convert the float parameters and buffers to float16.
@@ -483,10 +391,6 @@ class Module:
         dtype('float64')
         """
         return self.to(float64)
-
-
-def _joined(path: str, name: str) -> str:
-    return f"{path}.{name}" if path else name
 
 
 def _each_once(named: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:

@@ -1,11 +1,25 @@
-"""Tools for a model's parameters as a whole."""
+"""Tools for a model's parameters: clipping their gradients, and computing them from others."""
 
 from collections.abc import Iterable
 
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor
-from tinynet.ops.copying import stack
+from tinynet.layers import parametrizations, parametrize
+from tinynet.layers import rnn_utils as rnn
+from tinynet.layers.weight_hooks import (
+    remove_spectral_norm,
+    remove_weight_norm,
+    spectral_norm,
+    weight_norm,
+)
+from tinynet.ops.copying import cat, stack
 from tinynet.ops.creation import zeros
+
+__all__ = [
+    "clip_grad_norm_", "clip_grad_value_", "parameters_to_vector", "parametrizations",
+    "parametrize", "remove_spectral_norm", "remove_weight_norm", "rnn", "spectral_norm",
+    "vector_to_parameters", "weight_norm",
+]  # fmt: skip
 
 _NORM_EPS = 1e-6  # keeps a norm of 0 from dividing by zero; the value is PyTorch's
 
@@ -47,6 +61,9 @@ def clip_grad_norm_(
     return total
 
 
+clip_grad_norm = clip_grad_norm_  # its name in early PyTorch
+
+
 def clip_grad_value_(
     parameters: Tensor | Iterable[Tensor], clip_value: float, foreach: bool | None = None
 ) -> None:
@@ -70,3 +87,30 @@ def clip_grad_value_(
 def _gradients(parameters: Tensor | Iterable[Tensor]) -> list[Tensor]:
     listed = [parameters] if isinstance(parameters, Tensor) else parameters
     return [p.grad for p in listed if p.grad is not None and p.numel()]
+
+
+def parameters_to_vector(parameters: Iterable[Tensor]) -> Tensor:
+    """All the values of `parameters` in one line.
+
+    >>> nn.utils.parameters_to_vector(nn.Linear(3, 2).parameters()).shape
+    (8,)
+    """
+    return cat([parameter.flatten() for parameter in parameters])
+
+
+def vector_to_parameters(vec: Tensor, parameters: Iterable[Tensor]) -> None:
+    """Give `parameters` the values in `vec`, which undoes :func:`parameters_to_vector`.
+
+    As in PyTorch, they then share its memory.
+
+    >>> layer = nn.Linear(1, 1)
+    >>> nn.utils.vector_to_parameters(tn.tensor([2.0, 3.0]), layer.parameters())
+    >>> layer.bias.item()
+    3.0
+    """
+    listed = list(parameters)
+    sizes = [parameter.numel() for parameter in listed]
+    if vec.shape != (sum(sizes),):
+        raise ValueError(f"vector_to_parameters: expected {sum(sizes)} values, but got {vec.shape}")
+    for parameter, values in zip(listed, vec.detach().split(sizes), strict=True):
+        parameter.data = values.reshape(parameter.shape)

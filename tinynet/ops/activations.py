@@ -1,4 +1,4 @@
-"""Activations and dropout."""
+"""Activations: the ReLUs, and the smooth ones."""
 
 import math
 
@@ -6,10 +6,8 @@ from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.core.checks import check_floats
+from tinynet.core.checks import check_floats, checked_axis
 from tinynet.core.dtypes import Array
-from tinynet.core.layout import inverse
-from tinynet.core.random import next_key
 from tinynet.core.tensor import Tensor
 from tinynet.ops.pointwise import floats, from_input, private, where
 
@@ -260,42 +258,104 @@ def softplus(input: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tenso
     return record("softplus", y, (input,), gradient, saved=(input,))
 
 
-@op(F=True, pointwise=True)
-def dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False) -> Tensor:
-    """In training, zero each element with probability `p` and divide the rest by 1 - p.
+@fused
+def _exponential_unit(x: Tensor, scale: Tensor, depth: Tensor, rate: Tensor) -> Tensor:
+    is_positive = x > 0
+    return where(is_positive, scale * x, depth * (where(is_positive, 0, x) * rate).expm1())
 
-    >>> sorted(set(F.dropout(tn.ones(100), 0.5).tolist()))
-    [0.0, 2.0]
+
+# These keep a mean of 0 and a variance of 1 from layer to layer (Klambauer et al., 2017).
+_SELU_SCALE = 1.0507009873554805
+SELU_DEPTH = _SELU_SCALE * 1.6732632423543772
+
+
+@op(tn=True, F=True, pointwise=True)
+def selu(input: Tensor, inplace: bool = False) -> Tensor:
+    """``1.0507 * elu(input, alpha=1.6733)``, which keeps a net's activations normalised.
+
+    >>> F.selu(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-1.1113,  0.    ,  2.1014])
     """
-    if not 0 <= p <= 1:
-        raise ValueError(f"p must be between 0 and 1, but got {p}")
-    strides = input.array.strides
-    if not training or p == 0:
-        return input
     if inplace:
-        return input._update(dropout, p)
-    # The mask is drawn in memory order, so a channels-last input needs no copy.
-    order = sorted(range(len(strides)), key=lambda axis: -strides[axis])
-    return _dropped(input, float(p), next_key(), order)
+        return input._update(selu)
+    return _exponential_unit(floats(input), _SELU_SCALE, SELU_DEPTH, 1.0)
+
+
+@op(tn=True, F=True, pointwise=True)
+def celu(input: Tensor, alpha: float = 1.0, inplace: bool = False) -> Tensor:
+    """`input` where it is positive, and ``alpha * (exp(input / alpha) - 1)`` elsewhere.
+
+    >>> F.celu(tn.tensor([-1.0, 0.0, 2.0]), 0.5)
+    tensor([-0.4323,  0.    ,  2.    ])
+    """
+    if alpha == 0:
+        raise ValueError("alpha must not be 0")
+    if inplace:
+        return input._update(celu, alpha)
+    return _exponential_unit(floats(input), 1.0, float(alpha), 1 / alpha)
+
+
+@fused
+def _mish(x: Tensor) -> Tensor:
+    """tanh(log(1 + e)) is n / (n + 2) for n = e * (e + 2). Beyond x = 20 that rounds to 1."""
+    e = where(x > 20, 20, x).exp()
+    n = e * (e + 2)
+    return x * (n / (n + 2))
+
+
+@op(F=True, pointwise=True)
+def mish(input: Tensor, inplace: bool = False) -> Tensor:
+    """``input * tanh(softplus(input))``.
+
+    >>> F.mish(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.3034,  0.    ,  1.944 ])
+    """
+    return input._update(mish) if inplace else _mish(floats(input))
+
+
+_logsigmoid = fused(lambda x: -log_one_plus_exp(-x))
+_softsign = fused(lambda x: x / (1 + x.abs()))
+_tanhshrink = fused(lambda x: x - tanh(x))
+_gated = fused(lambda values, gates: values * sigmoid(gates))
+
+
+@op(F=True, pointwise=True)
+def logsigmoid(input: Tensor) -> Tensor:
+    """``log(sigmoid(input))``, without its underflow.
+
+    >>> F.logsigmoid(tn.tensor([-200.0, 0.0]))
+    tensor([-200.    ,   -0.6931])
+    """
+    return _logsigmoid(floats(input))
+
+
+@op(F=True, pointwise=True)
+def softsign(input: Tensor) -> Tensor:
+    """``input / (1 + |input|)``.
+
+    >>> F.softsign(tn.tensor([-1.0, 0.0, 3.0]))
+    tensor([-0.5 ,  0.  ,  0.75])
+    """
+    return _softsign(floats(input))
+
+
+@op(F=True, pointwise=True)
+def tanhshrink(input: Tensor) -> Tensor:
+    """``input - tanh(input)``.
+
+    >>> F.tanhshrink(tn.tensor([-1.0, 0.0, 2.0]))
+    tensor([-0.2384,  0.    ,  1.036 ])
+    """
+    return _tanhshrink(floats(input))
 
 
 @op(F=True)
-def dropout2d(
-    input: Tensor, p: float = 0.5, training: bool = True, inplace: bool = False
-) -> Tensor:
-    """:func:`dropout` of whole channels of (N, C, H, W).
+def glu(input: Tensor, dim: int = -1) -> Tensor:
+    """The first half of axis `dim`, times the sigmoid of its second half.
 
-    >>> F.dropout2d(tn.ones(1, 4, 2, 2)).var((2, 3))  # a channel is kept or dropped whole
-    tensor([[0., 0., 0., 0.]])
+    >>> F.glu(tn.tensor([4.0, 6.0, 0.0, 99.0]))
+    tensor([2., 6.])
     """
-    if input.array.ndim != 4:
-        raise ValueError(f"expected an input (N, C, H, W), but got {input.shape}")
-    kept = dropout(input.new_ones(*input.shape[:2], 1, 1), p, training)
-    if not training or p == 0:
-        return input
-    return input.mul_(kept) if inplace else input * kept
-
-
-def _dropped(x: Tensor, p: float, key: int, order: list[int]) -> Tensor:
-    y = dispatch.dropout(x.array.transpose(order), p, key).transpose(inverse(order))
-    return record("dropout", y, (x,), lambda grad: _dropped(grad, p, key, order), saved=())
+    if input.array.shape[checked_axis(dim, input.ndim)] % 2:
+        raise ValueError(f"axis {dim} must have an even length, but the shape is {input.shape}")
+    return _gated(*input.chunk(2, dim))

@@ -23,7 +23,7 @@ def sizes(what: str, value: Size, count: int = 2) -> Any:
     """`value`, an integer or one for each spatial axis, as a tuple of `count` integers."""
     if type(value) is int:
         return (value,) * count
-    if type(value) is tuple and len(value) == count and type(value[0]) is type(value[-1]) is int:
+    if type(value) is tuple and len(value) == count and {*map(type, value)} == {int}:
         return value  # as a layer holds it
     listed = tuple(value) if isinstance(value, Sequence) else (value,)
     if len(listed) not in (1, count) or not all(hasattr(size, "__index__") for size in listed):
@@ -39,7 +39,7 @@ def window_of(size: Size, stride: Size, padding: Size, dilation: Size, ceil: boo
 
 def check_images(x: Tensor, spatial_axes: int) -> None:
     if x.array.ndim - spatial_axes not in (1, 2):
-        layout = "(N, C, H, W)" if spatial_axes == 2 else "(N, C, L)"
+        layout = ["(N, C, L)", "(N, C, H, W)", "(N, C, D, H, W)"][spatial_axes - 1]
         raise ValueError(f"expected an input {layout}, with or without N, but got {x.shape}")
 
 
@@ -179,6 +179,21 @@ def as_sequences(images: Tensor, original: Tensor) -> Tensor:
     return reshaped_to_read(images, (count, channels, length)[-original.array.ndim :])
 
 
+def transposed_length(
+    length: int, extra: int, size: int, stride: int, padding: int, dilation: int
+) -> int:
+    """What a transposed convolution makes of an axis, with `extra` for its output_padding."""
+    if min(stride, dilation) < 1 or not 0 <= extra < max(stride, dilation):
+        raise ValueError(
+            "output_padding must be below the stride or the dilation, which must be positive, "
+            f"but got {extra}, {stride} and {dilation}"
+        )
+    result = (length - 1) * stride - 2 * padding + dilation * (size - 1) + extra + 1
+    if padding < 0 or result < 1:
+        raise ValueError(f"padding must be from 0 up and leave an output, but got {padding}")
+    return result
+
+
 @op(F=True, widen=True)
 def conv_transpose2d(
     input: Tensor,
@@ -209,13 +224,42 @@ def conv_transpose2d(
         )
     window = window_of(weight.array.shape[2:], stride, padding, dilation, False)
     steps = window.stride
-    extras, shape = sizes("output_padding", output_padding), [len(input), weight.shape[1] * groups]
-    axes = zip(input.shape[2:], extras, *window[:4], strict=True)
-    for length, extra, size, step, margin, gap in axes:
-        if step < 1 or not 0 <= extra < max(step, gap):
-            raise ValueError(f"output_padding {extras} must be below stride or dilation: {window}")
-        shape.append((length - 1) * step - 2 * margin + gap * (size - 1) + extra + 1)
+    extras = sizes("output_padding", output_padding)
+    image = map(transposed_length, input.shape[2:], extras, *window[:4])
+    shape = (len(input), weight.shape[1] * groups, *image)
     if extras[0] >= steps[0] or extras[1] >= steps[1]:  # the output has room for more windows
         input = pad(input, (0, extras[1] // steps[1], 0, extras[0] // steps[0]))
-    y = _input_grad(input, weight, bias, tuple(shape), window, groups)
+    y = _input_grad(input, weight, bias, shape, window, groups)
     return like_images(y, input, weight)
+
+
+@op(F=True, widen=True)
+def conv_transpose1d(
+    input: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: Size = 1,
+    padding: Size = 0,
+    output_padding: Size = 0,
+    groups: int = 1,
+    dilation: Size = 1,
+) -> Tensor:
+    """The transpose of :func:`conv1d`, with filters (in, out / groups, length).
+
+    It is :func:`conv_transpose2d` with one axis, and takes the same arguments.
+
+    >>> F.conv_transpose1d(tn.tensor([[[1.0, 2.0]]]), tn.tensor([[[1.0, 10.0]]]), stride=2)
+    tensor([[[ 1., 10.,  2., 20.]]])
+    """
+    check_images(input, 1)
+    if weight.array.ndim != 3 or input.shape[-2] != len(weight):
+        raise ValueError(
+            "expected an input (N, in, L) and a weight (in, out / groups, length), "
+            f"but got {input.shape} and {weight.shape}"
+        )
+    steps, gaps = (1, *sizes("stride", stride, 1)), (1, *sizes("dilation", dilation, 1))
+    margins = (0, *sizes("padding", padding, 1))
+    extras = (0, *sizes("output_padding", output_padding, 1))
+    images, filters = as_images(input), as_images(weight)
+    y = conv_transpose2d(images, filters, bias, steps, margins, extras, groups, gaps)
+    return promise(as_sequences(y, input))

@@ -1,4 +1,4 @@
-"""Losses. `reduction` is "mean", "sum", or "none" for one loss for each element."""
+"""The common losses. `reduction` is "mean", "sum", or "none" for one loss for each element."""
 
 import math
 
@@ -23,6 +23,17 @@ def _check_reduction(reduction: str) -> None:
         raise ValueError(f"reduction must be 'mean', 'sum' or 'none', but got {reduction!r}")
 
 
+def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """`reduction`, unless one of the two older arguments is given, which then decide."""
+    if size_average is None and reduce is None:
+        return reduction
+    if isinstance(size_average, str) and size_average != "mean":
+        raise TypeError(f"size_average is True or False. Write reduction={size_average!r}.")
+    if reduce is not None and not reduce:
+        return "none"
+    return "mean" if size_average is None or size_average else "sum"
+
+
 def reduced(losses: Tensor, reduction: str) -> Tensor:
     _check_reduction(reduction)
     if reduction == "none":
@@ -30,12 +41,13 @@ def reduced(losses: Tensor, reduction: str) -> Tensor:
     return losses.sum() if reduction == "sum" else losses.mean()
 
 
-def _in_one_pass(loss: fused, reduction: str, first: Tensor, *others: Tensor | float) -> Tensor:
+def in_one_pass(loss: fused, reduction: str, first: Tensor, *others: Tensor | float) -> Tensor:
     """``reduced(loss(first, *others))``, without storing each element's loss."""
     _check_reduction(reduction)
     if reduction == "none":
         return loss(first, *others)
-    return loss.reduce(reduction, tuple(range(first.array.ndim)), first, *others, keepdim=False)
+    rank = max([x.array.ndim for x in (first, *others) if isinstance(x, Tensor)])
+    return loss.reduce(reduction, tuple(range(rank)), first, *others, keepdim=False)
 
 
 @op(F=True, widen=True)
@@ -43,8 +55,9 @@ def cross_entropy(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
@@ -53,11 +66,13 @@ def cross_entropy(
     `target` holds class labels, or probabilities in the shape of `input`. `weight` has one value
     for each class, and `label_smoothing` moves that share of each target to all classes evenly.
 
-    Samples whose label is `ignore_index` add nothing. `reduction` is "mean", "sum" or "none".
+    Samples whose label is `ignore_index` add nothing. `reduction` is "mean", "sum" or "none". In
+    every loss, the older ``size_average=False`` means "sum" and ``reduce=False`` means "none".
 
     >>> F.cross_entropy(tn.zeros(2, 10), tn.tensor([3, 7]))  # ln 10
     tensor(2.3026)
     """
+    reduction = chosen_reduction(size_average, reduce, reduction)
     if not 0 <= label_smoothing <= 1:
         raise ValueError(f"label_smoothing must be between 0 and 1, but got {label_smoothing}")
     if target.array.dtype.kind == "f" and target.shape == input.array.shape:
@@ -76,8 +91,9 @@ def nll_loss(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
 ) -> Tensor:
     """``-input[target]``, for log-probabilities. The arguments are :func:`cross_entropy`'s.
@@ -85,6 +101,7 @@ def nll_loss(
     >>> F.nll_loss(tn.tensor([[-0.5, -2.0]]), tn.tensor([1]))
     tensor(2.)
     """
+    reduction = chosen_reduction(size_average, reduce, reduction)
     return _nll(*_rows(input, target, weight), weight, ignore_index, reduction, target.array.shape)
 
 
@@ -150,7 +167,7 @@ def _nll(
         losses = (1 - smoothing) * _surprise(*terms) + smoothing * _surprise(spread, 1.0, counted)
         total = reduced(losses, "none" if reduction == "none" else "sum")
     else:
-        total = _in_one_pass(_surprise, "sum" if reduction == "mean" else reduction, *terms)
+        total = in_one_pass(_surprise, "sum" if reduction == "mean" else reduction, *terms)
     _check_reduction(reduction)
     if reduction == "mean":
         return total / weights.sum()
@@ -210,7 +227,13 @@ def _saturated(x: Tensor) -> Tensor:
 
 
 @op(F=True, widen=True)
-def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+def mse_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """``(input - target) ** 2``.
 
     `reduction` is "mean", "sum", or "none" for a loss for each element.
@@ -219,11 +242,18 @@ def mse_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tenso
     >>> F.mse_loss(x, tn.zeros(3), reduction="sum")
     tensor(5.)
     """
-    return _in_one_pass(_squared_error, reduction, _difference(input, target))
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return in_one_pass(_squared_error, reduction, _difference(input, target))
 
 
 @op(F=True, widen=True)
-def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor:
+def l1_loss(
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
     """``|input - target|``.
 
     `reduction` is "mean", "sum", or "none" for a loss for each element.
@@ -232,12 +262,18 @@ def l1_loss(input: Tensor, target: Tensor, *, reduction: str = "mean") -> Tensor
     >>> F.l1_loss(x, tn.zeros(3))
     tensor(1.)
     """
-    return _in_one_pass(_absolute_error, reduction, _difference(input, target))
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    return in_one_pass(_absolute_error, reduction, _difference(input, target))
 
 
 @op(F=True, widen=True)
 def smooth_l1_loss(
-    input: Tensor, target: Tensor, *, reduction: str = "mean", beta: float = 1.0
+    input: Tensor,
+    target: Tensor,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    beta: float = 1.0,
 ) -> Tensor:
     """For an error e, ``e * e / (2 * beta)`` while ``|e| < beta``, then ``|e| - beta / 2``.
 
@@ -247,11 +283,31 @@ def smooth_l1_loss(
     >>> F.smooth_l1_loss(x, tn.zeros(3), reduction="none")
     tensor([0.5, 0. , 1.5])
     """
+    reduction = chosen_reduction(size_average, reduce, reduction)
     if beta < 0:
         raise ValueError(f"beta must not be negative, but got {beta}")
     if beta == 0:
         return l1_loss(input, target, reduction=reduction)
-    return _in_one_pass(_smooth_error, reduction, _difference(input, target), float(beta), 1 / beta)
+    return in_one_pass(_smooth_error, reduction, _difference(input, target), float(beta), 1 / beta)
+
+
+_huber = fused(lambda error, delta, steepness: delta * _smooth_error(error, delta, steepness))
+
+
+@op(F=True, widen=True)
+def huber_loss(
+    input: Tensor, target: Tensor, reduction: str = "mean", delta: float = 1.0
+) -> Tensor:
+    """For an error e, ``e * e / 2`` while ``|e| < delta``, then ``delta * (|e| - delta / 2)``.
+
+    `reduction` is "mean", "sum", or "none" for a loss for each element.
+
+    >>> F.huber_loss(tn.tensor([1.0, 5.0]), tn.zeros(2), reduction="none", delta=2)
+    tensor([0.5, 8. ])
+    """
+    if not delta > 0:
+        raise ValueError(f"delta must be positive, but got {delta}")
+    return in_one_pass(_huber, reduction, _difference(input, target), float(delta), 1 / delta)
 
 
 def _factor(what: str, weight: Tensor | None, shape: Shape) -> Tensor | float:
@@ -305,7 +361,12 @@ def _logit_loss(x: Tensor, t: Tensor, weight: Tensor, pos_weight: Tensor) -> Ten
 
 @op(F=True, widen=True)
 def binary_cross_entropy(
-    input: Tensor, target: Tensor, weight: Tensor | None = None, *, reduction: str = "mean"
+    input: Tensor,
+    target: Tensor,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
 ) -> Tensor:
     """``-t * log(p) - (1 - t) * log(1 - p)``, with each logarithm at least -100.
 
@@ -314,12 +375,13 @@ def binary_cross_entropy(
     >>> F.binary_cross_entropy(tn.tensor([0.5]), tn.ones(1))  # ln 2
     tensor(0.6931)
     """
+    reduction = chosen_reduction(size_average, reduce, reduction)
     check_floats("binary_cross_entropy", input.array)
     check_shape("binary_cross_entropy", "target", target.array, input.array.shape)
     dispatch.check_range("probability", input.array, 0, 1)
     p, t = input, target.to(input.dtype)
     dispatch.check_range("target", t.array, 0, 1)
-    return _in_one_pass(_probability_loss, reduction, p, t, _factor("weight", weight, p.shape))
+    return in_one_pass(_probability_loss, reduction, p, t, _factor("weight", weight, p.shape))
 
 
 @op(F=True, widen=True)
@@ -327,7 +389,8 @@ def binary_cross_entropy_with_logits(
     input: Tensor,
     target: Tensor,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
     reduction: str = "mean",
     pos_weight: Tensor | None = None,
 ) -> Tensor:
@@ -340,10 +403,11 @@ def binary_cross_entropy_with_logits(
     >>> F.binary_cross_entropy_with_logits(tn.tensor([-200.0]), tn.ones(1))
     tensor(200.)
     """
+    reduction = chosen_reduction(size_average, reduce, reduction)
     check_floats("binary_cross_entropy_with_logits", input.array)
     check_shape("binary_cross_entropy_with_logits", "target", target.array, input.array.shape)
     weights = (
         _factor("weight", weight, input.array.shape),
         _factor("pos_weight", pos_weight, input.array.shape),
     )
-    return _in_one_pass(_logit_loss, reduction, input, target.to(input.dtype), *weights)
+    return in_one_pass(_logit_loss, reduction, input, target.to(input.dtype), *weights)

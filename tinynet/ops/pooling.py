@@ -1,4 +1,4 @@
-"""Pooling."""
+"""Pooling over windows of a given size. Sequences and volumes go through the images' kernels."""
 
 from functools import lru_cache
 from typing import Any
@@ -9,19 +9,24 @@ from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.layouts import like_images, promise, promised
 from tinynet.core.checks import check_floats
-from tinynet.core.dtypes import Array, DType, Shape, int64
+from tinynet.core.dtypes import Array, DType, Shape, float16, int64
 from tinynet.core.layout import channels_last, is_channels_last
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Pair, Window, output_size
 from tinynet.ops.convolution import Size, as_images, as_sequences, check_images, sizes, window_of
 from tinynet.ops.indexing import added_at
-from tinynet.ops.resampling import Taps, resampled
+from tinynet.ops.resampling import average_taps
+from tinynet.ops.shape import reshaped_to_read
+
+_average_taps = average_taps
 
 
 def pooling_window(
     size: Size, stride: Size | None, padding: Size, dilation: Size, ceil: bool
 ) -> Window:
-    return window_of(size, size if stride is None else stride, padding, dilation, bool(ceil))
+    return window_of(
+        size, size if stride in (None, (), []) else stride, padding, dilation, bool(ceil)
+    )
 
 
 @op(F=True)
@@ -154,32 +159,116 @@ def _spread(dy: Tensor, scale: Array, shape: Shape, window: Window) -> Tensor:
 
 
 @op(F=True, widen=True)
-def adaptive_avg_pool2d(input: Tensor, output_size: Any) -> Tensor:
-    """Average over windows that are chosen to give this output size. None keeps an axis.
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Size = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """:func:`avg_pool2d` for sequences (N, C, L).
 
-    Output i of n averages the inputs from ``floor(i * H / n)`` up to ``ceil((i + 1) * H / n)``.
-
-    >>> image = tn.arange(9.0).reshape(1, 1, 3, 3)
-    >>> F.adaptive_avg_pool2d(image, 1)
-    tensor([[[[4.]]]])
+    >>> F.avg_pool1d(tn.tensor([[[1.0, 3.0, 4.0, 2.0]]]), 2)
+    tensor([[[2., 3.]]])
     """
-    check_images(input, 2)
-    image = input.array.shape[-2:]
-    if isinstance(output_size, tuple | list) and len(output_size) == 2:
-        output_size = [b if a is None else a for a, b in zip(output_size, image, strict=True)]
-    wanted = sizes("output_size", output_size)
-    if min(wanted + image) < 1:
-        raise ValueError(f"sizes must be positive, but got {image} and output_size {wanted}")
-    if image[0] % wanted[0] == image[1] % wanted[1] == 0:
-        return avg_pool2d(input, (image[0] // wanted[0], image[1] // wanted[1]))
-    check_floats("adaptive_avg_pool2d", input.array)
-    tables = map(_average_taps, image, wanted)
-    return like_images(resampled(input, dict(enumerate(tables, input.ndim - 2))), input)
+    check_images(input, 1)
+    (size,), (step,), (margin,), _ = window_sizes(1, kernel_size, stride, padding)
+    window = (1, size), (1, step), (0, margin)
+    y = avg_pool2d(as_images(input), *window, ceil_mode, count_include_pad)
+    return promise(as_sequences(y, input))
 
 
-@lru_cache(maxsize=64)
-def _average_taps(length: int, count: int) -> Taps:
-    edges = np.arange(count + 1)[:, None] * length
-    starts, ends = edges[:-1] // count, (edges[1:] + count - 1) // count
-    sources = starts + np.arange((ends - starts).max())
-    return Taps(length, np.minimum(sources, length - 1), (sources < ends) / (ends - starts))
+def window_sizes(
+    axes: int, size: Size, stride: Size | None, padding: Size, dilation: Size = 1
+) -> tuple[Shape, Shape, Shape, Shape]:
+    """Each setting for each axis. The stride is the size unless it is given."""
+    kernel = sizes("kernel_size", size, axes)
+    steps = kernel if stride in (None, (), []) else sizes("stride", stride, axes)
+    return kernel, steps, sizes("padding", padding, axes), sizes("dilation", dilation, axes)
+
+
+# A volume is pooled in two steps: each slice as an image, and then the depth, as the height of an
+# image that has a column for each pixel of a slice.
+
+
+def _slices(volumes: Tensor) -> Tensor:
+    *_, channels, depth, height, width = volumes.array.shape
+    count = len(volumes) if volumes.ndim == 5 else 1
+    return reshaped_to_read(volumes.transpose(-4, -3), (count * depth, channels, height, width))
+
+
+def _columns(slices: Tensor, depth: int) -> Tensor:
+    count, channels, height, width = slices.array.shape
+    shape = (count // depth, depth, channels, height * width)
+    return reshaped_to_read(slices, shape).transpose(1, 2)
+
+
+def _volumes(columns: Tensor, slices: Tensor, input: Tensor) -> Tensor:
+    shape = (*columns.array.shape[:3], *slices.array.shape[2:])
+    volumes = reshaped_to_read(columns, shape[-input.ndim :])
+    return like_images(volumes, input) if input.ndim == 5 else promise(volumes)
+
+
+def _in_two_steps(window: tuple[Shape, ...], input: Tensor) -> tuple[list[Shape], list[Shape]]:
+    check_images(input, 3)
+    if not input.array.shape[-3]:
+        raise ValueError(f"the kernel must fit the padded input, but its shape is {input.shape}")
+    untouched = (1, 1, 0, 1)  # a size, stride, padding and dilation
+    along_depth = [(setting[0], other) for setting, other in zip(window, untouched, strict=True)]
+    return [setting[1:] for setting in window], along_depth
+
+
+@op(F=True)
+def max_pool3d(
+    input: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Size = 0,
+    dilation: Size = 1,
+    ceil_mode: bool = False,
+    return_indices: bool = False,
+) -> Any:
+    """:func:`max_pool2d` for volumes (N, C, D, H, W). A position counts through all three axes.
+
+    >>> F.max_pool3d(tn.arange(16.0).reshape(1, 1, 4, 2, 2), 2).flatten()
+    tensor([ 7., 15.])
+    """
+    if input.array.dtype == float16:  # its gradient adds up in both steps, and is rounded once
+        settings = kernel_size, stride, padding, dilation, ceil_mode
+        y, positions = max_pool3d(input.float(), *settings, return_indices=True)
+        return (y.half(), positions) if return_indices else y.half()
+    window = window_sizes(3, kernel_size, stride, padding, dilation)
+    in_slice, along_depth = _in_two_steps(window, input)
+    depth, height, width = input.array.shape[-3:]
+    first = max_pool2d(_slices(input), *in_slice, ceil_mode, return_indices)
+    slices = first[0] if return_indices else first
+    second = max_pool2d(_columns(slices, depth), *along_depth, ceil_mode, return_indices)
+    if not return_indices:
+        return _volumes(second, slices, input)
+    layers = (second[1] // (slices.shape[2] * slices.shape[3])).clamp(min=0)
+    positions = layers * (height * width) + _columns(first[1], depth).gather(2, layers)
+    return _volumes(second[0], slices, input), _volumes(positions, slices, input)
+
+
+@op(F=True, widen=True)
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Size,
+    stride: Size | None = None,
+    padding: Size = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """:func:`avg_pool2d` for volumes (N, C, D, H, W).
+
+    >>> F.avg_pool3d(tn.arange(16.0).reshape(1, 1, 4, 2, 2), 2).flatten()
+    tensor([ 3.5, 11.5])
+    """
+    in_slice, along_depth = _in_two_steps(window_sizes(3, kernel_size, stride, padding), input)
+    options = ceil_mode, count_include_pad
+    slices = avg_pool2d(_slices(input), *in_slice[:3], *options, divisor_override)
+    columns = _columns(slices, input.array.shape[-3])
+    y = avg_pool2d(columns, *along_depth[:3], *options, 1 if divisor_override else None)
+    return _volumes(y, slices, input)

@@ -1,7 +1,60 @@
 """Convolution, pooling and resampling. test_op_options.py draws many more settings."""
 
+import numpy as np
 import op_references as ref
 from op_samples import K, N, call, ours, refuse, row, small, x
+
+
+def keys_filter(d, a):
+    d = abs(d)
+    return np.select(
+        [d <= 1, d < 2], [(a + 2) * d**3 - (a + 3) * d**2 + 1, a * (d - 1) * (d - 2) ** 2]
+    )
+
+
+def resizing_matrix(length, count, ratio, mode, align_corners, antialias):
+    pixels, outputs = np.arange(length), np.arange(count)[:, None]
+    centres = (
+        outputs * (length - 1) / (count - 1) if align_corners else (outputs + 0.5) * ratio - 0.5
+    )
+    if mode == "nearest-exact":
+        return pixels == np.floor(centres + 0.5)
+    if mode == "area":
+        weights = (pixels + 1 > outputs * length / count) & (
+            pixels < (outputs + 1) * length / count
+        )
+    elif antialias:
+        d = (pixels - centres) / max(ratio, 1)
+        weights = keys_filter(d, -0.5) if mode == "bicubic" else np.maximum(1 - abs(d), 0)
+    else:  # the edge pixels also stand for those beyond them
+        extended = np.arange(-3, length + 3)
+        weights = (
+            keys_filter(extended - centres, -0.75) @ np.eye(length)[extended.clip(0, length - 1)]
+        )
+    return weights / weights.sum(1, keepdims=True)
+
+
+def interpolate(
+    a,
+    size=None,
+    scale_factor=None,
+    mode="nearest",
+    align_corners=False,
+    recompute_scale_factor=False,
+    antialias=False,
+    **options,
+):
+    if recompute_scale_factor:
+        return interpolate(a, [int(n * scale_factor) for n in a.shape[2:]], None, mode)
+    if not antialias and mode not in ("nearest-exact", "area", "bicubic"):
+        return ref.interpolate(a, size, scale_factor, mode, align_corners, **options)
+    for axis, given in enumerate(np.broadcast_to(size or scale_factor, a.ndim - 2), 2):
+        length = a.shape[axis]
+        count, ratio = (given, length / given) if size else (int(length * given), 1 / given)
+        matrix = resizing_matrix(length, count, ratio, mode, align_corners, antialias)
+        a = np.moveaxis(np.moveaxis(a, axis, -1) @ matrix.T, -1, axis)
+    return a
+
 
 # fmt: off
 IMAGE, FILTERS, SEQUENCE = x(2, 2, 5, 6), x(4, 2, 3, 2), x(2, 2, 7)
@@ -21,7 +74,12 @@ row("adaptive_avg_pool2d", ref.adaptive_avg_pool2d, call(x(N, 2, 4, 4), 1), call
 row("pad", ref.pad,
     call(x(2, N), (1, 2)), call(x(N, 4), (-1, 2, 1, 0), value=3), call(small(N), (1, 0)), *[call(x(N, 2, 3, 4), (3, 1, 0, 2), mode) for mode in ("reflect", "replicate", "circular")], call(x(2, K), (-1, 1), "replicate"),
     refuse(ValueError, x(2), (1,)), refuse(ValueError, x(2), (-2, -1)), refuse(ValueError, x(2, 3), (3, 0), "reflect"), refuse(ValueError, x(2, 3), (1, 1), "edge"), refuse(ValueError, x(2, 3), (1, 1), "reflect", 1))
-row("interpolate", ref.interpolate,
+row("interpolate", interpolate,
+    call(IMAGE, (3, 7), mode="nearest-exact"), call(x(1, 2, K), 2, mode="area"), call(x(1, K, 3, 4), (5, 3), mode="bicubic"), call(IMAGE, (2, 9), mode="bicubic", align_corners=True),
+    call(IMAGE, (2, 9), mode="bilinear", antialias=True), call(IMAGE, scale_factor=0.7, mode="bicubic", antialias=True), call(IMAGE, scale_factor=1.3, mode="bilinear", recompute_scale_factor=True),
     call(x(N, 2, 2, 3), scale_factor=2), call(IMAGE, (3, 7)), call(x(1, 2, K), 5, mode="linear"), call(x(N, 2, 3, 2), scale_factor=(1.5, 2.6), mode="bilinear"), call(IMAGE, (1, 9), mode="bilinear", align_corners=True),
     call(x(1, 1, 2, 3, 2), 3, mode="trilinear"), ours(x(2, 2, 3, K), scale_factor=2, mode="bilinear", coordinates="asymmetric"),
-    refuse(ValueError, IMAGE), refuse(ValueError, IMAGE, 2, 2), refuse(TypeError, IMAGE, 2.5), refuse(ValueError, IMAGE, 2, mode="bicubic"), refuse(ValueError, IMAGE, (2, 2, 2)), refuse(ValueError, IMAGE, 2, align_corners=True))
+    refuse(ValueError, IMAGE), refuse(ValueError, IMAGE, 2, 2), refuse(TypeError, IMAGE, 2.5), refuse(ValueError, SEQUENCE, 2, mode="bicubic"), refuse(ValueError, IMAGE, 2, antialias=True), refuse(ValueError, IMAGE, (2, 2, 2)), refuse(ValueError, IMAGE, 2, align_corners=True))
+row("upsample", interpolate, call(x(N, 2, 2, 3), None, 2, "bilinear"), refuse(ValueError, IMAGE))
+row("upsample_nearest", interpolate, call(x(N, 2, 3), 5), refuse(ValueError, IMAGE))
+row("upsample_bilinear", lambda a, size: interpolate(a, size, None, "bilinear", True), call(x(1, K, 2, 3), (4, 2)), refuse(ValueError, SEQUENCE, 2))

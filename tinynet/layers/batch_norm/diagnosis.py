@@ -9,9 +9,9 @@ import numpy as np
 
 from tinynet.core.dtypes import Array, float64
 from tinynet.core.random import get_rng_state, set_rng_state
-from tinynet.layers.activations import Dropout
 from tinynet.layers.batch_norm.layer import BatchNorm
 from tinynet.layers.batch_norm.tools import Forward, batch_norms, measure, repeatable
+from tinynet.layers.dropout import Dropout
 from tinynet.layers.module import Module
 from tinynet.ops.batch_norm import merged_statistics
 

@@ -7,7 +7,7 @@ from tinynet.layers.activations import ReLU
 from tinynet.layers.batch_norm.layer import BatchNorm
 from tinynet.layers.linear import Linear
 from tinynet.layers.module import Module
-from tinynet.layers.shapes import MaxPool2d
+from tinynet.layers.pooling import MaxPool2d
 from tinynet.ops.batch_norm import Running
 from tinynet.ops.batch_norm_fusions import linear_batch_norm, pooled_batch_norm
 
@@ -38,9 +38,10 @@ def run_in_order(layers: list[Module], x: Any) -> Any:
 def is_plain(layer: Module, kind: type[Module]) -> bool:
     """Whether calling `layer` would run `kind`'s own forward and nothing else."""
     return (
-        getattr(type(layer), "forward", None) is kind.forward
+        type(layer).forward is kind.forward
         and type(layer).__call__ is Module.__call__
-        and not (layer._hooks or layer._pre_hooks or "forward" in vars(layer))
+        and not (layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
+        and "forward" not in vars(layer)
     )
 
 

@@ -1,0 +1,133 @@
+"""Activations that are made of pieces, with a kink or a jump between them."""
+
+from tinynet import dispatch
+from tinynet.autograd import fused, op, record
+from tinynet.autograd.views import check_writable, record_write
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.ops.activations import leaky_relu
+from tinynet.ops.pointwise import floats, where
+from tinynet.ops.sampling import rand_like
+
+
+@op(F=True, pointwise=True)
+def hardtanh(
+    input: Tensor, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False
+) -> Tensor:
+    """`input`, kept between `min_val` and `max_val`. On a bound its gradient is 0.
+
+    >>> F.hardtanh(tn.tensor([-3.0, 0.5, 2.0]))
+    tensor([-1. ,  0.5,  1. ])
+    """
+    x = input.array
+    if min_val > max_val:
+        raise ValueError(f"min_val must not exceed max_val, but got {min_val} and {max_val}")
+    if inplace:
+        check_writable(input)
+    if mode.grad_enabled and input.requires_grad:  # saved in place of x, which may be overwritten
+        is_flat = wrap(dispatch.map("logical_or(a <= b, a >= c)", x, min_val, max_val))
+
+    def gradient(grad: Tensor) -> Tensor:
+        return where(is_flat, 0, grad)
+
+    out = x if inplace else None
+    y = dispatch.map("minimum(maximum(a, b), c)", x, min_val, max_val, dtype=x.dtype, out=out)
+    if inplace:
+        return record_write("hardtanh", input, (input,), gradient, saved=())
+    return record("hardtanh", y, (input,), gradient, saved=())
+
+
+@op(F=True)
+def relu6(input: Tensor, inplace: bool = False) -> Tensor:
+    """``min(max(input, 0), 6)``.
+
+    >>> F.relu6(tn.tensor([-1.0, 2.0, 9.0]))
+    tensor([0., 2., 6.])
+    """
+    return hardtanh(input, 0, 6, inplace)
+
+
+_hardsigmoid = fused(lambda x: where(x <= -3, 0, where(x >= 3, 1, (x + 3) * (1 / 6))))
+_hardswish = fused(lambda x: where(x <= -3, 0, where(x >= 3, x, x * (x + 3) * (1 / 6))))
+_hardshrink = fused(lambda x, size: where(x.abs() <= size, 0, x))
+_softshrink = fused(lambda x, size: where(x.abs() <= size, 0, x - where(x > 0, size, -size)))
+_threshold = fused(lambda x, limit, value: where(x <= limit, value, x))
+_rrelu = fused(lambda x, draw, low, high: x * where(x > 0, 1, low + (high - low) * draw))
+
+
+@op(F=True, pointwise=True)
+def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
+    """``relu6(input + 3) / 6``: a ramp from 0 at -3 to 1 at 3.
+
+    >>> F.hardsigmoid(tn.tensor([-4.0, 0.0, 4.0]))
+    tensor([0. , 0.5, 1. ])
+    """
+    return input._update(hardsigmoid) if inplace else _hardsigmoid(floats(input))
+
+
+@op(F=True, pointwise=True)
+def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
+    """``input * hardsigmoid(input)``.
+
+    >>> F.hardswish(tn.tensor([-4.0, 1.5, 4.0]))
+    tensor([0.   , 1.125, 4.   ])
+    """
+    return input._update(hardswish) if inplace else _hardswish(floats(input))
+
+
+@op(tn=True, F=True, method=True, pointwise=True)
+def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """0 where ``|input| <= lambd``, and `input` elsewhere.
+
+    >>> F.hardshrink(tn.tensor([-2.0, 0.3, 1.0]))
+    tensor([-2.,  0.,  1.])
+    """
+    return _hardshrink(floats(input), lambd)
+
+
+@op(F=True, pointwise=True)
+def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
+    """`input`, moved towards 0 by `lambd`, but not past it.
+
+    >>> F.softshrink(tn.tensor([-2.0, 0.3, 1.0]))
+    tensor([-1.5,  0. ,  0.5])
+    """
+    if lambd < 0:
+        raise ValueError(f"lambd must not be negative, but got {lambd}")
+    return _softshrink(floats(input), lambd)
+
+
+@op(tn=True, F=True, pointwise=True)
+def threshold(input: Tensor, threshold: float, value: float, inplace: bool = False) -> Tensor:
+    """`value` where ``input <= threshold``, and `input` elsewhere.
+
+    >>> F.threshold(tn.tensor([-2.0, 0.3, 1.0]), 0.5, 9)
+    tensor([9., 9., 1.])
+    """
+    if inplace:
+        return input._update(_threshold, threshold, value)
+    return _threshold(input, threshold, value, dtype=input.dtype)
+
+
+@op(F=True, pointwise=True)
+def rrelu(
+    input: Tensor,
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = False,
+    inplace: bool = False,
+) -> Tensor:
+    """:func:`leaky_relu` with slopes that are uniform from `lower` to `upper`, in `training`.
+
+    Otherwise the slope is their mean.
+
+    >>> F.rrelu(tn.tensor([-1.0, 2.0]), 0.1, 0.3)
+    tensor([-0.2,  2. ])
+    """
+    if lower > upper:
+        raise ValueError(f"lower must not exceed upper, but got {lower} and {upper}")
+    if not training:
+        return leaky_relu(input, (lower + upper) / 2, inplace)
+    if inplace:
+        return input._update(rrelu, lower, upper, True)
+    return _rrelu(input, rand_like(input), lower, upper)
