@@ -4,13 +4,14 @@ Under ``mpiexec``, importing this module joins the job. Every rank must then mak
 exchanges in the same order.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from tinynet.core import devices
+from tinynet.core.capture import live
 from tinynet.core.dtypes import Array, float16, float32
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor, wrap
@@ -92,6 +93,8 @@ class DataParallel(Module):
     tensor([3.])
     """
 
+    _learned: Sequence[Tensor] = ()
+
     def __init__(self, module: Module) -> None:
         super().__init__()
         if not isinstance(module, Module):
@@ -142,12 +145,15 @@ class DataParallel(Module):
                 _overwritten(x, values)
 
     def _watch(self) -> None:
-        self._learned = [p for p in self.module.parameters() if p.requires_grad]
+        learned = [p for p in self.module.parameters() if p.requires_grad]
+        if list(map(id, learned)) != list(map(id, self._learned)):
+            self._learned = learned
         for parameter in self._learned:
             node = parameter._tracked_node("DataParallel")
             if self._average not in node.after_backward:
                 node.after_backward += (self._average,)
 
+    @live
     def _average(self) -> None:
         if not self._is_syncing:
             return
