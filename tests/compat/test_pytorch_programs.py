@@ -11,20 +11,13 @@ import tinynet as tn
 
 TESTS = Path(__file__).parent
 NETS = runpy.run_path(str(TESTS.parents[1] / "benchmarks" / "workloads.py"))["NETS"]
-IMPORTS = {
-    "import torch\n": "import tinynet as torch\n",
-    "from torch import nn, optim\n": "from tinynet import layers as nn, optim\n",
-    "from torch.nn import functional as F\n": "from tinynet import functional as F\n",
-    "from torch.utils.data import": "from tinynet.data import",
-}
 
 
 @pytest.mark.parametrize("name", ["vae", "unet", "transformer"])
 def test_program_learns_with_only_its_imports_changed(name):
     path, namespace = TESTS / "programs" / f"{name}.py", {}
-    source = path.read_text()
-    for theirs, ours in IMPORTS.items():
-        source = source.replace(theirs, ours)
+    source = path.read_text().replace("import torch\n", "import tinynet as torch\n")
+    source = source.replace("from torch", "from tinynet")
     exec(compile(source, path, "exec"), namespace)
     assert namespace["torch"] is tn and namespace["nn"] is tn.layers
     losses = namespace["main"]()

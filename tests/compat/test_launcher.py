@@ -1,0 +1,157 @@
+"""``python -m tinynet run`` and ``tinynet.as_torch``, each in a process of its own."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import tinynet as tn
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Writes the files that are given as keywords, then runs Python in their folder."""
+
+    def run(*words, status=0, **files):
+        for name, text in files.items():
+            path = tmp_path / f"{name.replace('__in__', '/')}.py"
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(textwrap.dedent(text))
+        paths = [str(Path(tn.__file__).parents[1]), *filter(None, [os.getenv("PYTHONPATH")])]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+        done = subprocess.run(
+            [sys.executable, *words], cwd=tmp_path, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+RUN = ("-m", "tinynet", "run")
+SURROUNDINGS = """
+    import os, sys
+    import neighbour
+    print(__name__, __file__, sys.argv, sys.path[0], sys.modules["__main__"].neighbour.ANSWER)
+    sys.exit(7)
+"""
+
+
+@pytest.mark.parametrize("program", [["job/train.py"], ["-m", "job.train"]])
+def test_a_program_sees_what_python_would_show_it(python, program):
+    files = dict(job__in__train=SURROUNDINGS, job__in__neighbour="ANSWER=1", neighbour="ANSWER=2")
+    words = [*program, "--help", "--", "-m", "two words"]
+    assert python(*RUN, *words, status=7, **files).stdout == python(*words, status=7).stdout
+
+
+def test_an_error_gives_its_traceback_and_status_1(python):
+    done = python(*RUN, "bad.py", status=1, bad="import torch\ntorch.ones(2) @ torch.ones(3)")
+    assert 'bad.py", line 2' in done.stderr and "matmul" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [([], "name a script"), (["-m"], "name a script"), (["none.py"], "no file 'none.py'")],
+)
+def test_a_missing_program_is_named(python, words, message):
+    assert message in python(*RUN, *words, status=2).stderr
+
+
+def test_torch_is_tinynet_at_every_path(python):
+    script = """
+        import sys
+        import torch.nn.functional as F
+        import torch.utils.data.distributed, torch.backends.cudnn as cudnn, torch.onnx, torch.linalg
+        from torch import nn, optim
+        from torch.distributions.categorical import Categorical
+        from torch.nn.utils.weight_norm import weight_norm
+        from torch.optim.optimizer import Optimizer, required
+        import tinynet as tn
+
+        assert torch is tn and nn is tn.layers and F is tn.functional and optim is tn.optim
+        assert Categorical is tn.distributions.Categorical and Optimizer is optim.Optimizer
+        assert nn.utils.weight_norm is weight_norm and torch.utils.data is tn.data
+        files = [vars(m).get("__file__") for m in set(sys.modules.values()) if m is not None]
+        ours = [file for file in files if file and file.startswith(tn.__path__[0])]
+        assert len(ours) == len(set(ours)), "a file was loaded twice"
+        assert torch.__version__ >= "2.2" and torch.__version__ < (10, 0)
+        for missing in ("torch.ao", "torch.nn.module", "torch.utils.cpp_extension"):
+            try:
+                __import__(missing)
+            except ModuleNotFoundError as error:
+                print(error)
+    """
+    assert python(*RUN, "a.py", a=script).stdout.count("tinynet does not") == 3
+
+
+def test_torchvision_is_ours(python):
+    pytest.importorskip("PIL")
+    script = """
+        import torchvision.transforms.functional, torchvision.datasets as dset, tinynet
+        from torchvision.transforms.transforms import Compose
+        assert torchvision is tinynet.vision and dset is tinynet.vision.datasets
+        assert Compose is tinynet.vision.transforms.Compose
+    """
+    python(*RUN, "a.py", a=script)
+
+
+HABITS = """
+    import torch
+    x = torch.arange(24).reshape(2, 3, 4)
+    print(x[0, :, [1, 2]].shape, x[torch.tensor([0, 1], dtype=torch.uint8)].shape)
+    p, g = torch.ones(1), torch.full((1,), 2.0)
+    print(p.add_(-0.25, g).item(), p.addcmul_(0.5, g, g).item(), p.add_(g, alpha=2).item())
+"""
+
+
+def test_indexing_and_old_overloads_are_pytorchs(python):
+    lines = python("-W", "error", *RUN, "a.py", a=HABITS).stdout.splitlines()
+    assert lines == ["torch.Size([3, 2]) torch.Size([1, 3, 4])", "0.5 2.5 6.5"]
+
+
+def test_pytorch_reads_what_a_program_saved(python, tmp_path):
+    script = """
+        import torch, safetensors.torch
+        torch.save({"w": torch.arange(6.0).view(2, 3).t(), "epoch": 3}, "a.pt")
+        assert torch.load("a.pt")["epoch"] == 3
+        safetensors.torch.save_file({"w": torch.arange(6.0).view(2, 3).t()}, "a.safetensors")
+        assert safetensors.torch.load_file("a.safetensors")["w"].equal(torch.load("a.pt")["w"])
+    """
+    python(*RUN, "a.py", a=script)
+    saved = pytest.importorskip("torch").load(tmp_path / "a.pt")
+    assert saved["w"].tolist() == [[0, 3], [1, 4], [2, 5]] and saved["epoch"] == 3
+
+
+def test_a_spawned_worker_gets_tinynet_too(python):
+    script = """
+        import torch
+        import torch.multiprocessing as mp
+
+        def work(x):
+            return torch.__name__, (2 * x).item()
+
+        if __name__ == "__main__":
+            with mp.get_context("spawn").Pool(1) as pool:
+                print(*pool.apply(work, [torch.ones(())]))
+    """
+    assert python(*RUN, "a.py", a=script).stdout == "tinynet 2.0\n"
+
+
+def test_tensorboard_is_tensorboardx(python):
+    script = "from torch.utils.tensorboard import SummaryWriter; print(SummaryWriter)"
+    absent = "raise ModuleNotFoundError('absent', name='tensorboardX')"
+    done = python(*RUN, "a.py", status=1, a=script, tensorboardX=absent)
+    assert "pip install tensorboardX" in done.stderr
+    present = "FileWriter = RecordWriter = SummaryWriter = 'theirs'"
+    assert python(*RUN, "a.py", tensorboardX=present).stdout == "theirs\n"
+
+
+def test_as_torch_comes_before_pytorch_or_refuses(python):
+    other = dict(torch="REAL = True")  # in the working folder, so found whatever is installed
+    code = "import tinynet.as_torch, torch.nn; print(torch.nn.Linear.__module__)"
+    assert python("-c", code, **other).stdout.startswith("tinynet.")
+    done = python("-c", "import torch, tinynet.as_torch", status=1)
+    assert "ImportError" in done.stderr and "already imported" in done.stderr
