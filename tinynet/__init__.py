@@ -56,7 +56,8 @@ __all__ = [
 __all__ += _EXPORTS["tn"]  # the ops, each by its own declaration
 globals().update(_EXPORTS["tn"])
 _ON_DEMAND = (
-    "distributed", "distributions", "func", "linalg", "nn", "onnx", "train", "utils", "vision"
+    "distributed", "distributions", "func", "linalg", "nn", "onnx", "special", "train",
+    "utils", "vision",
 )  # fmt: skip
 
 

@@ -62,6 +62,7 @@ from tinynet import func as func
 from tinynet import linalg as linalg
 from tinynet import nn as nn
 from tinynet import onnx as onnx
+from tinynet import special as special
 from tinynet import train as train
 from tinynet import utils as utils
 from tinynet import vision as vision

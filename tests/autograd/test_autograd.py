@@ -295,7 +295,6 @@ def test_function_may_return_its_input_and_knows_what_is_needed():
         (lambda ctx, x: x * 2, lambda ctx, g: (g, g), "must return 1 gradients"),
         (lambda ctx, x: x * 2, lambda ctx, g: g[:2], r"shape \(3,\)"),
         (lambda ctx, x: x * 2, lambda ctx, g: np.ones(3), "ndarray"),
-        (lambda ctx, x: x.mul_(2), lambda ctx, g: g, "overwrote an input"),
         (lambda ctx, x: x.tolist(), lambda ctx, g: g, "must return Tensors"),
     ],
 )
@@ -363,6 +362,17 @@ class ClipInPlace(Function):
     def backward(ctx, grad, scale_grad, note_grad):
         assert (scale_grad.item(), note_grad) == (0, None)
         return grad * (ctx.saved_tensors[0] > 0)
+
+
+def test_a_function_that_overwrites_an_input_unmarked_warns():
+    class Shift(tn.autograd.Function):
+        forward = staticmethod(lambda ctx, x: 2 * x.sub_(1))
+        backward = staticmethod(lambda ctx, grad: 2 * grad)
+
+    w = tn.ones(2, requires_grad=True)
+    with pytest.warns(UserWarning, match="Shift: forward overwrote an input"):
+        y = Shift.apply(3 * w)
+    assert y.tolist() == [4, 4] and tn.autograd.grad(y.sum(), w)[0].tolist() == [6, 6]
 
 
 def test_a_function_may_overwrite_an_input_and_return_constants():

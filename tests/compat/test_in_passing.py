@@ -60,10 +60,8 @@ def test_hints_change_no_result():
     assert list(wrapped.state_dict()) == ["module.weight", "module.bias"]
     with tn.autocast("cpu", dtype=tn.bfloat16), tn.backends.cudnn.flags(enabled=False):
         assert tn.equal(wrapped(x.to(memory_format=tn.channels_last)), layer(x))
-    assert (
-        tn.jit.ignore(drop=True)(abs) is abs
+    assert tn.jit.ignore(drop=True)(abs) is abs
     assert tn.cuda.amp.autocast(enabled=False)(abs)(-1) == 1
-    )
 
 
 @pytest.mark.parametrize(("factor", "expected"), [(2.0, -1.0), (math.inf, 1.0)])
@@ -86,7 +84,7 @@ def test_a_missing_type_can_be_named_but_not_used():
 
 def test_what_cannot_work_raises_when_called():
     for name in (nn.parallel.DistributedDataParallel, tn.jit.load, tn.multiprocessing.spawn):
-        with pytest.raises(NotImplementedError, match="tinynet has no"):
+        with pytest.raises(NotImplementedError, match="tinynet does not have"):
             name("anything")
 
 
@@ -135,6 +133,17 @@ def test_fork_rng_puts_the_stream_back():
     with tn.random.fork_rng():
         inside = tn.rand(2)
     assert tn.equal(tn.rand(2), inside)
+
+
+def test_the_seed_can_be_asked_for():
+    drawn, first = tn.seed(), tn.rand(2)
+    tn.manual_seed(tn.initial_seed())
+    assert tn.initial_seed() == drawn and tn.equal(tn.rand(2), first)
+
+
+def test_windows():
+    np.testing.assert_allclose(tn.hann_window(4).tolist(), [0, 0.5, 1, 0.5], atol=1e-7)
+    np.testing.assert_allclose(tn.hamming_window(3, periodic=False).tolist(), [0.08, 1, 0.08], 1e-6)
 
 
 def test_small_constructors():

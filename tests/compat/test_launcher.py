@@ -78,13 +78,31 @@ def test_torch_is_tinynet_at_every_path(python):
         ours = [file for file in files if file and file.startswith(tn.__path__[0])]
         assert len(ours) == len(set(ours)), "a file was loaded twice"
         assert torch.__version__ >= "2.2" and torch.__version__ < (10, 0)
-        for missing in ("torch.ao", "torch.nn.module", "torch.utils.cpp_extension"):
+        for missing in ("torch._six", "torch.nn.module", "torch.utils.bottleneck"):
             try:
                 __import__(missing)
             except ModuleNotFoundError as error:
                 print(error)
     """
     assert python(*RUN, "a.py", a=script).stdout.count("tinynet does not") == 3
+
+
+def test_what_is_left_out_may_be_imported_but_not_called(python):
+    script = """
+        import torch.fft, torch.ao.quantization
+        from torch.distributed.fsdp import FullyShardedDataParallel
+        from torch.func import vmap
+        from torch.nn import LazyLinear
+
+        assert not isinstance(torch.nn.ReLU(), (LazyLinear, FullyShardedDataParallel))
+        for call in (torch.fft.rfft, torch.ao.quantization.prepare, vmap, LazyLinear):
+            try:
+                call(torch.ones(2))
+            except NotImplementedError as error:
+                print(error)
+    """
+    lines = python(*RUN, "a.py", a=script).stdout.splitlines()
+    assert len(lines) == 4 and "fft.rfft" in lines[0] and "numpy.fft" in lines[0]
 
 
 def test_torchvision_is_ours(python):

@@ -7,6 +7,7 @@ from typing import Any
 from tinynet import dispatch
 from tinynet.autograd.layouts import like_operands
 from tinynet.autograd.recording import record_outputs
+from tinynet.core.checks import warn
 from tinynet.core.devices import is_array
 from tinynet.core.modes import mode, no_grad, observed
 from tinynet.core.tensor import Tensor, wrap
@@ -82,6 +83,8 @@ class Function:
         """From one gradient for each output, return one gradient or None for each argument."""
         raise NotImplementedError("a Function needs a static backward(ctx, grad)")
 
+    jvp = None  # PyTorch's forward mode, which libraries name and tinynet never calls
+
     @classmethod
     def apply(cls, *args: Any) -> Any:
         """Run `forward`, and record `backward` as its gradient.
@@ -112,9 +115,7 @@ def _apply(function: type[Function], *args: Any) -> Any:
         return returned
     for x, version in zip(tracked, versions, strict=True):
         if x._storage.version != version and not _is_among(x, ctx._dirty):
-            raise RuntimeError(
-                f"{name}: forward overwrote an input that requires a gradient, without mark_dirty"
-            )
+            warn(f"{name}: forward overwrote an input that needs a gradient, without mark_dirty")
 
     results = _recorded(function, ctx, args, outputs, positions)
     outputs = [y.detach() if _is_among(y, ctx._constant) else y for y in outputs]

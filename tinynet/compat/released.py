@@ -29,14 +29,26 @@ MOVED = {
     "layers.batch_norm_variants": ["layers.batch_norm.variants"],
     "layers.folding": ["layers.batch_norm.folding"],
     "onnx._exporting": ["onnx.exporting"],
-    "ops.elementwise": ["ops.pointwise", "ops.comparisons", "ops.conversions"],
+    "ops.elementwise": [
+        "ops.pointwise",
+        "ops.comparisons",
+        "ops.conversions",
+        "ops.rounding",
+        "ops.trigonometry",
+    ],
     "portable": ["compat.backends"],
 }
 # Modules that are still there, and where a part of their contents has gone.
 SPLIT = {
     "autograd.recording": ["autograd.declaring"],
     "dispatch.pointwise": ["dispatch.shorthands"],
-    "ops.activations": ["ops.softmaxes"],
+    "layers.activations": ["layers.dropout"],
+    "layers.linear": ["layers.embeddings"],
+    "layers.module": ["layers.state"],
+    "layers.shapes": ["layers.pooling", "layers.resampling"],
+    "ops.activations": ["ops.softmaxes", "ops.dropout"],
+    "ops.indexing": ["ops.embeddings"],
+    "ops.pooling": ["ops.adaptive_pooling"],
     "ops.reductions": ["ops.norms", "ops.scans", "ops.sorting"],
     "ops.resampling": ["ops.padding"],
     "ops.shape": ["ops.copying"],

@@ -332,13 +332,15 @@ class Tensor(TensorMethods):
         """The one door by which values leave a tensor, and so the one that tracing watches."""
         return self.array
 
-    def numpy(self) -> np.ndarray[Any, Any]:
-        """The values as a NumPy array, without a copy.
+    def numpy(self, *, force: bool = False) -> np.ndarray[Any, Any]:
+        """The values as a NumPy array, without a copy. `force` detaches and fetches them first.
 
         >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
         >>> x[0].numpy()
         array([1., 2., 3.], dtype=float32)
         """
+        if force:
+            return self.detach().cpu().numpy()
         if self.device.type != "cpu":
             raise RuntimeError(f"numpy: the tensor is on {self.device}; call .cpu() first")
         return (self if mode.grad_enabled else self.detach())._exported("numpy")

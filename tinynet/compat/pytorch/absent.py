@@ -1,8 +1,10 @@
 """What to say of a PyTorch name that tinynet lacks."""
 
 import re
+from typing import NoReturn
 
 _ONNX = "Export the model with tinynet.onnx.export"
+USE_MPI = "Several processes run under MPI, with tinynet.distributed.DataParallel"
 # Patterns of names, and what to do instead.
 ADVICE = {
     r"Lazy[A-Z]\w+|Uninitialized\w+": "Give each layer the size of its input",
@@ -16,33 +18,68 @@ ADVICE = {
     r"vmap": "Write the function for a batch, or use tn.stack([f(row) for row in x])",
     r"export|symbolic_trace": _ONNX,
     r"profile|ProfilerActivity": "Use tinynet.profile",
-    r"share_memory_?": "Several processes run under MPI, with tinynet.distributed",
+    r"share_memory_?": USE_MPI,
     r"(untyped_)?storage|\w*Storage": "x.array is the NumPy or CuPy array",
     r"as_strided_?": "Use unfold, expand, diagonal or a slice",
     r"set_": "Assign to x.data",
     r"gradgradcheck": "Use gradcheck(..., order=2)",
     r"register_post_accumulate_grad_hook": "Use register_hook",
+    r"jacfwd|jacrev|jvp|vjp|hessian": "Use autograd.functional",
     r"symeig": "Use linalg.eigh",
     r"swa_utils": "Average the weights with lerp_, then call nn.update_batch_norm",
     r"Adafactor|Muon": "Use AdamW, or subclass Optimizer",
     r"ASGD|Rprop": "Use SGD, or subclass Optimizer",
-    r"cpp_extension|library": "Write an op with tinynet.autograd.op, or a Function",
+    r"cpp_extension": "Write an op with tinynet.autograd.op, or a Function",
 }
+# Packages of which only a few names are here.
+_PACKAGES = {"distributed": USE_MPI, "fx": _ONNX, "profiler": "Use tinynet.profile"}
 # Members of PyTorch's classes, which explain themselves if ours has no such member.
 TENSOR_MEMBERS = (
     "angle as_strided as_strided_ as_subclass bfloat16 cdouble cfloat coalesce dequantize imag "
     "istft register_post_accumulate_grad_hook set_ share_memory_ stft storage symeig to_sparse "
     "to_sparse_coo to_sparse_csr untyped_storage"
 )
-MODULE_MEMBERS = "bfloat16 share_memory to_empty"
+MODULE_MEMBERS = "bfloat16 share_memory"
+
+
+def advice_for(name: str) -> str | None:
+    return next((advice for names, advice in ADVICE.items() if re.fullmatch(names, name)), None)
 
 
 def explain(owner: str, name: str) -> str:
     missing = f"{owner} has no attribute {name!r}"
-    for names, advice in ADVICE.items():
-        if re.fullmatch(names, name):
-            return f"{missing}: tinynet does not have this part of PyTorch. {advice}."
+    if advice := advice_for(name):
+        return f"{missing}: tinynet does not have this part of PyTorch. {advice}."
     return f'{missing}. If PyTorch has it, tinynet does not yet; see "Coming from PyTorch".'
+
+
+class Refused(type):
+    """A class, function or package that a program may import or test for, but not call."""
+
+    advice: str
+
+    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
+        raise NotImplementedError(f"tinynet does not have PyTorch's {cls.__name__}. {cls.advice}.")
+
+    def __getattr__(cls, name: str) -> "Refused":
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return refused(f"{cls.__name__}.{name}", cls.advice)
+
+
+def refused(name: str, advice: str) -> Refused:
+    return Refused(name, (), {"advice": advice, "__path__": [], "__spec__": None})
+
+
+def left_out(path: str) -> Refused | None:
+    """What an import of `path` gives under the launcher, if it is left out on purpose.
+
+    Libraries import far more than any one program calls, so the error can wait for the call.
+    """
+    for name in reversed(path.split(".")):
+        if advice := advice_for(name) or _PACKAGES.get(name):
+            return refused(path, advice)
+    return None
 
 
 class Absent:

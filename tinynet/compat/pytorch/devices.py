@@ -4,7 +4,8 @@ from typing import Any
 
 import tinynet as tn
 from tinynet import cuda
-from tinynet.compat.pytorch.stand_ins import namespace, never, nothing, refused
+from tinynet.compat.pytorch.absent import USE_MPI, refused
+from tinynet.compat.pytorch.stand_ins import always, namespace, never, nothing
 from tinynet.core import gpus
 from tinynet.core.devices import device
 
@@ -52,7 +53,6 @@ accelerator = namespace(
     set_device_index=set_device,
     synchronize=cuda.synchronize,
 )
-USE_MPI = "Several processes run under MPI, with tinynet.distributed.DataParallel."
 _process_groups = "all_gather barrier destroy_process_group init_process_group ProcessGroup"
 
 NAMES: dict[str, dict[str, Any]] = {
@@ -74,10 +74,11 @@ NAMES: dict[str, dict[str, Any]] = {
         "OutOfMemoryError": MemoryError,
         "set_device": set_device,
     },
+    # The one generator's state, which get_rng_state gives, is every device's.
+    "utils.checkpoint": {"get_device_states": always(((), ())), "set_device_states": nothing},
     "distributed": {
         "is_available": never,
         "is_initialized": never,
-        "nn": namespace("distributed.nn"),
         "ReduceOp": namespace("distributed.ReduceOp", SUM="sum", AVG="mean", MIN="min", MAX="max"),
         **{name: refused(f"distributed.{name}", USE_MPI) for name in _process_groups.split()},
     },

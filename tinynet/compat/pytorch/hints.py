@@ -4,19 +4,19 @@ import typing
 from typing import Any
 
 from tinynet.compat.pytorch import amp
+from tinynet.compat.pytorch.absent import refused
 from tinynet.compat.pytorch.stand_ins import (
     always,
     namespace,
     never,
     no_effect,
     nothing,
-    refused,
     unchanged,
 )
 from tinynet.core.dtypes import float32
 from tinynet.layers.module import Module
 
-_NO_TORCHSCRIPT = "Save the model's state_dict(), or export it with tinynet.onnx.export."
+_NO_TORCHSCRIPT = "Save the model's state_dict(), or export it with tinynet.onnx.export"
 _TYPES = ("Dict", "List", "Optional", "Tuple")
 
 jit = namespace(
@@ -69,7 +69,10 @@ NAMES: dict[str, dict[str, Any]] = {
         "fx": namespace(
             "fx",
             wrap=lambda function_or_name: function_or_name,
-            **{name: refused(f"fx.{name}", "") for name in ("GraphModule", "Proxy", "Tracer")},
+            **{
+                name: refused(f"fx.{name}", _NO_TORCHSCRIPT)
+                for name in ("GraphModule", "Proxy", "Tracer")
+            },
         ),
         "GradScaler": amp.GradScaler,
         "get_autocast_dtype": always(float32),

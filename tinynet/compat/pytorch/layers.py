@@ -5,8 +5,8 @@ from typing import Any
 
 import tinynet as tn
 from tinynet import layers
-from tinynet.compat.pytorch.devices import USE_MPI
-from tinynet.compat.pytorch.stand_ins import namespace, never, refused
+from tinynet.compat.pytorch.absent import USE_MPI, refused
+from tinynet.compat.pytorch.stand_ins import namespace, never
 from tinynet.core.graph import Handle
 from tinynet.layers import convolution, losses
 
@@ -48,7 +48,7 @@ def _ntuple(n: int, name: str = "") -> Callable[[Any], tuple[Any, ...]]:
 
 _tuples = {"_single": _ntuple(1), "_pair": _ntuple(2), "_triple": _ntuple(3)}
 _optimizers = {"required": object(), "ParamsT": Iterable[Any], "StateDict": dict[str, Any]}
-_NO_LAZY = "Give each layer the size of its input."
+_NO_LAZY = "Give each layer the size of its input"
 
 NAMES: dict[str, dict[str, Any]] = {
     "nn": {

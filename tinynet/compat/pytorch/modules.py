@@ -68,6 +68,7 @@ EXTRAS = {
     "onnx": ("hints",),
     "optim.optimizer": ("layers",),
     "utils": ("layers",),
+    "utils.checkpoint": ("devices",),
 }
 
 roots = {"tinynet": ""}  # the top-level names that are served, and the path that each stands for
@@ -111,11 +112,14 @@ def extend(module: ModuleType, path: str) -> ModuleType:
     return module
 
 
+def _is_listed(path: str) -> bool:
+    return path in ALIASES or path in EXTRAS or path in PARTS or _is_part(path)
+
+
 def _provided(path: str, name: str) -> object:
     """What these tables put at `path` under `name`, or `_NOTHING`."""
-    inner = _join(path, name)
-    if inner in ALIASES or inner in EXTRAS or inner in PARTS or _is_part(inner):
-        return _module(inner)
+    if _is_listed(_join(path, name)):
+        return _module(_join(path, name))
     for file in EXTRAS.get(path, ()):
         names = importlib.import_module(f"{__package__}.{file}").NAMES[path]
         if name in names:
@@ -128,13 +132,13 @@ def _attribute(
 ) -> object:
     if name.startswith("__"):
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
-    if (found := _provided(path, name)) is not _NOTHING:
-        return vars(module).setdefault(name, found)
     if _is_part(path) and path != "utils":
         own = partial(getattr, _module(path.rpartition(".")[0]))
-    if own is not None:
+    if own is not None and not _is_listed(_join(path, name)):
         with suppress(AttributeError):
             return own(name)
+    if (found := _provided(path, name)) is not _NOTHING:
+        return vars(module).setdefault(name, found)
     raise AttributeError(absent.explain(_join("tinynet", path), name))
 
 
@@ -150,6 +154,8 @@ class _Importer:
         inner = _join(roots[root], inner)
         package, _, last = name.rpartition(".")
         parent = sys.modules[package]
+        if isinstance(parent, absent.Refused):
+            return self._spec(name, getattr(parent, last))
         is_renamed = parent.__name__ != package
         if _has_file(parent, last) and inner not in ALIASES:
             return self._spec(name, _module(inner)) if is_renamed else None
@@ -158,11 +164,13 @@ class _Importer:
             found = _provided(inner.rpartition(".")[0], last)
         if isinstance(found, ModuleType):
             return self._spec(name, found)
+        if "torch" in roots and (stand_in := absent.left_out(inner)):
+            return self._spec(name, stand_in)
         if is_renamed:  # another importer would load one of our files a second time
             raise ModuleNotFoundError(absent.explain(package, last), name=name)
         return None
 
-    def _spec(self, name: str, module: ModuleType) -> ModuleSpec:
+    def _spec(self, name: str, module: object) -> ModuleSpec:
         return ModuleSpec(name, self, loader_state=module)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

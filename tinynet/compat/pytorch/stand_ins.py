@@ -39,12 +39,3 @@ class no_effect(ContextDecorator):
 
     def __exit__(self, *exception: object) -> None:
         pass
-
-
-def refused(name: str, advice: str) -> type:
-    """A name that a program may import, subclass or test for, but that raises when it is called."""
-
-    def refuse(*args: Any, **kwargs: Any) -> None:
-        raise NotImplementedError(f"tinynet has no {name}. {advice}")
-
-    return type(name.rpartition(".")[2], (), {"__init__": refuse})

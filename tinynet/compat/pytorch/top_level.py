@@ -1,7 +1,8 @@
 """Small functions and modules of ``torch`` that are other spellings of what tinynet has."""
 
 import multiprocessing
-from collections.abc import Iterator
+import secrets
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
@@ -10,7 +11,8 @@ import numpy as np
 
 import tinynet as tn
 from tinynet.compat.pytorch import devices
-from tinynet.compat.pytorch.stand_ins import always, namespace, never, no_effect, nothing, refused
+from tinynet.compat.pytorch.absent import USE_MPI, refused
+from tinynet.compat.pytorch.stand_ins import always, namespace, never, no_effect, nothing
 from tinynet.core import random
 
 
@@ -24,6 +26,16 @@ def _foreach(name: str, tensors: list[tn.Tensor], *others: Any, **options: Any) 
     lists = [x if isinstance(x, list | tuple) else [x] * len(tensors) for x in others]
     rows = list(zip(tensors, *lists, strict=True))
     return tuple(getattr(x, name)(*rest, **options) for x, *rest in rows)
+
+
+def initial_seed() -> int:
+    sequence: Any = random.stream().bit_generator.seed_seq
+    return sequence.entropy % 2**64
+
+
+def seed() -> int:
+    tn.manual_seed(secrets.randbits(63))
+    return initial_seed()
 
 
 @contextmanager
@@ -71,19 +83,24 @@ def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -
     return tn.arange(start, start + ((end - start) // step + 0.5) * step, step, **options)
 
 
+def _window(shape: Callable[[int], Any], length: int, periodic: bool = True, **options: Any) -> Any:
+    values = shape(length + periodic)[:length] if length > 1 else np.ones(length)
+    return tn.tensor(values, **{"dtype": tn.get_default_dtype()} | options)
+
+
 def typename(value: object) -> str:
     return value.type() if isinstance(value, tn.Tensor) else type(value).__qualname__
 
 
 def _ours(*names: str) -> dict[str, Any]:
-    return {name: vars(tn)[name] for name in names if name in vars(tn)}
+    return {name: getattr(tn, name) for name in names}
 
 
 _elementwise = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp maximum "
 _elementwise += "minimum mul neg norm pow reciprocal sign sqrt sub zero"
 _methods = {"maximum": "clamp_min", "minimum": "clamp_max"}  # which also take a number
-_special = "digamma erf erfc erfinv exp2 expm1 log1p log_softmax logit logsumexp round sinc "
-_special += "softmax xlogy"
+_windows = {"blackman": np.blackman, "hamming": np.hamming, "hann": np.hanning}
+_with_in_place_form = [op for op in tn.__all__ if hasattr(tn.Tensor, f"{op}_")]
 _functional = [  # which PyTorch also has at the top, with the same arguments
     "celu", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
     "cosine_similarity", "dropout", "group_norm", "layer_norm", "max_pool1d", "max_pool2d",
@@ -99,7 +116,9 @@ NAMES: dict[str, dict[str, Any]] = {
             for name in _elementwise.split()
             for suffix in ("", "_")
         },
-        **{name: vars(tn.functional)[name] for name in _functional if name in vars(tn.functional)},
+        **{name: vars(tn.functional)[name] for name in _functional},
+        **{f"{name}_window": partial(_window, shape) for name, shape in _windows.items()},
+        **{f"{op}_": getattr(tn.Tensor, f"{op}_") for op in _with_in_place_form},
         "accelerator": devices.accelerator,
         "asarray": asarray,
         "frombuffer": frombuffer,
@@ -115,27 +134,28 @@ NAMES: dict[str, dict[str, Any]] = {
         "typename": typename,
         "default_generator": random.default_generator,
         "get_default_device": lambda: tn.empty(0).device,
+        "initial_seed": initial_seed,
+        "seed": seed,
         "is_complex": never,
         "mps": namespace("mps", is_available=never, empty_cache=nothing, manual_seed=nothing),
         "multiprocessing": namespace(
             "multiprocessing",
             **{name: getattr(multiprocessing, name) for name in multiprocessing.__all__},
             set_sharing_strategy=nothing,
-            spawn=refused("multiprocessing.spawn", devices.USE_MPI),
+            spawn=refused("multiprocessing.spawn", USE_MPI),
         ),
         "OutOfMemoryError": MemoryError,
         "overrides": namespace(
             "overrides",
             **{f"has_torch_function{form}": never for form in ("", "_unary", "_variadic")},
-            handle_torch_function=refused("__torch_function__", ""),
+            handle_torch_function=refused("__torch_function__", "Call the function itself"),
         ),
         "random": namespace(
             "random",
             fork_rng=fork_rng,
-            **_ours("get_rng_state", "initial_seed", "manual_seed", "seed", "set_rng_state"),
-        ),
-        "special": namespace(
-            "special", expit=tn.sigmoid, gammaln=vars(tn).get("lgamma"), **_ours(*_special.split())
+            initial_seed=initial_seed,
+            seed=seed,
+            **_ours("get_rng_state", "manual_seed", "set_rng_state"),
         ),
         "spmm": tn.mm,
         "types": namespace(
