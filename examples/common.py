@@ -1,16 +1,19 @@
 """What the examples share: the command line, image data, the training loop and the pictures."""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
-import fashion_mnist
 import numpy as np
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
 import tinynet as tn
 from tinynet.data import TensorDataset
+from tinynet.vision.datasets import FashionMNIST
+
+DEBIAN_FOLDER = Path("/usr/share/datasets/fashion-mnist")
 
 
 def positive(text):
@@ -48,6 +51,23 @@ def parse_arguments(description, epochs):
     return args
 
 
+def fashion_mnist(folder=None):
+    """The training and test sets: from `folder`, else from Debian's package, else downloaded."""
+    download = False
+    if folder is None:
+        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        folder = DEBIAN_FOLDER if DEBIAN_FOLDER.is_dir() else cache / "tinynet" / "fashion-mnist"
+        download = not (folder / "t10k-labels-idx1-ubyte.gz").exists()
+    try:
+        return [FashionMNIST(folder, train, download=download) for train in (True, False)]
+    except RuntimeError as error:
+        sys.exit(
+            f"{error}\nInstall Debian's dataset-fashion-mnist, or get the four IDX files from "
+            "https://github.com/zalandoresearch/fashion-mnist and name their folder with "
+            "--data-dir."
+        )
+
+
 def load_images(data, data_dir=None):
     """Training and held-out sets of (N, 1, H, W) images between 0 and 1, and the class names."""
     if data == "digits":
@@ -58,12 +78,8 @@ def load_images(data, data_dir=None):
         parts = [(digits.images[i] / 16, digits.target[i]) for i in (order[360:], order[:360])]
         classes = list("0123456789")
     else:
-        try:
-            x, y, test_x, test_y = fashion_mnist.load(data_dir)
-        except fashion_mnist.DataError as error:
-            sys.exit(f"Fashion-MNIST: {error}")
-        parts = [(x / np.float32(255), y), (test_x / np.float32(255), test_y)]
-        classes = fashion_mnist.CLASSES
+        parts = [(part.data / 255, part.targets) for part in fashion_mnist(data_dir)]
+        classes = FashionMNIST.classes
     train_set, test_set = (
         TensorDataset(tn.tensor(x[:, None], dtype=tn.float32), tn.tensor(y, dtype=tn.int64))
         for x, y in parts
@@ -125,7 +141,7 @@ def show_predictions(panel, model, test_set, classes):
         axes.set_axis_off()
     for axes, row in zip(grid.flat, [*range(18), *mistakes], strict=False):
         guess, label = classes[guesses[row]], classes[labels[row]]
-        title, color = (guess, "black") if guess == label else (f"{guess}, not {label}", "tab:red")
+        title, color = (guess, "black") if guess == label else (f"{guess},\nnot {label}", "tab:red")
         axes.imshow(images[row, 0], cmap="gray_r")
         axes.set_title(title, color=color, fontsize=8)
     panel.suptitle("Predictions on held-out images; the last row picks out mistakes")

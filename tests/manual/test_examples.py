@@ -88,13 +88,27 @@ def test_bad_options_get_a_message(run, capsys, arguments, message):
 
 
 def test_a_folder_without_the_data_gets_a_message(run):
-    with pytest.raises(SystemExit, match="no train-images.*dataset-fashion-mnist"):
+    with pytest.raises(SystemExit, match="no train-images.*\n.*dataset-fashion-mnist"):
         run("conv_net", "--data", "fashion-mnist", "--data-dir", ".")
+
+
+def test_fashion_mnist_comes_from_the_first_source_that_has_it(run, monkeypatch, tmp_path):
+    common, debian = importlib.import_module("common"), tmp_path / "debian"
+    cache = tmp_path / "tinynet" / "fashion-mnist"
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(common, "DEBIAN_FOLDER", debian)
+    monkeypatch.setattr(common, "FashionMNIST", lambda root, train, download: (root, download))
+    assert common.fashion_mnist()[0] == (cache, True)
+    for folder in (cache, debian):  # the last release downloaded straight into the cache
+        folder.mkdir(parents=True)
+        (folder / "t10k-labels-idx1-ubyte.gz").touch()
+        assert common.fashion_mnist()[0] == (folder, False)
+    assert common.fashion_mnist("mine")[0] == ("mine", False)
 
 
 @pytest.mark.slow
 def test_conv_net_passes_88_percent_on_fashion_mnist_in_one_epoch(run):
-    folder = runpy.run_path(str(EXAMPLES / "fashion_mnist.py"))["DEBIAN_FOLDER"]
+    folder = importlib.import_module("common").DEBIAN_FOLDER
     if not folder.is_dir():
         pytest.skip("needs dataset-fashion-mnist")
     output = run("conv_net", "--data", "fashion-mnist", "--data-dir", folder)

@@ -1,4 +1,4 @@
-"""The published ResNet-18 gives PyTorch's logits: as loaded, folded, and in ONNX Runtime."""
+"""The published ResNets give PyTorch's logits: as loaded, folded, and in ONNX Runtime."""
 
 import re
 import runpy
@@ -19,11 +19,13 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "pretrained_resnet.py"
 def example():
     pytest.importorskip("huggingface_hub")
     pytest.importorskip("sklearn")
-    return runpy.run_path(str(EXAMPLE))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(EXAMPLE.parent)
+        return runpy.run_path(str(EXAMPLE))
 
 
 def pytorch_logits(path, images):
-    """Written from the file's keys alone, so that it shares no mistake with the example."""
+    """Written from the file's keys alone, so that it shares no mistake with the model."""
     torch = pytest.importorskip("torch")
     state, F = pytest.importorskip("safetensors.torch").load_file(path), torch.nn.functional
 
@@ -35,24 +37,34 @@ def pytorch_logits(path, images):
         return F.batch_norm(F.conv2d(x, weight, None, stride, weight.shape[-1] // 2), *parts)
 
     x = F.max_pool2d(unit(torch.tensor(images), "conv1", "bn1", 2).relu(), 3, 2, 1)
-    for block in (f"layer{i}.{j}" for i in range(1, 5) for j in range(2)):
-        shrinks = f"{block}.downsample.0.weight" in state
-        y = unit(x, f"{block}.conv1", f"{block}.bn1", 1 + shrinks).relu()
-        x = unit(x, f"{block}.downsample.0", f"{block}.downsample.1", 2) if shrinks else x
-        x = (x + unit(y, f"{block}.conv2", f"{block}.bn2")).relu()
+    blocks = {key.partition(".conv1")[0] for key in state if ".conv1." in key}
+    for block in sorted(blocks):
+        stride = 2 if block.endswith(".0") and block != "layer1.0" else 1
+        if f"{block}.conv3.weight" in state:
+            y = unit(x, f"{block}.conv1", f"{block}.bn1").relu()
+            y = unit(y, f"{block}.conv2", f"{block}.bn2", stride).relu()
+            y = unit(y, f"{block}.conv3", f"{block}.bn3")
+        else:
+            y = unit(x, f"{block}.conv1", f"{block}.bn1", stride).relu()
+            y = unit(y, f"{block}.conv2", f"{block}.bn2")
+        if f"{block}.downsample.0.weight" in state:
+            x = unit(x, f"{block}.downsample.0", f"{block}.downsample.1", stride)
+        x = (x + y).relu()
     return F.linear(x.mean((2, 3)), state["fc.weight"], state["fc.bias"]).numpy()
 
 
-def test_logits_match_pytorch(example, tmp_path):
-    path = example["download"]("timm/resnet18.a1_in1k", "model.safetensors")
-    model, images = example["ResNet18"]().eval(), example["normalised"](example["photos"]())
-    model.load_state_dict(tn.load(path))
+@pytest.mark.parametrize("name, norms", [("resnet18", 20), ("resnet50", 53)])
+def test_logits_match_pytorch(example, tmp_path, name, norms):
+    from huggingface_hub import hf_hub_download
+
+    path = hf_hub_download(f"timm/{name}.a1_in1k", "model.safetensors")
+    model, images = getattr(tn.vision.models, name)(weights="DEFAULT").eval(), example["photos"]()
     expected = pytorch_logits(path, images.numpy())
     np.testing.assert_allclose(model(images).detach().numpy(), expected, rtol=0, atol=1e-4)
 
     folded = nn.fold_batch_norm(model, images[:1])
     counts = [sum(isinstance(m, nn.BatchNorm) for m in net.modules()) for net in (model, folded)]
-    assert counts == [20, 0]
+    assert counts == [norms, 0]
     np.testing.assert_allclose(folded(images).detach().numpy(), expected, rtol=0, atol=2e-4)
 
     pytest.importorskip("onnx")
@@ -66,9 +78,16 @@ def test_logits_match_pytorch(example, tmp_path):
         np.testing.assert_allclose(found, expected, rtol=0, atol=2e-4)
 
 
+def test_torchvisions_names_for_the_weights_warn_whose_they_are(example):
+    models = tn.vision.models
+    expected = models.ResNet18_Weights.DEFAULT.get_state_dict()["fc.bias"]
+    for options in ({"pretrained": True}, {"weights": models.ResNet18_Weights.IMAGENET1K_V1}):
+        with pytest.warns(UserWarning, match="timm/resnet18.a1_in1k, not torchvision's"):
+            assert tn.equal(models.resnet18(**options).fc.bias, expected)
+
+
 def test_the_example_classifies_and_fine_tunes(example, monkeypatch, tmp_path, capsys):
     pytest.importorskip("matplotlib").use("agg")
-    monkeypatch.syspath_prepend(EXAMPLE.parent)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", [str(EXAMPLE)])
     example["main"]()

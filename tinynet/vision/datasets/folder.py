@@ -1,8 +1,9 @@
 """Data sets with a folder for each class."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import takewhile
 from typing import Any
 
@@ -37,7 +38,7 @@ def default_loader(path: Path) -> Image.Image:
         if image.mode.startswith("I;16") or (image.mode == "I" and image.format in ("PNG", "PPM")):
             image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))  # Pillow would clip
         image.info.pop("transparency", None)  # or Pillow warns that it is lost
-        return image.convert("RGB")
+        return image if image.mode == "RGB" else image.convert("RGB")
 
 
 pil_loader = default_loader
@@ -138,9 +139,20 @@ class DatasetFolder(LabelledImages):
         # Pillow decodes and resizes without the interpreter's lock. The steps that draw random
         # numbers, or are the user's own, follow on this thread and in order, so that runs repeat.
         early = list(takewhile(lambda step: type(step) in _DETERMINISTIC, steps))
-        with ThreadPoolExecutor(threads) as pool:
-            decoded = pool.map(T.Compose([self.loader, *early]), paths)
-            return [*map(T.Compose(steps[len(early) :]), decoded)]
+        decoded = _map_ahead(T.Compose([self.loader, *early]), paths, threads)
+        return map(T.Compose(steps[len(early) :]), decoded)
+
+
+def _map_ahead(function: Step, items: list[Any], threads: int) -> Iterator[Any]:
+    """Like map, on threads that stay only a little ahead, since decoded photos are large."""
+    with ThreadPoolExecutor(threads) as pool:
+        pending: deque[Future[Any]] = deque()
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
 
 
 class ImageFolder(DatasetFolder):
