@@ -1,5 +1,6 @@
 """The transforms: on tensors against Pillow, by their own rules, and on what they must refuse."""
 
+import colorsys
 import io
 import pickle
 
@@ -24,7 +25,7 @@ CALLS = [
     (F.affine, (11, (2, -1), 1.3, (8, 3)), 0),
     (F.perspective, ([(2, 1), (13, 2), (15, 10), (1, 11)], SQUARE), 1),
     (F.adjust_brightness, (1.4,), 1), (F.adjust_contrast, (0.5,), 1.5),
-    (F.adjust_saturation, (1.7,), 1.5), (F.adjust_hue, (0.2,), 8), (F.rgb_to_grayscale, (3,), 1),
+    (F.adjust_saturation, (1.7,), 1.5), (F.rgb_to_grayscale, (3,), 1),
     (F.gaussian_blur, ((3, 5),), 1),
 ]  # fmt: skip
 
@@ -39,6 +40,18 @@ def test_a_batch_of_tensors_comes_out_as_pillows_image_does(main_device, call, d
     expected = F.to_tensor(function(PHOTO, *arguments))
     assert found.shape == (1, 2, *expected.shape)
     assert (F.convert_image_dtype(found[0, 1]) - expected).abs().max() * 255 <= levels + 1e-3
+
+
+@pytest.mark.parametrize("turn", [-0.45, 0.2])
+def test_the_hue_turns_as_in_colorsys(main_device, turn):
+    colours = [colorsys.rgb_to_hsv(*pixel) for pixel in PIXELS.reshape(-1, 3) / 255]
+    expected = np.array([colorsys.hsv_to_rgb((h + turn) % 1, s, v) for h, s, v in colours])
+    found = F.adjust_hue(F.to_tensor(PHOTO), turn).cpu().numpy()
+    np.testing.assert_allclose(found.reshape(3, -1).T, expected, atol=1e-6)
+    # Pillow keeps the hue in 256 steps, each worth 6 levels, and rounds it down twice.
+    found = np.asarray(F.adjust_hue(PHOTO, turn))
+    np.testing.assert_allclose(found.reshape(-1, 3), 255 * expected, atol=12)
+    assert tn.equal(F.adjust_hue(tn.ones(3, 1, 1), turn), tn.ones(3, 1, 1))
 
 
 def test_a_pipeline_on_tensors_has_gradients():
@@ -144,7 +157,7 @@ def test_a_grid_has_each_image_in_its_place(main_device):
     [
         (lambda: T.Normalize([0], [1])(PHOTO), TypeError, "normalize: .*Image. Use ToTensor"),
         (lambda: T.Normalize([0], [1])(F.pil_to_tensor(PHOTO)), TypeError, "uint8"),
-        (lambda: T.Normalize([0] * 3, [1] * 3)(tn.ones(1, 2, 2)), ValueError, r"\(1, 2, 2\) with 3"),
+        (lambda: T.Normalize([0] * 3, 1)(tn.ones(1, 2, 2)), ValueError, r"\(1, 2, 2\) with 3"),
         (lambda: T.Normalize([0], [0])(tn.ones(1, 2, 2)), ValueError, "std must not be 0"),
         (lambda: T.ToTensor()(tn.ones(1, 2, 2)), TypeError, "to_tensor: .*got Tensor"),
         (lambda: T.ToPILImage()(tn.ones(2, 1, 2, 2)), ValueError, r"\(2, 1, 2, 2\)"),

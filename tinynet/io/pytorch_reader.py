@@ -157,7 +157,7 @@ class _Reader:
 def _numbers(content: Array, dtype: DType, is_big_endian: bool) -> Array:
     if dtype == np.bool_:
         return content != 0  # the kernels expect 0 or 1
-    order = ">" if is_big_endian else "<"
+    order: Any = ">" if is_big_endian else "<"
     if dtype != _BFLOAT16:
         return content.view(dtype.newbyteorder(order)).astype(dtype, copy=False)
     bits = content.view(f"{order}u2").astype(np.uint32)

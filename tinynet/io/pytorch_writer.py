@@ -6,7 +6,7 @@ import pickle
 import struct
 import zipfile
 from collections import OrderedDict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from typing import IO, Any
 
@@ -61,6 +61,8 @@ class _Storage(tuple[Any, ...]):
 
 
 class _Pickler(pickle._Pickler):  # the Python one, since the other imports each name to check it
+    write: Callable[[bytes], Any]
+
     def __init__(self, file: IO[bytes], protocol: int, is_legacy: bool) -> None:
         super().__init__(file, protocol)
         self.is_legacy, self.is_in_array = is_legacy, False
@@ -78,14 +80,14 @@ class _Pickler(pickle._Pickler):  # the Python one, since the other imports each
             return
         was_in_array = self.is_in_array  # whose type must stay NumPy's
         self.is_in_array = was_in_array or isinstance(obj, np.ndarray | np.generic)
-        super().save(obj, save_persistent_id)
+        super().save(obj, save_persistent_id)  # type: ignore[misc]
         self.is_in_array = was_in_array
 
     def reducer_override(self, obj: Any) -> Any:
         bases = type(obj).__mro__
         ours = [base.__name__ for base in bases if base.__module__.startswith("tinynet.")]
         if "Parameter" in ours:
-            arguments = obj.detach(), obj.requires_grad, OrderedDict()
+            arguments: Any = obj.detach(), obj.requires_grad, OrderedDict()
             return _Name("torch._utils._rebuild_parameter"), arguments
         if isinstance(obj, Tensor):
             return self.reduced(obj)

@@ -112,9 +112,9 @@ class DatasetFolder(LabelledImages):
         """The classes' names in order, and their numbers. Override it to choose others.
 
         >>> import os
-        >>> os.makedirs("pets/cat")
-        >>> tn.vision.datasets.ImageFolder("pets", allow_empty=True).find_classes("pets")
-        (['cat'], {'cat': 0})
+        >>> os.makedirs("trees/oak")
+        >>> tn.vision.datasets.ImageFolder("trees", allow_empty=True).find_classes("trees")
+        (['oak'], {'oak': 0})
         """
         with os.scandir(directory) as entries:
             classes = sorted(x.name for x in entries if x.is_dir() and _is_shown(x.name))

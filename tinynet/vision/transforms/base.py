@@ -50,7 +50,7 @@ def pillow_color(caller: str, img: Image.Image, fill: Fill) -> Any:
 
 
 def channel_values(caller: str, fill: Any, channels: int) -> list[float]:
-    values = [fill or 0] if fill is None or isinstance(fill, Real) else list(fill)
+    values: Any = [fill or 0] if fill is None or isinstance(fill, Real) else list(fill)
     if len(values) not in (1, channels):
         raise ValueError(f"{caller}: fill must have 1 or {channels} values, but is {fill}")
     return values * (channels // len(values))

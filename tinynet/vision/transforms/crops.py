@@ -116,7 +116,7 @@ def _placed(height: int, width: int, rows: int, columns: int) -> Window:
 
 def _sides(area: float, scale: Sequence[float], ratio: Sequence[float]) -> tuple[int, int]:
     """Two lengths, which cover a share of `area` within `scale`, and whose ratio is in `ratio`."""
-    area *= stream().uniform(*scale)
+    area *= stream().uniform(scale[0], scale[1])
     aspect = math.exp(stream().uniform(math.log(ratio[0]), math.log(ratio[1])))
     return round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
 
