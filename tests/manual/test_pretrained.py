@@ -92,6 +92,6 @@ def test_the_example_classifies_and_fine_tunes(example, monkeypatch, tmp_path, c
     monkeypatch.setattr(sys, "argv", [str(EXAMPLE)])
     example["main"]()
     output = capsys.readouterr().out
-    assert re.search("china.jpg:.*monastery", output)
+    assert re.search("china.jpg: bell cote.*palace", output)
     assert float(re.search(r"held-out accuracy: ([\d.]+)", output)[1]) > 80
     assert (tmp_path / "pretrained_resnet.png").exists()
