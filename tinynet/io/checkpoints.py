@@ -13,7 +13,7 @@ import numpy as np
 from tinynet.core.dtypes import Array, checked_dtype
 from tinynet.core.tensor import Tensor
 from tinynet.io import tensor_files
-from tinynet.io.paths import Path, file_or_path, write_atomically
+from tinynet.io.paths import Path, checked_path, file_or_path, write_atomically  # noqa: F401
 from tinynet.io.placing import MapLocation, Placer, placer
 
 VERSION = 1
