@@ -22,7 +22,7 @@ if sys.argv[1:] == ["failure", "before joining"] and mpi._launched_as == "1":
 EARLY_SPLIT = random_split(range(40), [30, 10]) if sys.argv[1] == "splitting" else None
 
 from tinynet import distributed as dist  # noqa: E402
-from tinynet.train import fit  # noqa: E402
+from tinynet.train import evaluate, fit  # noqa: E402
 
 rank, size = dist.get_rank(), dist.get_world_size()
 SHARD = [slice(0, 5), slice(5, 7), slice(7, 7)][rank]  # 5, 2 and 0 rows
@@ -234,6 +234,45 @@ def fitting_with_samplers():
         assert run(make, 3, "resumed") == run(make, 3, "straight")
         with pytest.raises(ValueError, match="nothing averages the gradients"):
             run(make, 1, "bare", wrap=lambda model: model)
+
+
+def validating():
+    class Count:
+        def reset(self):
+            self.rows = 0
+
+        def update(self, output, target):
+            self.rows += len(target)
+
+        def compute(self):
+            return self.rows
+
+    tn.manual_seed(0)
+    model, metrics = nn.Linear(2, 1).double(), {"spread": lambda y, t: (y - t).std(), "n": Count()}
+    for count in (2, 13):  # so that one rank has nothing, and that shards would repeat rows
+        x, y = common(count, 2), common(count, 1, seed=1)
+        rows, expected = TensorDataset(x, y), evaluate(model, F.mse_loss, x, y, metrics=metrics)
+        for options in ({"shard": True}, {"sampler": data.DistributedSampler(rows)}):
+            found = evaluate(model, F.mse_loss, DataLoader(rows, 2, **options), metrics=metrics)
+            assert found == pytest.approx(expected, rel=1e-12) and found["n"] == count
+    tn.train.measuring.MOST_BYTES = 150  # only all ranks together exceed it
+    with pytest.warns(UserWarning, match="means over batches"):
+        evaluate(model, F.mse_loss, DataLoader(rows, 9, shard=True), metrics=metrics)
+
+
+def accumulating():
+    def run(batch_size, accumulate):
+        tn.manual_seed(0)
+        model = dist.DataParallel(nn.Linear(2, 1).double())
+        rows = TensorDataset(common(18, 2), common(18, 1, seed=1))
+        loader, steps = DataLoader(rows, batch_size, shard=True), exchanges()
+        options = dict(accumulate=accumulate, patience=1, best=f"best{rank}", progress=False)
+        fit(model, optim.SGD(model.parameters(), 0.1), F.mse_loss, loader, 1, **options)
+        assert sum("gradients" in step for step in steps) == 2
+        return model.module.weight
+
+    close(run(2, 2), run(4, 1))
+    assert Path(f"best{rank}").exists() == (rank == 0)
 
 
 def splitting():

@@ -51,6 +51,8 @@ def mpiexec(tmp_path):
         "sharded_loader",
         "sharded_samplers",
         "fitting_with_samplers",
+        "validating",
+        "accumulating",
         "splitting",
         "drifting",
         "averaging",

@@ -376,6 +376,13 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
         ({"metrics": {"lr": accuracy}}, ValueError, "rename"),
         ({"schedule_every": "step"}, ValueError, "schedule_every"),
         ({"loss": nn.CrossEntropyLoss(reduction="none")}, ValueError, "one number"),
+        ({"patience": 0}, ValueError, "patience must be a positive"),
+        ({"accumulate": 1.5}, ValueError, "accumulate must be a positive"),
+        ({"clip_norm": -1}, ValueError, "clip_norm"),
+        ({"monitor": "val_loss"}, ValueError, "give patience or best"),
+        ({"patience": 1, "monitor": "f1"}, ValueError, "one of .*val_accuracy.*'f1'"),
+        ({"patience": 1, "monitor": "val_accuracy"}, ValueError, "mode must be"),
+        ({"best": "run", "checkpoint": "./run"}, ValueError, "two files"),
     ],
 )
 def test_bad_arguments(change, error, message):

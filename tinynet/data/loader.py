@@ -1,5 +1,6 @@
 """The loader, which cuts a data set into batches."""
 
+import copy
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic
 
@@ -50,6 +51,7 @@ class DataLoader(Generic[Sample]):
 
     _sampler: Any = None  # those that the user gave
     _batch_sampler: Any = None
+    _repeats = True  # whether shards are evened out
 
     def __init__(
         self,
@@ -139,14 +141,14 @@ class DataLoader(Generic[Sample]):
         if self.shard and mpi.size() > 1:
             if not (is_stream or type(source) is SequentialSampler):
                 items = sharding.first_ranks(items)
-            items = sharding.own_share(items, self.drop_last)
+            items = sharding.own_share(items, self.drop_last, self._repeats)
         if self.batch_size is not None:
             items = groups(items, self.batch_size, self.drop_last)
         elif self._batch_sampler is None:
             convert = self.collate_fn or default_convert
-            return (convert(item if is_stream else self.dataset[item]) for item in items)
+            return _Pass(self, items, convert if is_stream else lambda i: convert(self.dataset[i]))
         make = (self.collate_fn or default_collate) if is_stream else self._batch
-        return (make(item) for item in items)
+        return _Pass(self, items, make)
 
     def _batch(self, rows: Any) -> Any:
         dataset, collate = self.dataset, self.collate_fn or default_collate
@@ -167,6 +169,23 @@ class DataLoader(Generic[Sample]):
         return collate([dataset[row] for row in rows])
 
 
+class _Pass(Iterator[Any]):
+    """An iterator that has its loader's length, and goes on after a batch that raised."""
+
+    def __init__(self, loader: Any, items: Iterator[Any], make: Callable[[Any], Any]) -> None:
+        self.loader, self.items, self.make = loader, items, make
+
+    def __next__(self) -> Any:
+        item = next(self.items)
+        try:
+            return self.make(item)
+        except StopIteration as error:  # it would pass for the end of the data
+            raise RuntimeError("DataLoader: making a batch raised StopIteration") from error
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+
 def _at_most_one(options: dict[str, Any]) -> None:
     given = [name for name, is_given in options.items() if is_given]
     if len(given) > 1:
@@ -183,6 +202,20 @@ def samplers_of(loader: Any) -> list[Any]:
             found.append(sampler)
             sampler = getattr(sampler, "sampler", None)
     return found
+
+
+def without_repeats(loader: Any) -> Any:
+    """`loader`, or if it evens out shards, a copy that gives each sample to just one rank."""
+    if not isinstance(loader, DataLoader):
+        return loader
+    sampler = loader._sampler
+    if loader.shard or type(sampler) is DistributedSampler:
+        loader = copy.copy(loader)
+        loader._repeats = False
+    if type(sampler) is DistributedSampler:
+        own = range(sampler.rank, len(sampler.dataset), sampler.num_replicas)
+        loader._sampler = list(sampler)[: len(own)]
+    return loader
 
 
 def get_worker_info() -> None:

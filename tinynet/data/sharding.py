@@ -40,9 +40,10 @@ def first_ranks(items: Iterator[Any]) -> Iterator[Any]:
             return
 
 
-def own_share(items: Iterator[Any], drop_last: bool) -> Iterator[Any]:
-    """One item of each round of the ranks. A short last round is filled up from the first."""
+def own_share(items: Iterator[Any], drop_last: bool, repeats: bool) -> Iterator[Any]:
+    """One item of each round of the ranks. With `repeats`, the first round fills up the last."""
     first: list[Any] = []
     for dealt in groups(items, mpi.size(), drop_last):
         first = first or dealt * mpi.size()
-        yield (dealt + first)[mpi.rank()]
+        if repeats or mpi.rank() < len(dealt):
+            yield (dealt + first)[mpi.rank()]

@@ -2,5 +2,6 @@
 
 from tinynet.train.fitting import fit
 from tinynet.train.history import History
+from tinynet.train.inference import evaluate, predict
 
-__all__ = ["History", "fit"]
+__all__ = ["History", "evaluate", "fit", "predict"]

@@ -1,30 +1,28 @@
 """The training loop."""
 
 import math
+import os
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from operator import length_hint
 from typing import Any
 
 import numpy as np
 
-from tinynet.core.modes import set_grad_enabled
-from tinynet.core.tensor import Tensor
-from tinynet.data import ConcatDataset, Subset, TensorDataset
+from tinynet.data.samplers import checked_count, group_count, groups
 from tinynet.io import mpi
 from tinynet.io.paths import Path, checked_path
-from tinynet.layers.batch_norm.layer import BatchNorm
-from tinynet.layers.batch_norm.sync import SyncBatchNorm
 from tinynet.layers.module import Module
 from tinynet.layers.tracing import switched
-from tinynet.ops.importing import as_tensor
 from tinynet.optim.lr_scheduler import CyclicLR, LRScheduler, OneCycleLR, ReduceLROnPlateau
 from tinynet.optim.optimizer import Optimizer
-from tinynet.train import ranks
+from tinynet.train import passes, ranks
+from tinynet.train.batches import check_batches, device_of
+from tinynet.train.best import Best
 from tinynet.train.history import History
+from tinynet.train.measuring import Measure, Tally
 from tinynet.train.run import Run
-
-Measure = Callable[[Any, Any], Any]
 
 
 def fit(
@@ -35,11 +33,18 @@ def fit(
     epochs: int,
     *,
     validation: Iterable[Any] | None = None,
-    metrics: Mapping[str, Measure] | None = None,
+    metrics: Mapping[str, Any] | None = None,
     scheduler: LRScheduler | None = None,
     schedule_every: str | None = None,
     checkpoint: Path | None = None,
     progress: bool = True,
+    patience: int | None = None,
+    best: Path | None = None,
+    monitor: str | None = None,
+    mode: str | None = None,
+    clip_norm: float | None = None,
+    accumulate: int = 1,
+    callback: Callable[[History], Any] | None = None,
 ) -> History:
     """Train `model` until it has had `epochs` passes over `data`, and return their history.
 
@@ -48,19 +53,33 @@ def fit(
     Args:
         model: It is called with all but the last item of each batch. Modules that were put in
             eval mode inside a training model, such as a frozen BatchNorm, stay so.
-        optimizer: It takes one step for each batch.
+        optimizer: It takes one step for each batch, or for every `accumulate` of them.
         loss: ``loss(output, target)`` gives the batch's mean. If it is not finite, training stops
             with a RuntimeError.
-        data: A DataLoader, or a list, of batches ``(input, ..., target)``.
+        data: A DataLoader, or a list, of batches ``(input, ..., target)``. Any of those may be a
+            list, tuple or dict of tensors, which is passed on as it is.
         epochs: The total, counting those in the checkpoint.
         validation: Batches to evaluate after each epoch.
-        metrics: Further functions like `loss` to record, by name.
+        metrics: Further functions like `loss` to record, by name. In training they are means over
+            the batches. For validation they are called once, on all its outputs and targets. A
+            metric may instead be an object with ``reset()``, ``update(output, target)`` and
+            ``compute()``.
         scheduler: ReduceLROnPlateau watches the loss, or in its "max" mode the first metric, on
             the validation data if there is any.
-        schedule_every: "epoch" or "batch". The default is "epoch", but "batch" for OneCycleLR.
+        schedule_every: "epoch" or "batch". "batch" means each step of the optimizer, and is the
+            default for OneCycleLR and CyclicLR.
         checkpoint: A file to write after each epoch. If it exists, training carries on from it,
             or raises a ValueError if its model or its schedule is not this one.
         progress: Whether to show a progress bar.
+        patience: Stop after this many epochs in a row that are no better than the best. However
+            the run ends, the model is left with the best epoch's weights.
+        best: A file for the model's ``state_dict`` at its best epoch.
+        monitor: The key of the history that says which epoch is best. The default is "val_loss",
+            or "loss" without validation.
+        mode: "min" or "max": which is better. A metric needs it said.
+        clip_norm: Scale the gradients before each step, so that their joint norm is at most this.
+        accumulate: The number of batches whose gradients make one step, as one large batch would.
+        callback: ``callback(history)`` runs after each epoch, before the checkpoint is written.
 
     >>> x = tn.linspace(-1, 1, 32).reshape(32, 1)
     >>> batches = tn.data.DataLoader(tn.data.TensorDataset(x, 3 * x), batch_size=8)
@@ -82,54 +101,110 @@ def fit(
     if validation is not None:
         names += [f"val_{name}" for name in names]
     history = History({name: [] for name in [*names, "lr"]})
-    run = Run(model, optimizer, scheduler, [data, validation], history)
-    if checkpoint is not None:
-        checkpoint = checked_path("fit", checkpoint)
-        run.resume(checkpoint, every)
-    measures = {"loss": loss, **metrics}
-    per_epoch = length_hint(data)  # 0 for a stream
-    is_quiet = not progress or mpi.rank() > 0
-    bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="batch", disable=is_quiet)
+    checkpoint = None if checkpoint is None else checked_path("fit", checkpoint)
+    best = None if best is None else checked_path("fit", best)
+    _check_options(accumulate, clip_norm, patience, monitor or mode, best, checkpoint)
+    leader = Best(model, history, monitor, mode, best) if patience or best else None
+    run = Run(model, optimizer, scheduler, [data, validation], history, leader)
 
-    def learn(value: Tensor | None) -> None:
-        run.step += 1
-        if value is not None:
-            run.require(math.isfinite(value.item()), f"the loss is {value.item()} at")
-            optimizer.zero_grad()
-            value.backward()
-            optimizer.step()
-        if scheduler is not None and every == "batch":
-            scheduler.step()
-        bar.update()
+    def is_out_of_patience() -> bool:
+        return bool(leader and patience and run.epoch - leader.epoch >= patience)
+
+    if checkpoint is not None:
+        run.resume(checkpoint, every)
+    if run.epoch:
+        if leader is not None:
+            leader.consider_last_epoch()  # the earlier run may have kept no best
+            leader.save()
+        is_done = run.epoch >= epochs or is_out_of_patience()
+        plan = "nothing is left to do. Delete it to start anew" if is_done else "the run resumes"
+        _say(f"{checkpoint} holds epoch {run.epoch} of {epochs}, so {plan}.")
+    per_epoch = group_count(length_hint(data), accumulate, drop_last=False)  # 0 for a stream
+    is_quiet = not progress or mpi.rank() > 0
+    bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="step", disable=is_quiet)
+
+    def train() -> dict[str, float]:
+        tally = Tally("fit", metrics, whole=False)
+        for dealt in groups(passes.usable_batches("fit", model, data), accumulate):
+            run.step += 1
+            if group := [batch for batch in dealt if batch is not None]:
+                try:
+                    results = passes.learn(model, optimizer, loss, group, clip_norm)
+                except passes.LossNotFinite as value:
+                    raise run.failure(f"the loss is {value} at") from None
+                for batch, (output, batch_loss) in zip(group, results, strict=True):
+                    tally.add(batch, output, batch_loss)
+            if scheduler is not None and every == "batch":
+                scheduler.step()
+            bar.update()
+        if not all(x.detach().isfinite().all() for x in model.parameters()):
+            raise run.failure("the parameters are not finite after")
+        return _of_some_rows("training", tally.results(device_of(model)))
+
+    def validate(batches: Iterable[Any]) -> dict[str, float]:
+        found = _of_some_rows("validation", passes.measure("fit", model, loss, batches, metrics))
+        if not math.isfinite(found["loss"]):
+            raise run.failure(f"the validation loss is {found['loss']} after")
+        return {f"val_{name}": value for name, value in found.items()}
 
     # A model that already trains is left alone, so that its parts in eval mode stay so.
     training_mode = nullcontext() if model.training else switched(model, training=True)
     with bar, training_mode:
-        while run.epoch < epochs:
+        while run.epoch < epochs and not is_out_of_patience():
             bar.set_description(f"epoch {run.epoch + 1}/{epochs}", refresh=False)
             run.begin_epoch()
-            row = {"lr": float(optimizer.param_groups[0]["lr"])}
-            row |= _one_pass(model, data, measures, learn)
-            is_sound = all(x.detach().isfinite().all() for x in model.parameters())
-            run.require(is_sound, "the parameters are not finite after")
+            row = {"lr": float(optimizer.param_groups[0]["lr"]), **train()}
             ranks.check_in_step(unwrapped)
             if validation is not None:
-                with switched(model, training=False):
-                    means = _one_pass(model, validation, measures)
-                row |= {f"val_{name}": mean for name, mean in means.items()}
-                found = row["val_loss"]
-                run.require(math.isfinite(found), f"the validation loss is {found} after")
+                row |= validate(validation)
             if isinstance(scheduler, ReduceLROnPlateau):
                 watched = "loss" if scheduler.mode == "min" else next(iter(metrics))
                 scheduler.step(row.get(f"val_{watched}", row[watched]))
             elif scheduler is not None and every == "epoch":
                 scheduler.step()
-            for name, values in history.items():
-                values.append(row[name])
+            for name, value in row.items():
+                history[name].append(value)
             bar.set_postfix({name: row[name] for name in names}, refresh=False)
+            if leader is not None:
+                leader.consider_last_epoch()
+            if callback is not None:
+                callback(history)
             if checkpoint is not None:
                 run.save(checkpoint)
+    if leader is not None and patience and leader.epoch:
+        model.load_state_dict(leader.weights)
+        if progress:
+            _say(
+                f"the model has the weights of epoch {leader.epoch}, the best by {leader.monitor}."
+            )
     return history
+
+
+def _say(news: str) -> None:
+    if mpi.rank() == 0:
+        print(f"fit: {news}", file=sys.stderr)
+
+
+def _of_some_rows(what: str, found: dict[str, float]) -> dict[str, float]:
+    if not found:
+        raise ValueError(f"fit: the {what} data gave no batches")
+    return found
+
+
+def _check_options(
+    accumulate: Any, clip_norm: Any, patience: Any, goal: Any, best: Any, checkpoint: Any
+) -> None:
+    checked_count("fit: accumulate", accumulate)
+    if patience is not None:
+        checked_count("fit: patience", patience)
+    if clip_norm is not None and not clip_norm > 0:
+        raise ValueError(f"fit: clip_norm must be positive, but got {clip_norm}")
+    if goal and not (patience or best):
+        raise ValueError(
+            "fit: monitor and mode choose the best epoch, so give patience or best too"
+        )
+    if best and checkpoint and os.path.abspath(best) == os.path.abspath(checkpoint):
+        raise ValueError(f"fit: best and checkpoint must be two files, but both are {best}")
 
 
 def _check(
@@ -157,13 +232,11 @@ def _check(
     if getattr(scheduler, "optimizer", optimizer) is not optimizer:
         raise ValueError("fit: the scheduler belongs to another optimizer; make a new scheduler")
     for batches in (data, [] if validation is None else validation):
-        is_unbatched = isinstance(batches, TensorDataset | Subset | ConcatDataset) or hasattr(
-            batches, "shape"
-        )
-        if is_unbatched or isinstance(batches, Iterator) or not isinstance(batches, Iterable):
+        check_batches("fit", batches)
+        if isinstance(batches, Iterator):
             raise TypeError(
                 "fit: expected batches that can be read once for each epoch, but got a "
-                f"{type(batches).__name__}. Use DataLoader(TensorDataset(x, y), batch_size=...)."
+                f"{type(batches).__name__}. Use a list, or a DataLoader over an IterableDataset."
             )
     if not isinstance(epochs, int | np.integer) or epochs < 0:
         raise ValueError(f"fit: epochs must be an integer from 0, but got {epochs!r}")
@@ -175,53 +248,3 @@ def _check(
         raise ValueError(f"fit: schedule_every must be one of {allowed}, but got {every!r}")
     if on_plateau and scheduler.mode == "max" and not metrics:
         raise ValueError("fit: ReduceLROnPlateau in 'max' mode watches a metric, but there is none")
-
-
-def _one_pass(
-    model: Module,
-    batches: Iterable[Any],
-    measures: dict[str, Measure],
-    learn: Callable[[Tensor | None], None] | None = None,
-) -> dict[str, float]:
-    """The mean of each measure over the rows. `learn` gets each loss, or None for a skipped one."""
-    place = next((parameter.device for parameter in model.parameters()), None)
-    norms = [module for module in model.modules() if isinstance(module, BatchNorm)]
-    if mpi.size() > 1:  # these have the other ranks' rows too
-        norms = [norm for norm in norms if not (isinstance(norm, SyncBatchNorm) and norm.training)]
-    needs_two_rows = any(norm.training or norm.running_mean is None for norm in norms)
-    totals = dict.fromkeys(measures, 0.0)
-    count = largest = 0
-    for batch in batches:
-        if not isinstance(batch, list | tuple) or len(batch) < 2:
-            kind = type(batch).__name__
-            if isinstance(batch, list | tuple):
-                kind += f" of {len(batch)}"
-            raise TypeError(f"fit: each batch must be (input, ..., target), but got a {kind}")
-        inputs = [as_tensor(x, device=place) for x in batch[:-1]]
-        target = batch[-1]
-        with suppress(TypeError, ValueError):  # sparse labels reach the loss as they are
-            target = as_tensor(target, device=place)
-        rows = target.shape[0] if hasattr(target, "shape") else len(target)
-        largest = max(largest, rows)
-        value = None
-        is_leftover_row = rows == 1 and largest > 1
-        if not (needs_two_rows and is_leftover_row):  # BatchNorm cannot take one row's variance
-            with set_grad_enabled(learn is not None):
-                output = model(*inputs)
-                value = measures["loss"](output, target)
-            if learn is not None and not isinstance(value, Tensor):
-                raise TypeError(f"fit: loss must return a Tensor, but gave {type(value).__name__}")
-            with set_grad_enabled(False):
-                for name, measure in measures.items():
-                    found = value if name == "loss" else measure(output, target)
-                    shape = np.shape(found)
-                    if math.prod(shape) != 1:
-                        raise ValueError(f"fit: {name} must be one number, but has shape {shape}")
-                    totals[name] += rows * float(found)
-            count += rows
-        if learn is not None:
-            learn(value)
-    count, *sums = mpi.all_reduce("fit's means", np.array([count, *totals.values()])).tolist()
-    if not count:
-        raise ValueError(f"fit: the {'training' if learn else 'validation'} data gave no batches")
-    return {name: total / count for name, total in zip(totals, sums, strict=True)}

@@ -12,21 +12,30 @@ from tinynet.data.loader import samplers_of
 from tinynet.io import checkpoints, mpi
 from tinynet.layers.module import Module
 from tinynet.train import schedules
+from tinynet.train.best import Best
 from tinynet.train.history import History
 
 # Entries that only some runs need, and that older checkpoints lack.
-_OUTSIDE, _FIRST_SCHEDULE = "other parameters", "first schedule"
+_OUTSIDE, _FIRST_SCHEDULE, _BEST = "other parameters", "first schedule", "best"
 
 
 class Run:
     """Everything that decides how training goes on, and so everything in a checkpoint."""
 
     def __init__(
-        self, model: Module, optimizer: Any, scheduler: Any, loaders: list[Any], history: History
+        self,
+        model: Module,
+        optimizer: Any,
+        scheduler: Any,
+        loaders: list[Any],
+        history: History,
+        best: Best | None,
     ) -> None:
-        self.parts = {"model": model, "optimizer": optimizer}
+        self.parts: dict[str, Any] = {"model": model, "optimizer": optimizer}
         if scheduler is not None:
             self.parts["scheduler"] = scheduler
+        if best is not None:
+            self.parts[_BEST] = best
         inside, groups = set(model.parameters()), optimizer.param_groups
         # What the optimizer learns besides the model, such as the weights of a loss.
         self.outside = [x for group in groups for x in group["params"] if x not in inside]
@@ -47,12 +56,11 @@ class Run:
             if hasattr(sampler, "set_epoch"):
                 sampler.set_epoch(self.epoch)
 
-    def require(self, is_fine: bool, trouble: str) -> None:
-        if not is_fine:
-            raise RuntimeError(
-                f"fit: {trouble} step {self.step}, in epoch {self.epoch + 1}.{self.last_saved} "
-                "Check the data, lower the learning rate, or run under tn.detect_anomaly()."
-            )
+    def failure(self, trouble: str) -> RuntimeError:
+        return RuntimeError(
+            f"fit: {trouble} step {self.step}, in epoch {self.epoch + 1}.{self.last_saved} "
+            "Check the data, lower the learning rate, or run under tn.detect_anomaly()."
+        )
 
     def state(self) -> dict[str, Any]:
         return {
@@ -95,7 +103,7 @@ class Run:
         saved, before = found[0], copy.deepcopy(self.state())
         try:
             keys = list(saved) if isinstance(saved, dict) else []
-            if (set(keys) ^ set(before)) - {_OUTSIDE, _FIRST_SCHEDULE}:
+            if (set(keys) ^ set(before)) - {_OUTSIDE, _FIRST_SCHEDULE, _BEST}:
                 raise ValueError(f"expected the entries {list(before)}, but it has {keys[:8]}")
             if set(saved["history"]) != set(self.history):
                 raise ValueError(f"it records {list(saved['history'])}, not {list(self.history)}")
