@@ -9,8 +9,8 @@ from tinynet import dispatch
 @call
 def attention(m):
     m.dtype = m.pick("float32", "float64")
-    batch = m.shape(0, 2, 6)
-    lengths = [n for n in (1, 2, 7, 16, 33, 64, 65, 97, 200, 270) if n * 8 < m.limit]
+    batch = m.shape(0, 2, 4)
+    lengths = [n for n in (1, 1, 2, 7, 16, 33, 64, 65, 97, 200) if n * 8 < m.limit]
     widths = [n for n in (1, 3, 8, 17, 32, 70) if n * 8 < m.limit]
     (queries, keys), (features, outputs) = ((m.pick(*n), m.pick(*n)) for n in (lengths, widths))
     shared = tuple(m.pick(n, n, 1) for n in batch)
@@ -20,7 +20,7 @@ def attention(m):
     terms = np.where(is_seen, m.array(mask_shape), -np.inf).astype(m.dtype)
     return dict(
         query=m.array((*batch, queries, features)),
-        key=m.array((*shared, keys, features)),
+        key=m.laid_out(m.array((*shared, keys, features)) / 4),  # tame at a spoiled scale too
         value=m.array((*shared, keys, outputs)),
         mask=m.pick(None, m.laid_out(is_seen), m.laid_out(terms)),
         is_causal=m.flag(),

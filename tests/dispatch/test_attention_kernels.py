@@ -30,12 +30,14 @@ def with_stored_scores(q, k, v, dy, terms, scale, kept):
     return [weights * kept @ v, ds @ k * scale, ds.mT @ q * scale, (weights * kept).mT @ dy, ds]
 
 
-@pytest.mark.parametrize("sizes", [(1, 333, 205), (9, 67, 193), (3, 1, 101), (2, 1500, 400)])
+@pytest.mark.parametrize(
+    "sizes", [(1, 333, 205), (9, 67, 193), (3, 1, 101), (2, 1500, 400), (2, 129, 130, 21, 80)]
+)
 @pytest.mark.parametrize(("is_causal", "p"), [(False, 0), (True, 0.25)])
 def test_blocks_give_what_stored_scores_do(kernels, sizes, is_causal, p):
-    arrays, mask = operands(*sizes), np.random.default_rng(1).normal(size=sizes[1:])
-    terms = np.where(np.tri(*sizes[1:]) + (not is_causal), mask, -np.inf)
-    expected = with_stored_scores(*arrays, terms, 0.4, dispatch.dropout(np.ones(sizes), p, 5))
+    arrays, mask = operands(*sizes), np.random.default_rng(1).normal(size=sizes[1:3])
+    terms = np.where(np.tri(*sizes[1:3]) + (not is_causal), mask, -np.inf)
+    expected = with_stored_scores(*arrays, terms, 0.4, dispatch.dropout(np.ones(sizes[:3]), p, 5))
     found = both_passes(*arrays, True, mask=mask, is_causal=is_causal, scale=0.4, p=p, seed=5)
     for a, b in zip(found, expected, strict=True):
         np.testing.assert_allclose(a, b, rtol=0, atol=1e-12)
@@ -54,7 +56,7 @@ def test_what_is_hidden_changes_nothing(kernels, bad, kind, spoiled):
         arrays[i][:, 71 if i else 9, 1] = bad
     found = both_passes(*arrays, **options)
     for a, b in zip(found, expected, strict=True):
-        np.testing.assert_allclose(a, b, rtol=0, atol=1e-13, equal_nan=False)
+        np.testing.assert_allclose(a, b, rtol=0, atol=0, equal_nan=False)
     y, dq, dk, dv = found
     assert not (y[:, 9].any() or dq[:, 9].any() or dk[:, 71].any() or dv[:, 71].any())
 

@@ -10,11 +10,13 @@ from tinynet.cpu import library
 __all__ = ["attention", "attention_backward"]
 
 
-def attention(query: Array, key: Array, value: Array, mask: Array | None, settings: Any) -> Any:
+def attention(
+    query: Array, key: Array, value: Array, mask: Array | None, settings: Any
+) -> tuple[Array, Array]:
     y = _laid_out_like(query, (*query.shape[:-1], value.shape[-1]))
     statistics = library.kernels.empty((*query.shape[:-2], 2, query.shape[-2]), query.dtype)
-    is_finite = library.kernels.attention(query, key, value, mask, *settings, y, statistics)
-    return (y, statistics) if is_finite or _hides_nothing(mask, settings) else NotImplemented
+    library.kernels.attention(query, key, value, mask, *settings, y, statistics)
+    return y, statistics
 
 
 def attention_backward(
@@ -27,20 +29,15 @@ def attention_backward(
     mask: Array | None,
     settings: Any,
     mask_grad: bool,
-) -> Any:
+) -> tuple[Array, Array, Array, Array | None]:
     dquery, dkey, dvalue = (_laid_out_like(x, x.shape) for x in (query, key, value))
     scores = (*query.shape[:-1], key.shape[-2])
     dmask = library.kernels.empty(scores, query.dtype) if mask_grad else None
     gradients = dquery, dkey, dvalue, dmask
-    is_finite = library.kernels.attention_backward(
+    library.kernels.attention_backward(
         query, key, value, mask, *settings, y, statistics, dy, *gradients
     )
-    return gradients if is_finite or _hides_nothing(mask, settings) else NotImplemented
-
-
-def _hides_nothing(mask: Array | None, settings: Any) -> bool:
-    """Otherwise a NaN may have come through a weight of 0, which the portable version prevents."""
-    return mask is None and not settings.is_causal
+    return gradients
 
 
 def _laid_out_like(x: Array, shape: Shape) -> Array:

@@ -164,7 +164,7 @@ def _broadcast(
     return query, key, value, None if mask is None else expanded(mask, scores)
 
 
-@kernel(cpu.attention, may_decline=True)
+@kernel(cpu.attention)
 def _attention(
     query: Array, key: Array, value: Array, mask: Array | None, settings: Settings
 ) -> tuple[Array, Array]:
@@ -184,7 +184,7 @@ def _attention(
     return y, statistics
 
 
-@kernel(cpu.attention_backward, may_decline=True)
+@kernel(cpu.attention_backward)
 def _attention_backward(
     dy: Array,
     y: Array,

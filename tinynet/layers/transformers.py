@@ -11,9 +11,9 @@ from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import DType
 from tinynet.core.tensor import Tensor
 from tinynet.layers import init
-from tinynet.layers.activations import Dropout
 from tinynet.layers.attention import MultiheadAttention
 from tinynet.layers.containers import ModuleList
+from tinynet.layers.dropout import Dropout
 from tinynet.layers.linear import Linear
 from tinynet.layers.module import Module
 from tinynet.layers.normalization import LayerNorm

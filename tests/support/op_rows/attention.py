@@ -31,7 +31,7 @@ row(
     call(*QKV, is_causal=True, scale=0.3),
     call(*QKV, x(3, 4)),
     call(*QKV, SOME_BLIND),
-    call(x(N, 2), x(2, 1, 4, 2), x(4, 1)),
+    call(x(3, 2), x(2, 1, 4, 2), x(4, 3)),
     call(x(1, 2, 2), x(1, N, 2), x(1, N, 3), is_causal=True),
     call(x(4, 2, 2), x(2, K, 2), x(2, K, 1), mask(4, 1, K), enable_gqa=True),
     ours(x(3, 2), x(4, 2), x(4, 2), x(2, 1, 4), is_causal=True),
