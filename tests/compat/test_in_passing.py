@@ -141,6 +141,20 @@ def test_the_seed_can_be_asked_for():
     assert tn.initial_seed() == drawn and tn.equal(tn.rand(2), first)
 
 
+def test_tensor_members():
+    x = tn.ones(2, 3, 4, 5, requires_grad=True)
+    assert x[1].untyped_storage().data_ptr() == x.data_ptr() and x.numpy(force=True).sum() == 120
+    assert x.is_contiguous(memory_format=tn.contiguous_format)
+    assert not x.is_contiguous(memory_format=tn.channels_last)
+    assert x.movedim(-1, 1).is_contiguous(memory_format=tn.channels_last)
+
+
+def test_the_old_triangular_solve():
+    A, b = tn.tensor([[2.0, 1.0], [9.0, 4.0]]), tn.tensor([[4.0], [10.0]])
+    assert tn.triangular_solve(b, A)[0].tolist() == [[0.75], [2.5]]
+    assert tn.triangular_solve(b, A, transpose=True)[0].tolist() == [[2], [2]]
+
+
 def test_windows():
     np.testing.assert_allclose(tn.hann_window(4).tolist(), [0, 0.5, 1, 0.5], atol=1e-7)
     np.testing.assert_allclose(tn.hamming_window(3, periodic=False).tolist(), [0.08, 1, 0.08], 1e-6)

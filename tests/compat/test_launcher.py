@@ -62,7 +62,7 @@ def test_a_missing_program_is_named(python, words, message):
 
 def test_torch_is_tinynet_at_every_path(python):
     script = """
-        import sys
+        import importlib.metadata, sys
         import torch.nn.functional as F
         import torch.utils.data.distributed, torch.backends.cudnn as cudnn, torch.onnx, torch.linalg
         from torch import nn, optim
@@ -77,6 +77,7 @@ def test_torch_is_tinynet_at_every_path(python):
         files = [vars(m).get("__file__") for m in set(sys.modules.values()) if m is not None]
         ours = [file for file in files if file and file.startswith(tn.__path__[0])]
         assert len(ours) == len(set(ours)), "a file was loaded twice"
+        assert importlib.metadata.version("torch") == torch.__version__
         assert torch.__version__ >= "2.2" and torch.__version__ < (10, 0)
         for missing in ("torch._six", "torch.nn.module", "torch.utils.bottleneck"):
             try:
@@ -128,6 +129,23 @@ HABITS = """
 def test_indexing_and_old_overloads_are_pytorchs(python):
     lines = python("-W", "error", *RUN, "a.py", a=HABITS).stdout.splitlines()
     assert lines == ["torch.Size([3, 2]) torch.Size([1, 3, 4])", "0.5 2.5 6.5"]
+
+
+def test_a_write_through_data_goes_unnoticed_as_in_pytorch(python):
+    script = """
+        import torch
+        w, u, v = torch.ones(1, requires_grad=True), torch.ones(1), torch.ones(1)
+        y = w * u + w * v
+        u.data.mul_(2)
+        v.data = torch.ones(1)
+        y.backward()
+        print(w.grad.item())
+        y = w * u
+        u.mul_(2)
+        y.backward()
+    """
+    done = python(*RUN, "a.py", status=1, a=script)
+    assert done.stdout == "3.0\n" and "overwritten" in done.stderr
 
 
 def test_pytorch_reads_what_a_program_saved(python, tmp_path):

@@ -68,6 +68,7 @@ class Tensor(TensorMethods):
     _grad: Tensor | None = None
     _shadow: Array | None = None  # PyTorch's layout for it, where ours is another
     _steps: Steps = None  # which cut it from the whole memory, if it has a shadow
+    _counts_writes = True  # in its storage's version; PyTorch's `.data` does not
 
     __array_priority__ = 1000  # makes `ndarray + Tensor` call our __radd__
     __pandas_priority__ = 5000  # and `DataFrame + Tensor`
@@ -150,13 +151,15 @@ class Tensor(TensorMethods):
         """
         return self.array.size
 
-    def is_contiguous(self) -> bool:
-        """Whether the elements lie in memory in row-major order.
+    def is_contiguous(self, memory_format: str = "contiguous") -> bool:
+        """Whether the elements lie in memory in row-major order, or else in `memory_format`.
 
         >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
         >>> x.is_contiguous(), x.T.is_contiguous()
         (True, False)
         """
+        if "channels_last" in memory_format:
+            return self.ndim > 3 and self.movedim(1, -1).is_contiguous()
         if self._shadow is None:
             return self.array.flags.c_contiguous
         return self._shadow.flags.c_contiguous and self.contiguous() is self
@@ -434,7 +437,7 @@ class Tensor(TensorMethods):
         if not self.is_leaf:
             raise RuntimeError("only a leaf tensor can be copied or pickled; call .detach() first")
         self._reveal()
-        graph = ("_node", "_resting_node", "_view", "_shadow", "_steps")
+        graph = ("_node", "_resting_node", "_view", "_shadow", "_steps", "_counts_writes")
         state = {name: value for name, value in vars(self).items() if name not in graph}
         return state | {"device": str(self.device), "requires_grad": self.requires_grad}
 

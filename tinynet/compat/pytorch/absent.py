@@ -19,7 +19,7 @@ ADVICE = {
     r"export|symbolic_trace": _ONNX,
     r"profile|ProfilerActivity": "Use tinynet.profile",
     r"share_memory_?": USE_MPI,
-    r"(untyped_)?storage|\w*Storage": "x.array is the NumPy or CuPy array",
+    r"storage|\w*Storage": "x.array is the NumPy or CuPy array",
     r"as_strided_?": "Use unfold, expand, diagonal or a slice",
     r"set_": "Assign to x.data",
     r"gradgradcheck": "Use gradcheck(..., order=2)",
@@ -32,12 +32,17 @@ ADVICE = {
     r"cpp_extension": "Write an op with tinynet.autograd.op, or a Function",
 }
 # Packages of which only a few names are here.
-_PACKAGES = {"distributed": USE_MPI, "fx": _ONNX, "profiler": "Use tinynet.profile"}
+_PACKAGES = {
+    "distributed": USE_MPI,
+    "fx": _ONNX,
+    "profiler": "Use tinynet.profile",
+    "vision": "The manual lists what tinynet.vision has",
+}
 # Members of PyTorch's classes, which explain themselves if ours has no such member.
 TENSOR_MEMBERS = (
     "angle as_strided as_strided_ as_subclass bfloat16 cdouble cfloat coalesce dequantize imag "
     "istft register_post_accumulate_grad_hook set_ share_memory_ stft storage symeig to_sparse "
-    "to_sparse_coo to_sparse_csr untyped_storage"
+    "to_sparse_coo to_sparse_csr"
 )
 MODULE_MEMBERS = "bfloat16 share_memory"
 

@@ -1,9 +1,6 @@
 """Making ``import torch`` give tinynet, and running a program so."""
 
-import functools
-import importlib
 import os
-import re
 import runpy
 import sys
 from pathlib import Path
@@ -11,54 +8,26 @@ from types import ModuleType
 from typing import Any
 
 import tinynet as tn
-from tinynet.compat.pytorch import modules
-from tinynet.ops import places
-
-PYTORCH_VERSION = "2.13.0"  # whose behaviour tinynet follows
-# Old optimizers write ``p.add_(-lr, grad)``. Each has the factor's name, and its count of operands.
-_FACTOR_FIRST = {
-    **dict.fromkeys(["add", "add_", "sub", "sub_"], ("alpha", 1)),
-    **dict.fromkeys(["addcdiv", "addcdiv_", "addcmul", "addcmul_"], ("value", 2)),
-}
+from tinynet.compat.pytorch import habits, modules
 
 
-class Version(str):
-    """Like PyTorch's version, it compares by its numbers, with text or with a tuple."""
+class _Installed:
+    """Answers ``importlib.metadata.version("torch")``, whether or not PyTorch is installed."""
 
-    def _compare(self, other: Any) -> int:
-        text = ".".join(map(str, other)) if isinstance(other, tuple) else str(other)
-        ours, theirs = (
-            [*map(int, re.findall(r"\d+", x.partition("+")[0])), 0, 0][:3] for x in (self, text)
-        )
-        return (ours > theirs) - (ours < theirs)
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        return None
 
-    def __lt__(self, other: Any) -> bool:
-        return self._compare(other) < 0
+    def find_distributions(self, context: Any) -> list[Any]:
+        from importlib.metadata import Distribution
 
-    def __le__(self, other: Any) -> bool:
-        return self._compare(other) <= 0
-
-    def __gt__(self, other: Any) -> bool:
-        return self._compare(other) > 0
-
-    def __ge__(self, other: Any) -> bool:
-        return self._compare(other) >= 0
-
-
-def _with_factor_first(function: Any, keyword: str, count: int) -> Any:
-    @functools.wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
-        if len(args) == count + 2:
-            input, factor, *others = args
-            return function(input, *others, **{keyword: factor}, **kwargs)
-        return function(*args, **kwargs)
-
-    return call
-
-
-def _save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
-    """Write `obj` to the path or file `f`, in PyTorch's format."""
-    importlib.import_module("tinynet.io.pytorch_writer").save(obj, f, *args, **kwargs)
+        if context.name not in habits.VERSIONS:
+            return []
+        text = f"Name: {context.name}\nVersion: {habits.VERSIONS[context.name]}\n"
+        members = {
+            "read_text": lambda self, filename: text if filename == "METADATA" else None,
+            "locate_file": lambda self, path: path,
+        }
+        return [type("StandIn", (Distribution,), members)()]
 
 
 def stand_in_for_pytorch() -> None:
@@ -75,13 +44,8 @@ def stand_in_for_pytorch() -> None:
     modules.roots["safetensors.torch"] = "compat.pytorch.safetensors"
     sys.modules["torch"] = tn
     sys.path.insert(1, os.path.join(os.path.dirname(__file__), "path"))
-    places.set_pytorch_indexing(True)
-    tn.Size.__repr__ = lambda self: f"torch.Size({list(self)})"  # type: ignore[method-assign]
-    for name, (keyword, count) in _FACTOR_FIRST.items():
-        for owner in (tn, tn.Tensor):
-            if hasattr(owner, name):
-                setattr(owner, name, _with_factor_first(getattr(owner, name), keyword, count))
-    vars(tn).update(save=_save, __version__=Version(f"{PYTORCH_VERSION}+tinynet.{tn.__version__}"))
+    sys.meta_path.insert(0, _Installed())
+    habits.adopt()
 
 
 def run(program: str, arguments: list[str], is_module: bool) -> None:

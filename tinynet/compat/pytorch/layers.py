@@ -59,6 +59,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "is_lazy": never,
         "_BatchNorm": layers.BatchNorm,
         "_ConvNd": convolution._Conv,
+        "_InstanceNorm": layers.InstanceNorm2d.__base__,
         "_Loss": losses._Loss,
         "_WeightedLoss": losses._WeightedLoss,
         **_tuples,

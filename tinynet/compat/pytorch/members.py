@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tinynet.autograd.declaring import method
-from tinynet.core.tensor import Tensor
+from tinynet.core.tensor import Tensor, wrap
 
 
 def _property(function: Callable[[Tensor], Any]) -> None:
@@ -86,6 +86,27 @@ def _version(self: Tensor) -> int:
     return self._storage.version
 
 
+class _Memory:
+    def __init__(self, array: Any) -> None:
+        while isinstance(array.base, type(array)):
+            array = array.base
+        self.data_ptr, self.nbytes = wrap(array).data_ptr, lambda: array.nbytes
+        self.size = self.nbytes
+
+    def __sizeof__(self) -> int:
+        return object.__sizeof__(self) + self.nbytes()
+
+
+@method
+def untyped_storage(self: Tensor) -> Any:
+    """The whole memory that the tensor is cut from, with just ``data_ptr()`` and ``nbytes()``.
+
+    >>> tn.ones(4)[:1].untyped_storage().nbytes()
+    16
+    """
+    return _Memory(self.array)
+
+
 @method
 def get_device(self: Tensor) -> int:
     """The number of the tensor's GPU, or -1 on the CPU.
@@ -124,6 +145,17 @@ def to_dense(self: Tensor) -> Tensor:
     tensor([1., 1.])
     """
     return self
+
+
+@method
+def apply_(self: Tensor, callable: Callable[[Any], Any]) -> Tensor:
+    """Replace each element by what a Python function makes of it, which is slow.
+
+    >>> tn.arange(3).apply_({0: 5, 1: 3, 2: 4}.get)
+    tensor([5, 3, 4])
+    """
+    values = [callable(value) for value in self.numpy().ravel().tolist()]
+    return self.copy_(self.new_tensor(values).view(self.shape))
 
 
 @method

@@ -62,14 +62,22 @@ EXTRAS = {
     "autograd": ("top_level", "hints", "typed"),
     "cuda": ("devices", "typed"),
     "distributed": ("devices",),
+    "func": (),
+    "linalg": (),
     "nn": ("layers",),
     "nn.attention": ("hints",),
     "nn.functional": ("layers",),
     "onnx": ("hints",),
     "optim.optimizer": ("layers",),
+    "special": (),
     "utils": ("layers",),
     "utils.checkpoint": ("devices",),
 }
+# Those that `import tinynet` loads. The others are extended when they are first asked for.
+_LOADED = [
+    "", "autograd", "cuda", "nn", "nn.attention", "nn.functional", "nn.init", "nn.parameter",
+    "nn.utils", "optim", "optim.lr_scheduler", "optim.optimizer",
+]  # fmt: skip
 
 roots = {"tinynet": ""}  # the top-level names that are served, and the path that each stands for
 _NOTHING = object()
@@ -180,6 +188,8 @@ class _Importer:
         assert placeholder.__spec__ is not None
         name, module = placeholder.__name__, placeholder.__spec__.loader_state
         sys.modules[name] = module
+        if name == "torchvision":
+            module.__version__ = importlib.import_module("importlib.metadata").version(name)
         # An import binds a module in its parent, where it would hide a function of the same name.
         path = name.partition(".")[2]
         for part in PARTS.get(path, "").split():
@@ -189,7 +199,6 @@ class _Importer:
 
 def install() -> None:
     sys.meta_path.insert(0, _Importer())
-    for path in ("", "autograd", "cuda", "nn", "nn.functional", "nn.init", "nn.utils", "optim"):
-        extend(sys.modules[_join("tinynet", ALIASES.get(path, path))], path)
-    for path in ("optim.lr_scheduler", "optim.optimizer"):
-        extend(sys.modules[f"tinynet.{path}"], path)
+    for path in _LOADED:
+        home = ALIASES.get(path, path.replace("nn.", "layers."))
+        extend(sys.modules[_join("tinynet", home)], path)

@@ -88,6 +88,17 @@ def _window(shape: Callable[[int], Any], length: int, periodic: bool = True, **o
     return tn.tensor(values, **{"dtype": tn.get_default_dtype()} | options)
 
 
+def triangular_solve(
+    b: tn.Tensor,
+    A: tn.Tensor,
+    upper: bool = True,
+    transpose: bool = False,
+    unitriangular: bool = False,
+) -> tuple[tn.Tensor, tn.Tensor]:
+    matrix, is_upper = (A.mT, not upper) if transpose else (A, upper)
+    return tn.linalg.solve_triangular(matrix, b, upper=is_upper, unitriangular=unitriangular), A
+
+
 def typename(value: object) -> str:
     return value.type() if isinstance(value, tn.Tensor) else type(value).__qualname__
 
@@ -110,7 +121,12 @@ _functional = [  # which PyTorch also has at the top, with the same arguments
 NAMES: dict[str, dict[str, Any]] = {
     "": {
         "_assert": _assert,
-        "_C": namespace("_C", _get_tracing_state=nothing, _log_api_usage_once=nothing),
+        "_C": namespace(
+            "_C",
+            _get_tracing_state=nothing,
+            _log_api_usage_once=nothing,
+            _are_functorch_transforms_active=never,
+        ),
         **{
             f"_foreach_{name}{suffix}": partial(_foreach, _methods.get(name, name) + suffix)
             for name in _elementwise.split()
@@ -127,10 +143,12 @@ NAMES: dict[str, dict[str, Any]] = {
         "scalar_tensor": lambda s, **options: tn.tensor(float(s), **options),
         "serialization": namespace(
             "serialization",
+            DEFAULT_PROTOCOL=2,
             add_safe_globals=nothing,
             safe_globals=no_effect,
             **_ours("load", "save"),
         ),
+        "triangular_solve": triangular_solve,
         "typename": typename,
         "default_generator": random.default_generator,
         "get_default_device": lambda: tn.empty(0).device,
@@ -152,6 +170,7 @@ NAMES: dict[str, dict[str, Any]] = {
         ),
         "random": namespace(
             "random",
+            default_generator=random.default_generator,
             fork_rng=fork_rng,
             initial_seed=initial_seed,
             seed=seed,
