@@ -120,6 +120,7 @@ def arrays(transform, channels):
 PIPELINES = {
     "plain": T.ToTensor(),
     "normalised": T.Compose([T.ToTensor(), T.Normalize([0.3], [0.7], inplace=True)]),
+    "resized": T.Compose([T.Resize(9), T.CenterCrop(8), T.ToTensor()]),
     "v2": T.Compose([T.ToImage(), T.ToDtype(tn.float16, scale=True)]),
     "random": T.Compose(
         [T.Resize(9), T.RandomCrop(8, 2), T.Grayscale(), T.RandomHorizontalFlip(), T.PILToTensor()]
@@ -132,9 +133,14 @@ PIPELINES = {
 
 @pytest.mark.parametrize("source", ["folder", "grey", "colour", "fake"])
 @pytest.mark.parametrize("pipeline", PIPELINES)
-def test_a_whole_batch_has_the_bits_of_its_samples(tmp_path, threads, source, pipeline):
+def test_a_whole_batch_has_the_bits_of_its_samples(
+    tmp_path, monkeypatch, threads, source, pipeline
+):
     transform, rows = PIPELINES[pipeline], [5, 0, 3, 3, 6]
     if source == "folder":
+        # Not each image's own seed, but the stream that a lone sample draws from.
+        if pipeline in ("random", "late"):
+            monkeypatch.setattr(vision.datasets.folder, "_PILLOWS_STEPS", ())
         for i in range(7):
             put(tmp_path / str(i % 3) / f"{i}.png", noise(i))
         dataset = ImageFolder(tmp_path, transform)
@@ -149,6 +155,18 @@ def test_a_whole_batch_has_the_bits_of_its_samples(tmp_path, threads, source, pi
         found = make(rows)
         assert exact(found) == exact(expected)
         assert pipeline == "two views" or found[0].is_contiguous()
+
+
+def test_random_batches_follow_the_seed_on_any_number_of_threads(tmp_path, threads):
+    put(tmp_path / "cat" / "1.png", noise(0))
+    steps = [T.RandomResizedCrop(8), T.ColorJitter(0.5), T.ToTensor(), T.RandomErasing()]
+    loader = DataLoader(Subset(ImageFolder(tmp_path, T.Compose(steps)), [0] * 70), 70)
+    epochs = []
+    for count in (threads, 2):
+        tn.set_num_threads(count)
+        tn.manual_seed(1)
+        epochs.append(tn.cat([images for _ in range(2) for images, _ in loader]))
+    assert tn.equal(*epochs) and len(np.unique(epochs[0].numpy(), axis=0)) == 140
 
 
 def test_the_users_own_code_is_honoured_and_stays_on_its_thread(tmp_path, threads):

@@ -1,23 +1,32 @@
 """Data sets with a folder for each class."""
 
+import math
 import os
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import takewhile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain, takewhile
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from tinynet.core.random import next_key
 from tinynet.cpu.library import get_num_threads
 from tinynet.io.paths import Path
 from tinynet.vision import transforms as T
 from tinynet.vision.datasets.vision import LabelledImages
+from tinynet.vision.transforms.base import seeded
 from tinynet.vision.transforms.composing import Step
 
 IMG_EXTENSIONS = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
-_DETERMINISTIC = (T.Resize, T.CenterCrop, T.Grayscale, T.Pad)  # so any thread may run them
+# These leave their work to Pillow, which lets other threads run meanwhile.
+_PILLOWS_STEPS = (
+    T.CenterCrop, T.ColorJitter, T.Grayscale, T.Pad, T.RandomAffine, T.RandomCrop,
+    T.RandomGrayscale, T.RandomHorizontalFlip, T.RandomPerspective, T.RandomResizedCrop,
+    T.RandomRotation, T.RandomVerticalFlip, T.Resize,
+)  # fmt: skip
+_SHARE = 16  # images that a thread takes at a time; few, since decoded photos are large
 
 
 def default_loader(path: Path) -> Image.Image:
@@ -67,13 +76,14 @@ def _files_under(folder: str) -> Iterator[str]:
 class DatasetFolder(LabelledImages):
     """Like :class:`ImageFolder`, for any kind of file, which `loader` reads from its path.
 
-    It takes the files that end in one of `extensions`, or else those that pass `is_valid_file`.
+        It takes the files that end in one of `extensions`, or else those that pass `is_valid_file`.
 
-    >>> import os
-    >>> os.makedirs("signals/quiet")
-    >>> np.save("signals/quiet/1.npy", np.zeros(2))
-    >>> tn.vision.datasets.DatasetFolder("signals", np.load, (".npy",))[0]
-    (array([0., 0.]), 0)
+        >>> import math
+    import os
+        >>> os.makedirs("signals/quiet")
+        >>> np.save("signals/quiet/1.npy", np.zeros(2))
+        >>> tn.vision.datasets.DatasetFolder("signals", np.load, (".npy",))[0]
+        (array([0., 0.]), 0)
     """
 
     def __init__(
@@ -111,10 +121,11 @@ class DatasetFolder(LabelledImages):
     def find_classes(self, directory: str) -> tuple[list[str], dict[str, int]]:
         """The classes' names in order, and their numbers. Override it to choose others.
 
-        >>> import os
-        >>> os.makedirs("trees/oak")
-        >>> tn.vision.datasets.ImageFolder("trees", allow_empty=True).find_classes("trees")
-        (['oak'], {'oak': 0})
+                >>> import math
+        import os
+                >>> os.makedirs("trees/oak")
+                >>> tn.vision.datasets.ImageFolder("trees", allow_empty=True).find_classes("trees")
+                (['oak'], {'oak': 0})
         """
         with os.scandir(directory) as entries:
             classes = sorted(x.name for x in entries if x.is_dir() and _is_shown(x.name))
@@ -133,43 +144,51 @@ class DatasetFolder(LabelledImages):
 
     def _images(self, rows: list[int], steps: Sequence[Step]) -> Iterable[Any]:
         paths = [self.samples[row][0] for row in rows]
-        threads = min(get_num_threads(), len(paths))
-        if threads == 1 or self.loader is not default_loader:
+        if self.loader is not default_loader:
             return map(T.Compose([self.loader, *steps]), paths)
-        # Pillow decodes and resizes without the interpreter's lock. The steps that draw random
-        # numbers, or are the user's own, follow on this thread and in order, so that runs repeat.
-        early = list(takewhile(lambda step: type(step) in _DETERMINISTIC, steps))
-        decoded = _map_ahead(T.Compose([self.loader, *early]), paths, threads)
-        return map(T.Compose(steps[len(early) :]), decoded)
+        # Each image has its own seed, so the number of threads does not show. The user's own
+        # steps need not be safe for threads, so they and all after them follow on this one.
+        early = list(takewhile(lambda step: type(step) in _PILLOWS_STEPS, steps))
+        load = T.Compose([self.loader, *early])
+        jobs = [
+            partial(seeded, load, path, next_key()) if early else partial(load, path)
+            for path in paths
+        ]
+        return map(T.Compose(steps[len(early) :]), _on_threads(jobs))
 
 
-def _map_ahead(function: Step, items: list[Any], threads: int) -> Iterator[Any]:
-    """Like map, on threads that stay only a little ahead, since decoded photos are large."""
+def _on_threads(jobs: list[Callable[[], Any]]) -> Iterator[Any]:
+    """Each job's result, in order. This thread takes a share too."""
+
+    def run(share: list[Callable[[], Any]]) -> list[Any]:
+        return [job() for job in share]
+
+    threads = get_num_threads()
+    size = min(_SHARE, math.ceil(len(jobs) / threads))
+    shares = [jobs[start : start + size] for start in range(0, len(jobs), size)]
     with ThreadPoolExecutor(threads) as pool:
-        pending: deque[Future[Any]] = deque()
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        for first in range(0, len(shares), threads):
+            others = pool.map(run, shares[first + 1 : first + threads])
+            for results in chain([run(shares[first])], others):
+                yield from results
 
 
 class ImageFolder(DatasetFolder):
-    """The images in ``root/CLASS/``, at any depth. Classes are numbered by their sorted names.
+    """The images in ``root/CLASS/``, at any depth. Classes are numbered by sorted name.
 
-    A sample is an RGB image of Pillow's and its class, after `transform` and `target_transform`.
-    ``samples`` lists each path with its class. Hidden files and folders are passed over, as are
-    files without an image's extension, in either case.
+        A sample is an RGB image of Pillow's and its class, after `transform` and `target_transform`.
+        ``samples`` lists each path with its class. Hidden files and folders are passed over, as are
+        files without an image's extension, in either case.
 
-    >>> import os
-    >>> for label in ("cat", "dog"):
-    ...     os.makedirs(f"pets/{label}")
-    ...     tn.vision.utils.save_image(tn.rand(3, 8, 8), f"pets/{label}/1.png")
-    >>> pets = tn.vision.datasets.ImageFolder("pets", tn.vision.transforms.ToTensor())
-    >>> images, labels = next(iter(tn.data.DataLoader(pets, batch_size=2)))
-    >>> pets.classes, images.shape, labels
-    (['cat', 'dog'], (2, 3, 8, 8), tensor([0, 1]))
+        >>> import math
+    import os
+        >>> for label in ("cat", "dog"):
+        ...     os.makedirs(f"pets/{label}")
+        ...     tn.vision.utils.save_image(tn.rand(3, 8, 8), f"pets/{label}/1.png")
+        >>> pets = tn.vision.datasets.ImageFolder("pets", tn.vision.transforms.ToTensor())
+        >>> images, labels = next(iter(tn.data.DataLoader(pets, batch_size=2)))
+        >>> pets.classes, images.shape, labels
+        (['cat', 'dog'], (2, 3, 8, 8), tensor([0, 1]))
     """
 
     def __init__(

@@ -56,7 +56,7 @@ class LabelledImages(VisionDataset):
     """Samples of an image and a class. Subclasses say how to get those, before any transform."""
 
     def _images(self, rows: list[int], steps: Sequence[Step]) -> Iterable[Any]:
-        """The images after `steps`, which run in the images' order as they are asked for."""
+        """The images, after `steps`."""
         raise NotImplementedError
 
     def _targets(self, rows: list[int]) -> list[Any]:
@@ -72,7 +72,7 @@ class LabelledImages(VisionDataset):
         return self._transform_both(image, target)
 
     def _collated(self, rows: Any) -> Any:
-        """For DataLoader: the batch that collating each sample would give, bit for bit.
+        """For DataLoader: the batch that collating each sample would give.
 
         A last ToTensor and Normalize run once, on the whole batch.
         """

@@ -2,18 +2,37 @@
 
 import enum
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from numbers import Real
 from typing import Any, TypeAlias
 
+import numpy as np
 from PIL import Image
 
 from tinynet.core.dtypes import float32, float64
+from tinynet.core.random import stream
 from tinynet.core.tensor import Tensor
 from tinynet.layers.module import Module
 
 AnyImage: TypeAlias = Any  # a function returns the kind that it was given
 Pair: TypeAlias = int | Sequence[int]  # height and width, or one number for both
 Fill: TypeAlias = float | Sequence[float] | None  # a colour: one value, or one for each channel
+
+_own_stream: ContextVar[np.random.Generator | None] = ContextVar("own_stream", default=None)
+
+
+def chance() -> np.random.Generator:
+    """Where transforms draw from: the default generator, unless this is inside :func:`seeded`."""
+    return _own_stream.get() or stream()
+
+
+def seeded(transform: Callable[[Any], Any], img: Any, seed: int) -> Any:
+    """``transform(img)``, with random numbers of its own, so that any thread may run it."""
+    token = _own_stream.set(np.random.default_rng(seed))
+    try:
+        return transform(img)
+    finally:
+        _own_stream.reset(token)
 
 
 class InterpolationMode(enum.Enum):

@@ -8,7 +8,6 @@ import numpy as np
 from PIL import Image, ImageEnhance
 
 from tinynet import functional as F
-from tinynet.core.random import stream
 from tinynet.core.tensor import Tensor
 from tinynet.ops.copying import cat
 from tinynet.ops.importing import as_tensor
@@ -18,6 +17,7 @@ from tinynet.vision.transforms.base import (
     Sometimes,
     Transform,
     as_float_batch,
+    chance,
     get_dimensions,
     interval,
     is_pillow,
@@ -183,7 +183,7 @@ class RandomGrayscale(Sometimes):
         super().__init__(p)
 
     def forward(self, img: AnyImage) -> AnyImage:
-        return rgb_to_grayscale(img, get_dimensions(img)[0]) if stream().random() < self.p else img
+        return rgb_to_grayscale(img, get_dimensions(img)[0]) if chance().random() < self.p else img
 
 
 class ColorJitter(Transform):
@@ -211,10 +211,10 @@ class ColorJitter(Transform):
             (adjust_saturation, self.saturation),
             (adjust_hue, self.hue),
         ]
-        stream().shuffle(changes)
+        chance().shuffle(changes)
         for adjust, bounds in changes:
             if bounds is not None:
-                img = adjust(img, stream().uniform(*bounds))
+                img = adjust(img, chance().uniform(*bounds))
         return img
 
 
@@ -243,4 +243,4 @@ class GaussianBlur(Transform):
         self.sigma = interval("GaussianBlur", "sigma", pair("GaussianBlur", "sigma", sigma))
 
     def forward(self, img: AnyImage) -> AnyImage:
-        return gaussian_blur(img, self.kernel_size, stream().uniform(*self.sigma))
+        return gaussian_blur(img, self.kernel_size, chance().uniform(*self.sigma))

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.core.random import stream
-from tinynet.vision.transforms.base import Sometimes
+from tinynet.vision.transforms.base import Sometimes, chance
 
 Step = Callable[[Any], Any]
 
@@ -40,7 +39,7 @@ class RandomOrder(Compose):
     """
 
     def __call__(self, img: Any) -> Any:
-        for index in stream().permutation(len(self.transforms)).tolist():
+        for index in chance().permutation(len(self.transforms)).tolist():
             img = self.transforms[index](img)
         return img
 
@@ -59,7 +58,7 @@ class RandomChoice(Compose):
 
     def __call__(self, *args: Any) -> Any:
         chances = None if self.p is None else np.divide(self.p, sum(self.p))
-        return self.transforms[stream().choice(len(self.transforms), p=chances)](*args)
+        return self.transforms[chance().choice(len(self.transforms), p=chances)](*args)
 
 
 class RandomApply(Sometimes):
@@ -74,7 +73,7 @@ class RandomApply(Sometimes):
         self.transforms = transforms
 
     def forward(self, img: Any) -> Any:
-        return Compose(self.transforms)(img) if stream().random() < self.p else img
+        return Compose(self.transforms)(img) if chance().random() < self.p else img
 
 
 class Lambda:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from tinynet.core.random import stream
 from tinynet.core.tensor import Tensor
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.sampling import randn
@@ -16,6 +15,7 @@ from tinynet.vision.transforms.base import (
     Pair,
     Sometimes,
     Transform,
+    chance,
     channel_values,
     get_dimensions,
     interval,
@@ -110,14 +110,14 @@ class Pad(Transform):
 
 def _placed(height: int, width: int, rows: int, columns: int) -> Window:
     """A window of this size, anywhere within `rows` by `columns`."""
-    draw = stream().random  # a fifth of the time that `integers` takes
+    draw = chance().random  # a fifth of the time that `integers` takes
     return int(draw() * (rows - height + 1)), int(draw() * (columns - width + 1)), height, width
 
 
 def _sides(area: float, scale: Sequence[float], ratio: Sequence[float]) -> tuple[int, int]:
     """Two lengths, which cover a share of `area` within `scale`, and whose ratio is in `ratio`."""
-    area *= stream().uniform(scale[0], scale[1])
-    aspect = math.exp(stream().uniform(math.log(ratio[0]), math.log(ratio[1])))
+    area *= chance().uniform(scale[0], scale[1])
+    aspect = math.exp(chance().uniform(math.log(ratio[0]), math.log(ratio[1])))
     return round(math.sqrt(area * aspect)), round(math.sqrt(area / aspect))
 
 
@@ -216,7 +216,7 @@ class RandomHorizontalFlip(Sometimes):
     """
 
     def forward(self, img: AnyImage) -> AnyImage:
-        return geometry.hflip(img) if stream().random() < self.p else img
+        return geometry.hflip(img) if chance().random() < self.p else img
 
 
 class RandomVerticalFlip(Sometimes):
@@ -227,7 +227,7 @@ class RandomVerticalFlip(Sometimes):
     """
 
     def forward(self, img: AnyImage) -> AnyImage:
-        return geometry.vflip(img) if stream().random() < self.p else img
+        return geometry.vflip(img) if chance().random() < self.p else img
 
 
 class RandomErasing(Sometimes):
@@ -257,7 +257,7 @@ class RandomErasing(Sometimes):
 
     def forward(self, img: Tensor) -> Tensor:
         channels, rows, columns = get_dimensions(img)
-        for _ in range(_TRIES if stream().random() < self.p else 0):
+        for _ in range(_TRIES if chance().random() < self.p else 0):
             height, width = _sides(rows * columns, self.scale, self.ratio)
             if height >= rows or width >= columns:
                 continue

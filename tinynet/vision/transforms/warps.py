@@ -10,7 +10,6 @@ from PIL import Image
 
 from tinynet import functional as F
 from tinynet.core.dtypes import Array
-from tinynet.core.random import stream
 from tinynet.core.tensor import Tensor
 from tinynet.ops.importing import as_tensor
 from tinynet.vision.transforms.base import (
@@ -20,6 +19,7 @@ from tinynet.vision.transforms.base import (
     Sometimes,
     Transform,
     as_float_batch,
+    chance,
     channel_values,
     interval,
     is_pillow,
@@ -174,7 +174,7 @@ class RandomRotation(Transform):
         >>> tn.vision.transforms.RandomRotation.get_params((10, 10))
         10.0
         """
-        return stream().uniform(degrees[0], degrees[1])
+        return chance().uniform(degrees[0], degrees[1])
 
     def forward(self, img: AnyImage) -> AnyImage:
         angle = self.get_params(self.degrees)
@@ -218,7 +218,7 @@ class RandomAffine(Transform):
         self.interpolation, self.fill, self.center = InterpolationMode(interpolation), fill, center
 
     def forward(self, img: AnyImage) -> AnyImage:
-        draw = stream().uniform
+        draw = chance().uniform
         height, width = size_of("RandomAffine", img)
         reach = self.translate[0] * width, self.translate[1] * height
         angle, shift = draw(*self.degrees), [round(draw(-pixels, pixels)) for pixels in reach]
@@ -245,12 +245,12 @@ class RandomPerspective(Sometimes):
         self.interpolation, self.fill = InterpolationMode(interpolation), fill
 
     def forward(self, img: AnyImage) -> AnyImage:
-        if stream().random() >= self.p:
+        if chance().random() >= self.p:
             return img
         height, width = size_of("RandomPerspective", img)
         sides = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
         corners = sides * (width - 1, height - 1)
         reach = [int(self.distortion_scale * (length // 2)) for length in (width, height)]
-        inwards = (1 - 2 * sides) * stream().integers(0, reach, (4, 2), endpoint=True)
+        inwards = (1 - 2 * sides) * chance().integers(0, reach, (4, 2), endpoint=True)
         moved = corners + inwards
         return perspective(img, corners.tolist(), moved.tolist(), self.interpolation, self.fill)
