@@ -74,9 +74,7 @@ def test_batches_are_pytorchs(make):
     torch, found = pytest.importorskip("torch"), []
     for t, d in [(tn, data), (torch, torch.utils.data)]:
         loader = make(d, d.TensorDataset(t.arange(5), t.arange(10).reshape(5, 2)))
-        found.append(
-            [len(iter(loader)), loader.batch_size, plain(list(loader)), plain(list(loader))]
-        )
+        found.append([len(loader), loader.batch_size, plain(list(loader)), plain(list(loader))])
     assert found[0] == found[1]
 
 
@@ -127,7 +125,7 @@ def test_distributed_shares_cover_the_set_in_each_epochs_order():
 
 def test_a_pass_goes_on_after_a_bad_batch_and_never_ends_early():
     batches = iter(DataLoader([[1], [], [3]], collate_fn=lambda batch: next(iter(batch[0]))))
-    assert next(batches) == 1
+    assert len(batches) == 3 and next(batches) == 1
     with pytest.raises(RuntimeError, match="StopIteration"):
         next(batches)
     assert list(batches) == [3]

@@ -304,4 +304,4 @@ class ASGD(Elementwise):
 
 def _scalar(value: Any) -> Tensor:
     """A number of the state as PyTorch keeps it: in float32 on the CPU, whatever the parameter."""
-    return wrap(np.float32(value))
+    return wrap(np.array(value, np.float32))
