@@ -298,6 +298,7 @@ from tinynet.ops.scattering import index_add as index_add
 from tinynet.ops.scattering import index_copy as index_copy
 from tinynet.ops.scattering import index_fill as index_fill
 from tinynet.ops.scattering import index_put as index_put
+from tinynet.ops.scattering import index_put_ as index_put_
 from tinynet.ops.scattering import index_reduce as index_reduce
 from tinynet.ops.scattering import masked_scatter as masked_scatter
 from tinynet.ops.scattering import put as put
@@ -320,17 +321,15 @@ argwhere = _argwhere
 from tinynet.ops.selecting import nonzero as nonzero
 from tinynet.ops.selecting import take as take
 from tinynet.ops.selecting import take_along_dim as take_along_dim
-from tinynet.ops.shape import chunk as chunk
 from tinynet.ops.shape import flatten as flatten
 from tinynet.ops.shape import meshgrid as meshgrid
 from tinynet.ops.shape import permute as permute
 from tinynet.ops.shape import reshape as reshape
-from tinynet.ops.shape import split as split
 from tinynet.ops.shape import squeeze as squeeze
+from tinynet.ops.shape import t as t
 from tinynet.ops.shape import transpose as _swapdims
 swapdims = _swapdims
 from tinynet.ops.shape import transpose as transpose
-from tinynet.ops.shape import unbind as unbind
 from tinynet.ops.shape import unflatten as unflatten
 from tinynet.ops.shape import unsqueeze as unsqueeze
 from tinynet.ops.similarity import cosine_similarity as cosine_similarity
@@ -355,10 +354,13 @@ from tinynet.ops.special import erfinv as erfinv
 from tinynet.ops.special import lgamma as lgamma
 from tinynet.ops.special import mvlgamma as mvlgamma
 from tinynet.ops.special import polygamma as polygamma
+from tinynet.ops.splitting import chunk as chunk
 from tinynet.ops.splitting import dsplit as dsplit
 from tinynet.ops.splitting import hsplit as hsplit
+from tinynet.ops.splitting import split as split
 from tinynet.ops.splitting import split_with_sizes as split_with_sizes
 from tinynet.ops.splitting import tensor_split as tensor_split
+from tinynet.ops.splitting import unbind as unbind
 from tinynet.ops.splitting import vsplit as vsplit
 from tinynet.ops.stacking import column_stack as column_stack
 from tinynet.ops.stacking import dstack as dstack
@@ -419,6 +421,7 @@ from tinynet.ops.types import numel as numel
 from tinynet.ops.types import promote_types as promote_types
 from tinynet.ops.types import result_type as result_type
 from tinynet.ops.types import set_default_dtype as set_default_dtype
+from tinynet.ops.windows import as_strided as as_strided
 inf: Any
 int16: Any
 int: Any

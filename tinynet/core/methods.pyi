@@ -120,6 +120,7 @@ class TensorMethods:
     def argmin(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Tensor: 'The index of the first smallest value; without `dim`, in the flattened tensor.'
     def argsort(self, dim: builtins.int=..., descending: builtins.bool=..., stable: builtins.bool=...) -> Tensor: 'The indices that sort `input` along `dim`. Equal values always keep their order.'
     def argwhere(self, *, as_tuple: builtins.bool=False) -> Any: 'The indices of the elements that are not 0: a row for each, in row-major order.'
+    def as_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int]) -> Tensor: 'A view of shape `size` that moves ``stride[i]`` elements through memory along axis i.'
     def asin(self) -> Tensor: 'The angle with this sine, from -pi/2 to pi/2.'
     def asin_(self) -> Tensor: '``asin``, written over `input`, which it returns.'
     def asinh(self) -> Tensor: 'The inverse of :func:`sinh`.'

@@ -6,6 +6,7 @@ An order of None is row-major.
 import math
 from functools import lru_cache
 
+from tinynet.core.capture import replayed
 from tinynet.core.dtypes import Array, DType, MaybeArray, Shape, bool_, float32, float64, int64
 from tinynet.core.layout import order_of
 from tinynet.cpu import library
@@ -29,8 +30,13 @@ def copy(x: Array, order: Shape, dtype: DType) -> Array:
             return y
     computed = {"f": max(x.dtype, float32), "b": bool_}.get(x.dtype.kind, int64)
     if library.kernels.map(*identity(computed), dtype, (x,), y) is NotImplemented:
-        y[...] = x  # a type that the kernel lacks
+        _assign(y, x)  # a type that the kernel lacks
     return y
+
+
+@replayed
+def _assign(y: Array, x: Array) -> None:
+    y[...] = x
 
 
 @lru_cache(maxsize=4096)

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from tinynet import cpu
 from tinynet.core import devices
+from tinynet.core.capture import constant
 from tinynet.core.dtypes import Array, DType, Shape, checked_dtype, int64
 from tinynet.core.layout import inverse
 from tinynet.cpu import library
@@ -57,7 +58,7 @@ def arange(count: int, device: devices.device) -> Array:
     array([0, 1, 2])
     """
     with devices.using(devices.resolve(device)) as xp:
-        return xp.arange(operator.index(count), dtype=int64)
+        return constant(xp.arange(operator.index(count), dtype=int64))
 
 
 def transfer(x: Array, device: devices.device) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tinynet import cpu, cuda
 from tinynet.core import gpus
+from tinynet.core.capture import replayed
 from tinynet.core.checks import check_same_type
 from tinynet.core.devices import is_array, namespace
 from tinynet.core.dtypes import Array, Index, Shape, bool_, float16, float32, int64
@@ -20,6 +21,7 @@ from tinynet.dispatch.backends import (
     kernel,
     portable_kernel,
 )
+from tinynet.dispatch.copying import copy
 
 _UFUNCS = {"add": "add", "mul": "multiply", "maximum": "maximum", "minimum": "minimum"}
 
@@ -61,8 +63,8 @@ def scatter(
     target = _checked_scatter(x, index, values)
     xp = namespace(x)
     if xp.may_share_memory(x, values):
-        values = values.copy()
-    index = tuple(i.copy() if is_array(i) and xp.may_share_memory(x, i) else i for i in index)
+        values = copy(values)
+    index = tuple(copy(i) if is_array(i) and xp.may_share_memory(x, i) else i for i in index)
     _scatter[target](x, index, values, combine)
 
 
@@ -175,9 +177,16 @@ def nonzero(mask: Array) -> tuple[Array, ...]:
 
 @portable_kernel
 def _nonzero(mask: Array) -> tuple[Array, ...]:
-    return mask.nonzero()
+    (rest,) = mask.reshape(-1).nonzero()  # NumPy is ten times as quick on one axis
+    found = []
+    for size in mask.shape[:0:-1]:
+        outer = rest // (size or 1)
+        found.append(rest - outer * size)
+        rest = outer
+    return (rest, *reversed(found))
 
 
+@replayed
 def check_range(what: str, x: Array, low: float, high: float, skip: int | None = None) -> None:
     """Raise unless every element lies in [low, high] or equals `skip`.
 

@@ -59,6 +59,7 @@ _ROUTINES: dict[str, Callable[..., Any]] = {
     "slogdet": lambda xp, a: xp.linalg.slogdet(a),
     "cholesky": _cholesky,
     "eigh": lambda xp, a: xp.linalg.eigh(a),
+    "eigh_upper": lambda xp, a: xp.linalg.eigh(a, UPLO="U"),
     "eigvalsh": lambda xp, a: xp.linalg.eigvalsh(a),
     "qr": lambda xp, a: xp.linalg.qr(a),
     "qr_full": lambda xp, a: xp.linalg.qr(a, mode="complete"),
@@ -78,8 +79,9 @@ def lapack(routine: str, a: Array, b: Array | None = None) -> tuple[Array, ...]:
 
     "solve", and "solve_upper" and "solve_lower" for an `a` with zeros in its other triangle, take
     matrices `b` with the same leading axes. "inv", "det", "slogdet", "cholesky", "eigh" and
-    "eigvalsh" need square matrices too, and the last three read their lower triangle. "qr" and
-    "svd" are reduced, unlike "qr_full" and "svd_full", and "svdvals" gives only the values.
+    "eigvalsh" need square matrices too, and the last three read their lower triangle, unlike
+    "eigh_upper". "qr" and "svd" are reduced, unlike "qr_full" and "svd_full", and "svdvals" gives
+    only the values.
 
     A matrix that the routine cannot take raises LinAlgError, so this waits for a GPU.
 

@@ -6,16 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import dispatch
 from tinynet.autograd import op
 from tinynet.autograd.declaring import export, method
-from tinynet.autograd.views import record_view
 from tinynet.core.checks import as_shape, broadcast_shape, checked_axis
-from tinynet.core.devices import namespace
-from tinynet.core.dtypes import Array
 from tinynet.core.tensor import Size, Tensor
-from tinynet.ops.indexing import added_at, getitem
-from tinynet.ops.places import slices_at
+from tinynet.ops.indexing import getitem
 from tinynet.ops.shape import checked_parts, contiguous, expand, permute, reshape, transpose
 
 
@@ -132,6 +127,7 @@ def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     return tuple([x if x.array.shape == shape else expand(x, shape) for x in parts])
 
 
+@export
 def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
     """The shape that tensors of these shapes would broadcast to.
 
@@ -144,9 +140,6 @@ def broadcast_shapes(*shapes: int | Sequence[int]) -> Size:
         raise ValueError(
             f"broadcast_shapes: from the last axis, sizes must be equal or 1, but got {shapes}"
         ) from None
-
-
-export(broadcast_shapes, "broadcast_shapes")
 
 
 def _with_axes(tensors: Sequence[Any], *steps: int) -> Any:
@@ -188,44 +181,3 @@ def atleast_3d(*tensors: Any) -> Any:
     (1, 3, 1)
     """
     return _with_axes(tensors, 0, 0, -1)
-
-
-@op
-def unfold_axis(input: Tensor, dimension: int, size: int, step: int) -> Tensor:
-    """A view of the windows of `size` that start every `step` along `dimension`.
-
-    That axis counts the windows, and a new last axis runs through each. Windows that overlap
-    cannot be written to.
-
-    >>> tn.arange(5).unfold(0, 3, 2).tolist()
-    [[0, 1, 2], [2, 3, 4]]
-    """
-    if not input.array.ndim:
-        return unfold_axis(reshape(input, (1,)), dimension, size, step)[0]
-    axis, whole = checked_axis(dimension, input.ndim), input.array.shape
-    if not 0 <= operator.index(size) <= whole[axis] or operator.index(step) < 1:
-        raise ValueError(
-            f"size must be from 0 to {whole[axis]} and step positive, but got {size} and {step}"
-        )
-    count = (whole[axis] - size) // step + 1
-    shape = (*whole[:axis], count, *whole[axis + 1 :], size)
-
-    def windows(x: Array) -> Array:
-        strides = [*x.strides, x.strides[axis]]
-        strides[axis] *= step
-        if isinstance(x, np.ndarray):
-            are_apart = size <= step or count == 1
-            return np.lib.stride_tricks.as_strided(x, shape, strides, True, are_apart)
-        return namespace(x).lib.stride_tricks.as_strided(x, shape, strides)
-
-    def gradient(grad: Tensor) -> Tensor:
-        index = list(slices_at(len(shape), axis, dispatch.arange(count, grad.device))[:-1])
-        index[axis] = dispatch.map(
-            "a * b + c", index[axis], step, dispatch.arange(size, grad.device)
-        )
-        return added_at(grad, tuple(index), whole, None)
-
-    return record_view("unfold", input, windows, gradient)
-
-
-method(unfold_axis, "unfold")  # the op named `unfold` is the one for images

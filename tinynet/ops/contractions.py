@@ -95,9 +95,9 @@ def kron(input: Tensor, other: Tensor) -> Tensor:
     """
     ndim = max(input.array.ndim, other.array.ndim)
     left, right = ((1,) * (ndim - x.ndim) + x.array.shape for x in (input, other))
-    blocks = input.reshape([size for length in left for size in (length, 1)])
-    within = other.reshape([size for length in right for size in (1, length)])
-    return (blocks * within).reshape([a * b for a, b in zip(left, right, strict=True)])
+    products = outer(input.flatten(), other.flatten()).reshape(left + right)
+    paired = products.permute([axis for i in range(ndim) for axis in (i, ndim + i)])
+    return paired.reshape([a * b for a, b in zip(left, right, strict=True)])
 
 
 @op(tn=True, method=True, widen=True)
@@ -115,7 +115,8 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     if a.ndim != b.ndim or not a.shape[axis] == b.shape[axis] == 3:
         raise ValueError(f"both need size 3 on axis {dim}, but got {a.shape} and {b.shape}")
     product = dispatch.empty(broadcast_shape([a, b]), a.dtype, input.device)
-    x, y, z = ((*[slice(None)] * axis, i, ...) for i in range(3))
+    before: Any = (slice(None),) * axis
+    x, y, z = ((*before, i, ...) for i in range(3))
     for i, j, k in ((x, y, z), (y, z, x), (z, x, y)):
         dispatch.map("a * b - c * d", a[j], b[k], a[k], b[j], out=product[i])
     rules = (lambda grad: cross(other, grad, axis), lambda grad: cross(grad, input, axis))

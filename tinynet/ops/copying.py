@@ -14,7 +14,8 @@ from tinynet.core.dtypes import Array, Shape, result_type
 from tinynet.core.layout import channels_last, is_channels_last, order_of
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.pointwise import unchanged
-from tinynet.ops.shape import checked_parts, split, unbind
+from tinynet.ops.shape import checked_parts
+from tinynet.ops.splitting import split, unbind
 
 
 @op(tn=True, aliases=("concat", "concatenate"))

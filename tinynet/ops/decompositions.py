@@ -87,12 +87,10 @@ def _qr_gradient(grads: Gradients, needed: object, q: Tensor, r: Tensor) -> list
     return [cat([solve_triangular(square.mT, mixed, upper=False, left=False), q @ d_rest], -1)]
 
 
-def _lower_first(x: Tensor, triangle: str) -> Tensor:
-    """x, turned so that `triangle` is the one that LAPACK reads."""
+def _is_upper(triangle: str) -> bool:
     if triangle not in ("L", "U", "l", "u"):
         raise ValueError(f"UPLO must be 'L' or 'U', but got {triangle!r}")
-    check_matrices(x)
-    return for_lapack(x if triangle in "Ll" else x.mT)
+    return triangle in "Uu"
 
 
 def _over_gaps(x: Tensor, values: Tensor) -> Tensor:
@@ -119,10 +117,9 @@ def eigh(A: Tensor, UPLO: str = "L") -> Eigen:
             inner = inner + _over_gaps(v.mT @ dv, values) / 2
         return [v @ inner @ v.mT]
 
-    x = _lower_first(A, UPLO)
-    parts = record_outputs(
-        "eigh", dispatch.lapack("eigh", x.array), (x,), gradient, save_output=True
-    )
+    x = for_lapack(A)
+    arrays = dispatch.lapack("eigh_upper" if _is_upper(UPLO) else "eigh", x.array)
+    parts = record_outputs("eigh", arrays, (x,), gradient, save_output=True)
     return Eigen(*(part.to(A.dtype) for part in parts))
 
 
@@ -135,7 +132,8 @@ def eigvalsh(A: Tensor, UPLO: str = "L") -> Tensor:
     """
     if mode.grad_enabled and A.requires_grad:
         return eigh(A, UPLO).eigenvalues
-    return wrap(dispatch.lapack("eigvalsh", _lower_first(A, UPLO).array)[0]).to(A.dtype)
+    x = for_lapack(A.mT if _is_upper(UPLO) else A)
+    return wrap(dispatch.lapack("eigvalsh", x.array)[0]).to(A.dtype)
 
 
 @op

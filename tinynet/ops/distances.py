@@ -1,10 +1,11 @@
 """Distances between all pairs of rows."""
 
 import math
+from functools import partial
 
-from tinynet.autograd import fused, op
+from tinynet import dispatch
+from tinynet.autograd import fused, op, record
 from tinynet.core.checks import check_floats
-from tinynet.core.dtypes import float64
 from tinynet.core.tensor import Tensor
 from tinynet.ops.copying import cat
 from tinynet.ops.pointwise import where
@@ -15,14 +16,22 @@ _MOST_ROWS = {
     "use_mm_for_euclid_dist": -1,
     "donot_use_mm_for_euclid_dist": math.inf,
 }
-_MOST_DIFFERENCES = 2**22  # that are in memory at once
 
 # Where a distance or a difference is 0, these have a gradient of 0.
-_gap = fused(lambda a, b: (a - b).abs())
-_squared_gap = fused(lambda a, b: (a - b) * (a - b))
-_raised_gap = fused(lambda a, b, p: where(a == b, 0, where(a == b, 1, a - b).abs() ** p))
-_root = fused(lambda x, p: where(x == 0, 0, where(x == 0, 1, x) ** (1 / p)))
 _square_root = fused(lambda x: where(x <= 0, 0, where(x <= 0, 1, x).sqrt()))
+_over_power = fused(lambda grad, y, p: where(y == 0, 0, grad / where(y == 0, 1, y) ** p))
+
+# How a distance y moves with a, times a weight. For a finite p, that holds y ** (1 - p).
+_SLOPES = {
+    0: fused(lambda a, b, weight, y, p: (a - b).sign() * weight * 0),
+    1: fused(lambda a, b, weight, y, p: (a - b).sign() * weight),
+    2: fused(lambda a, b, weight, y, p: (a - b) * weight),
+    math.inf: fused(
+        lambda a, b, weight, y, p: where((a - b).abs() == y, (a - b).sign() * weight, 0)
+    ),
+}
+_any_slope = fused(lambda a, b, weight, y, p: _over_power((a - b) * weight, (a - b).abs(), 2 - p))
+_TERMS = {0: "abs(sign(a - b))", 1: "abs(a - b)", 2: "(a - b) * (a - b)", math.inf: "abs(a - b)"}
 
 
 @op(tn=True, widen=True)
@@ -50,9 +59,7 @@ def cdist(
         raise ValueError(f"compute_mode must be one of {tuple(_MOST_ROWS)}, not {compute_mode!r}")
     if p == 2 and max(x1.shape[-2], x2.shape[-2]) > _MOST_ROWS[compute_mode]:
         return _by_product(x1, x2)
-    rows = max(_MOST_DIFFERENCES // max(x2.numel(), 1), 1)
-    parts = [_by_differences(a.unsqueeze(-2), x2.unsqueeze(-3), p) for a in x1.split(rows, -2)]
-    return parts[0] if len(parts) == 1 else cat(parts, -2)
+    return _by_differences(x1, x2, p)
 
 
 def _by_product(a: Tensor, b: Tensor) -> Tensor:
@@ -63,16 +70,25 @@ def _by_product(a: Tensor, b: Tensor) -> Tensor:
     return _square_root(a @ b.mT)
 
 
-def _by_differences(a: Tensor, b: Tensor, p: float) -> Tensor:
-    last = (max(a.ndim, b.ndim) - 1,)
-    if p == 0:
-        return (a - b).sign().abs().sum(-1)
-    if math.isinf(p) and a.shape[-1]:
-        return _gap(a, b).amax(-1)
-    if p == 1 or not a.shape[-1]:
-        return _gap.reduce("sum", last, a, b, keepdim=False)
-    if p == 2:
-        squares = _squared_gap.reduce("sum", last, a, b, keepdim=False, dtype=float64)
-        return _square_root(squares, dtype=a.dtype)
-    powers = _raised_gap.reduce("sum", last, a, b, p, keepdim=False, dtype=float64)
-    return _root(powers, p, dtype=a.dtype)
+def _by_differences(x1: Tensor, x2: Tensor, p: float) -> Tensor:
+    """Each way it is one reduction, so the (P, R, M) differences are never stored."""
+    ndim = max(x1.ndim, x2.ndim) + 1
+    a, b, across, along = x1.unsqueeze(-2), x2.unsqueeze(-3), ndim - 2, ndim - 1
+    if x2.shape[-1] < x2.shape[-2]:  # the longer axis goes last, where it fills the vectors
+        a, b, across, along = a.mT, b.mT.contiguous(), along, across
+    if p == math.inf and x1.shape[-1]:
+        y = dispatch.reduce("max", [along], a.array, b.array, formula=_TERMS[p], keepdims=True)
+    else:
+        inputs = (a.array, b.array) if p in _TERMS else (a.array, b.array, p)
+        terms = _TERMS.get(p, "abs(a - b) ** c")
+        y = dispatch.reduce("sum", [along], *inputs, formula=terms, keepdims=True)
+    has_root = p not in (0, 1, math.inf)
+    if has_root:
+        y = dispatch.map("sqrt", y) if p == 2 else dispatch.map("pow", y, 1 / p)
+
+    def gradient(own: Tensor, other: Tensor, axis: int, grad: Tensor, y: Tensor) -> Tensor:
+        weight = _over_power(grad, y, p - 1) if has_root else grad
+        return _SLOPES.get(p, _any_slope).reduce("sum", (axis,), own, other, weight, y, p)
+
+    rules = partial(gradient, a, b, across), partial(gradient, b, a, ndim - 3)
+    return record("cdist", y, (a, b), *rules, save_output=True).squeeze(along)

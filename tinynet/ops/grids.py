@@ -10,6 +10,7 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import op
 from tinynet.autograd.declaring import export
+from tinynet.core.capture import constant
 from tinynet.core.checks import as_shape
 from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import DType, float64, int64
@@ -45,7 +46,7 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
         return input.new_zeros(0)
     choose = itertools.combinations_with_replacement if with_replacement else itertools.combinations
     positions = np.fromiter(itertools.chain.from_iterable(choose(range(len(input)), r)), int64)
-    return input[positions.reshape(-1, r)]
+    return input[constant(positions).reshape(-1, r)]
 
 
 @op(tn=True)
@@ -65,6 +66,7 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
     )
 
 
+@export
 def tril_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType | None = int64, device: DeviceLike = None
 ) -> Tensor:
@@ -77,6 +79,7 @@ def tril_indices(
     return stack(kept.nonzero(as_tuple=True)).to(dtype=dtype)
 
 
+@export
 def triu_indices(
     row: int, col: int, offset: int = 0, *, dtype: DType | None = int64, device: DeviceLike = None
 ) -> Tensor:
@@ -89,6 +92,7 @@ def triu_indices(
     return stack(kept.nonzero(as_tuple=True)).to(dtype=dtype)
 
 
+@export
 def logspace(start: float, end: float, steps: int, base: float = 10.0, **options: Any) -> Tensor:
     """`base` to the power of ``linspace(start, end, steps)``, whose `options` it takes.
 
@@ -96,10 +100,8 @@ def logspace(start: float, end: float, steps: int, base: float = 10.0, **options
     tensor([  1.,  10., 100.])
     """
     result = linspace(start, end, checked_size("logspace", steps)[0], **options)
+    if not result.is_floating_point() and (float(start) % 1 or float(end) % 1):
+        raise TypeError(f"logspace: {result.dtype} needs whole exponents, not {start} and {end}")
     exponents = linspace(start, end, steps, dtype=float64, device=result.device)
     dispatch.copy(dispatch.map("pow", float(base), exponents.array), out=result.array)
     return result
-
-
-for _function in (tril_indices, triu_indices, logspace):
-    export(_function, _function.__name__)

@@ -9,7 +9,19 @@ from tinynet.autograd import op
 from tinynet.autograd.declaring import method
 from tinynet.autograd.recording import parents_of
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.core.dtypes import Shape, category, float16, float64, result_type
+from tinynet.core.checks import broadcast_shape
+from tinynet.core.devices import device
+from tinynet.core.dtypes import (
+    Array,
+    Index,
+    Shape,
+    category,
+    float16,
+    float64,
+    int32,
+    int64,
+    result_type,
+)
 from tinynet.core.layout import expanded
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, values_of, wrap
@@ -43,8 +55,9 @@ def write(target: Tensor, place: Place, value: Operand) -> Tensor:
     else:
         if not isinstance(value, Tensor):
             value = wrap(dispatch.full((), value, target.dtype, target.device))
-        dispatch.scatter(part, place.indices, expanded(value.array, shape))
-    whole = target.array.shape
+        values = value.array if value.array.shape == shape else expanded(value.array, shape)
+        dispatch.scatter(part, place.indices, values)
+    window = part.shape
 
     def overwritten(grad: Tensor) -> Tensor:
         return write(grad.clone(), place, 0)
@@ -53,12 +66,28 @@ def write(target: Tensor, place: Place, value: Operand) -> Tensor:
         part = read(grad, place)
         if place.indices is None:
             return part
-        # Of several writers to one element, only the last counts.
-        writers = wrap(dispatch.arange(math.prod(shape), grad.device).reshape(shape))
-        last = write(wrap(dispatch.empty(whole, writers.dtype, grad.device)), place, writers)
-        return part.masked_fill(read(last, place) != writers, 0)
+        return part.masked_fill(wrap(_is_overwritten(window, place.indices, shape, grad.device)), 0)
 
     return record_write("setitem", target, (target, source), overwritten, written, saved=())
+
+
+def _is_overwritten(whole: Shape, index: Index, shape: Shape, place: device) -> Array:
+    """Which of the values that go to `index` lose their element to a later one.
+
+    Each writes its number, and reads it back. Axes that the indices do not vary along are left out.
+    """
+    varying = broadcast_shape([item for item in index if not isinstance(item, int)])
+    varying = (1,) * (len(shape) - len(varying)) + varying
+    followed = [item for item in index if isinstance(item, int)]
+    shape = tuple(varying[i] if i in followed else size for i, size in enumerate(shape))
+    rivals = [1 if i in followed else size for i, size in enumerate(shape)]
+    count = math.prod(rivals)
+    numbers = dispatch.copy(dispatch.arange(count, place), dtype=int32 if count < 2**31 else int64)
+    numbers = expanded(numbers.reshape(rivals), shape)
+    sizes = [shape[i] if isinstance(i, int) else n for i, n in zip(index, whole, strict=True)]
+    last = dispatch.empty(sizes, numbers.dtype, place)
+    dispatch.scatter(last, index, numbers)
+    return dispatch.map("ne", dispatch.gather(last, index, shape), numbers)
 
 
 def _fitted(value: Tensor, shape: Shape) -> Tensor:

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 
 from tinynet import dispatch
-from tinynet.autograd import op, record
+from tinynet.autograd import fused, op, record
 from tinynet.autograd.recording import factors_needed
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
@@ -15,6 +15,8 @@ from tinynet.ops.importing import as_tensor
 from tinynet.ops.indexing import gathered
 from tinynet.ops.pointwise import Operand
 from tinynet.ops.shape import reshaped_to_read
+
+_times = fused(lambda a, b: a * b)
 
 
 def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -> Tensor:
@@ -48,6 +50,8 @@ def matmul(input: Operand, other: Operand) -> Tensor:
     left, right = a.array.shape, b.array.shape
     if not left or not right or left[-1] != right[-2:][0]:
         raise ValueError(f"expected (..., M, K) and (..., K, N), but got {left} and {right}")
+    if len(left) == len(right) == 1 and a.dtype == b.dtype and a.is_floating_point():
+        return _times.reduce("sum", (0,), a, b, keepdim=False)  # a single sum fills no tile
     if len(right) == 1:
         return matmul(a, reshaped_to_read(b, (*right, 1))).reshape(left[:-1])
     if len(left) == 1:
@@ -95,6 +99,8 @@ def outer(input: Tensor, vec2: Tensor) -> Tensor:
     """
     if input.array.ndim != 1 or vec2.array.ndim != 1:
         raise ValueError(f"expected two vectors, but got shapes {input.shape} and {vec2.shape}")
+    if input.dtype == vec2.dtype and input.is_floating_point():  # its gradients are products too
+        return matmul(input.unsqueeze(1), vec2.unsqueeze(0))
     return input.unsqueeze(1) * vec2
 
 

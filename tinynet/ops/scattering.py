@@ -2,6 +2,7 @@
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -9,9 +10,10 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
+from tinynet.autograd.declaring import OPS, export
 from tinynet.autograd.layouts import promise
 from tinynet.autograd.views import check_writable, record_write
-from tinynet.core.checks import check_same_type, check_shape
+from tinynet.core.checks import check_same_type, check_shape, checked_axis
 from tinynet.core.dtypes import Index, bool_, float16, int64
 from tinynet.core.layout import expanded
 from tinynet.core.tensor import Tensor, wrap
@@ -181,6 +183,9 @@ def index_put(
     return _add(input, place, values.expand(place.shape))
 
 
+index_put_ = export(OPS["index_put_"])
+
+
 @_writing_op
 def put(input: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
     """`input`, with `source` written, or added, at the places that :func:`take` would read.
@@ -215,12 +220,10 @@ def masked_scatter(input: Tensor, mask: Tensor, source: Tensor) -> Tensor:
     return write(promise(x.clone()), place, source.flatten()[:count])
 
 
-def _with_part(input: Tensor, cut: Callable[[Tensor], Tensor], src: Tensor) -> Tensor:
-    result = input.clone()
-    part = cut(result)
-    check_shape("scatter", "src", src.array, part.array.shape)
-    part.copy_(src)
-    return result
+def _with_part(input: Tensor, dim: int, item: int | slice, src: Tensor) -> Tensor:
+    place = place_of(input, (slice(None),) * checked_axis(dim, input.array.ndim) + (item,))
+    check_shape("scatter", "src", src.array, input.array[place.view].shape)
+    return write(input.clone(), place, src)
 
 
 @op(tn=True, method=True)
@@ -230,7 +233,7 @@ def select_scatter(input: Tensor, src: Tensor, dim: int, index: int) -> Tensor:
     >>> tn.select_scatter(tn.zeros(2, 2), tn.ones(2), 1, 0).tolist()
     [[1.0, 0.0], [1.0, 0.0]]
     """
-    return _with_part(input, lambda x: x.select(dim, index), src)
+    return _with_part(input, dim, operator.index(index), src)
 
 
 @op(tn=True, method=True)
@@ -247,7 +250,7 @@ def slice_scatter(
     >>> tn.slice_scatter(tn.zeros(4), tn.ones(2), start=1, step=2)
     tensor([0., 1., 0., 1.])
     """
-    return _with_part(input, lambda x: x.transpose(0, dim)[start:end:step].transpose(0, dim), src)
+    return _with_part(input, dim, slice(start, end, step), src)
 
 
 @op(tn=True, method=True)
@@ -259,7 +262,11 @@ def diagonal_scatter(
     >>> tn.diagonal_scatter(tn.zeros(2, 2), tn.tensor([7.0, 8.0])).tolist()
     [[7.0, 0.0], [0.0, 8.0]]
     """
-    return _with_part(input, lambda x: x.diagonal(offset, dim1, dim2), src)
+    result = input.clone()
+    line = result.diagonal(offset, dim1, dim2)
+    check_shape("diagonal_scatter", "src", src.array, line.array.shape)
+    line.copy_(src)
+    return result
 
 
 @op(method=True)

@@ -9,7 +9,7 @@ from tinynet.core.dtypes import bool_, int64
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.axes import broadcast_tensors
 from tinynet.ops.copying import stack
-from tinynet.ops.indexing import gather
+from tinynet.ops.indexing import gathered
 from tinynet.ops.places import checked_indices
 
 
@@ -54,8 +54,8 @@ def take(input: Tensor, index: Tensor) -> Tensor:
     tensor([7, 8])
     """
     flat = input.flatten()
-    positions = wrap(checked_indices("index", index, len(flat), from_end=True))
-    return gather(flat, 0, positions.flatten()).reshape(index.shape)
+    positions = checked_indices("index", index, len(flat), from_end=True)
+    return gathered(flat, (positions,), positions.shape)
 
 
 @op(tn=True, method=True)
@@ -73,6 +73,6 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
         raise ValueError(f"expected as many axes as {input.shape} has, but got {indices.shape}")
     sizes = [b if a == 1 else a for a, b in zip(input.shape, indices.shape, strict=True)]
     sizes[axis] = -1
-    if indices.numel() and int(indices.amin()) < 0:
-        indices = wrap(checked_indices("index", indices, input.shape[axis], from_end=True))
-    return gather(input.expand(sizes), axis, indices.expand(sizes))
+    found = checked_indices("index", indices, input.shape[axis], from_end=True)
+    x, index = input.expand(sizes), [*range(axis), found, *range(axis + 1, input.ndim)]
+    return gathered(x, tuple(index), wrap(found).expand(sizes).array.shape)

@@ -4,16 +4,17 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
 from typing import Any
+
+import numpy as np
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
-from tinynet.autograd.declaring import method
+from tinynet.autograd.declaring import export, method
 from tinynet.autograd.layouts import promised, reveal
-from tinynet.autograd.views import record_slice, record_view, record_view_copy
+from tinynet.autograd.views import alias, record_view, record_view_copy
 from tinynet.core.checks import as_shape, checked_axes, checked_axis
-from tinynet.core.dtypes import Array, Shape, result_type
+from tinynet.core.dtypes import Array, Shape, checked_dtype, result_type
 from tinynet.core.layout import can_view, expanded, inverse
 from tinynet.core.tensor import Tensor
 
@@ -82,10 +83,15 @@ def _reshaped(x: Tensor, new: Shape) -> Tensor:
 def view(input: Tensor, shape: Sequence[int]) -> Tensor:
     """:func:`reshape`, except that where it has to copy, writing to the result raises.
 
+    Given a dtype instead, it reads the same bytes as that type, outside the graph.
+
     >>> x = tn.Tensor([[1, 2, 3], [4, 5, 6]])
     >>> x.view(-1)
     tensor([1., 2., 3., 4., 5., 6.])
     """
+    if type(shape) is tuple and len(shape) == 1 and isinstance(shape[0], np.dtype):
+        reveal(input)
+        return alias(input, operator.methodcaller("view", checked_dtype(shape[0])))
     old = input.array.shape
     new = _completed(as_shape((shape,)), old)
     if _can_share(input, new):
@@ -213,11 +219,12 @@ def _reversed_axes(self: Tensor) -> Tensor:
 method(property(_reversed_axes), "T")
 
 
+@export
 @method
 def t(self: Tensor) -> Tensor:
     """The transpose of a matrix.
 
-    >>> tn.ones(2, 3).t().shape
+    >>> tn.t(tn.ones(2, 3)).shape
     (3, 2)
     """
     if self.ndim > 2:
@@ -298,69 +305,3 @@ def checked_parts(tensors: Any) -> list[Tensor]:
         if not isinstance(x, Tensor):
             raise TypeError(f"expected a list of Tensors, but it holds a {type(x).__name__}")
     return list(tensors)
-
-
-@op(tn=True)
-def split(
-    tensor: Tensor, split_size_or_sections: int | Sequence[int], dim: int = 0
-) -> tuple[Tensor, ...]:
-    """Views along `dim`: all of one size but perhaps the last, or of the sizes listed.
-
-    >>> tn.split(tn.arange(5), [2, 3])
-    (tensor([0, 1]), tensor([2, 3, 4]))
-    """
-    axis = checked_axis(dim, tensor.array.ndim)
-    length, sizes = tensor.array.shape[axis], split_size_or_sections
-    if not isinstance(sizes, Sequence):
-        if sizes < 1:
-            raise ValueError(f"the size of a piece must be positive, but got {sizes}")
-        sizes = [min(sizes, length - start) for start in range(0, length or 1, sizes)]
-    if sum(sizes) != length or min(sizes, default=0) < 0:
-        raise ValueError(f"the sizes must add up to {length}, but got {list(sizes)}")
-    before = (slice(None),) * axis
-    ends = zip(sizes, accumulate(sizes), strict=True)
-    return tuple([_cut(tensor, (*before, slice(end - size, end))) for size, end in ends])
-
-
-def _cut(x: Tensor, index: tuple[Any, ...]) -> Tensor:
-    return record_slice(x, operator.itemgetter(index))
-
-
-def _split_method(
-    self: Tensor, split_size: int | Sequence[int], dim: int = 0
-) -> tuple[Tensor, ...]:
-    """Views along `dim`: all of one size but perhaps the last, or of the sizes listed.
-
-    >>> tn.arange(5).split(3)
-    (tensor([0, 1, 2]), tensor([3, 4]))
-    """
-    return split(self, split_size, dim)
-
-
-method(_split_method, "split")
-
-
-@op(tn=True, method=True)
-def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
-    """At most `chunks` views along `dim`, all of one size but perhaps the last.
-
-    >>> tn.chunk(tn.arange(5), 2)
-    (tensor([0, 1, 2]), tensor([3, 4]))
-    """
-    if chunks < 1:
-        raise ValueError(f"chunks must be positive, but got {chunks}")
-    length = input.array.shape[checked_axis(dim, input.ndim)]
-    return split(input, math.ceil(length / chunks) or [0] * chunks, dim)
-
-
-@op(tn=True, method=True)
-def unbind(input: Tensor, dim: int = 0) -> tuple[Tensor, ...]:
-    """A view of each slice along `dim`, without that axis.
-
-    >>> m = tn.arange(6).reshape(2, 3)
-    >>> tn.unbind(m)
-    (tensor([0, 1, 2]), tensor([3, 4, 5]))
-    """
-    axis = checked_axis(dim, input.array.ndim)
-    before = (slice(None),) * axis
-    return tuple([_cut(input, (*before, i, ...)) for i in range(input.array.shape[axis])])

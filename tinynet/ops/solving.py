@@ -12,7 +12,7 @@ from tinynet.core.dtypes import float16, float32
 from tinynet.core.tensor import Tensor
 from tinynet.ops.axes import broadcast_shapes
 from tinynet.ops.creation import eye
-from tinynet.ops.pointwise import where
+from tinynet.ops.pointwise import unchanged, where
 
 
 class SignedLog(NamedTuple):
@@ -153,12 +153,15 @@ def mirrored(x: Tensor) -> Tensor:
 def cholesky_solve(input: Tensor, input2: Tensor, upper: bool = False) -> Tensor:
     """The X for which ``A @ X`` is `input`, given ``input2 = cholesky(A, upper)``.
 
+    It reads only one triangle of the factor. The gradient is for the whole matrix, as in PyTorch.
+
     >>> factor = tn.tensor([[2.0, 0.0], [1.0, 3.0]])
     >>> tn.cholesky_solve(tn.tensor([[6.0], [12.0]]), factor).tolist()
     [[1.0], [1.0]]
     """
     _check_system(input2, input)
-    lower = (input2.mT if upper else input2).tril()
+    factor = input2.mT if upper else input2
+    lower = record("tril", factor.detach().tril().array, (factor,), unchanged, saved=())
     return _solved("solve_upper", lower.mT, _solved("solve_lower", lower, input))
 
 

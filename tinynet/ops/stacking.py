@@ -93,10 +93,8 @@ def repeat_interleave(
         count = operator.index(repeats)
         if count < 0:
             raise ValueError(f"repeats cannot be negative, but got {count}")
-        spread = x.unsqueeze(axis + 1).expand(*[-1] * (axis + 1), count, *x.shape[axis + 1 :])
-        result = spread.flatten(axis, axis + 1)
-        if result._storage is x._storage:  # nothing had to move, but a copy is due
-            result = result.clone()
+        positions = dispatch.arange(x.shape[axis] * count, x.device)
+        result = index_select(x, axis, wrap(dispatch.map("floor_divide", positions, count)))
     if output_size not in (None, result.shape[axis]):
         raise ValueError(f"output_size is {output_size}, but the repeats make {result.shape[axis]}")
     return result

@@ -29,5 +29,5 @@ row("addmv", sum_with(np.matmul), call(x(2), x(2, 3), x(3), beta=2), refuse(Valu
 row("addr", sum_with(np.outer), call(x(2, 3), x(2), x(3), alpha=2), refuse(TypeError, small(1), x(2), x(2)))
 row("baddbmm", sum_with(np.matmul), call(x(3, 2, 2), x(3, 2, 4), x(3, 4, 2), beta=0), refuse(ValueError, x(), x(2, 2), x(2, 2)))
 row("addbmm", sum_with(lambda a, b: (a @ b).sum(0)), call(x(2, 2), x(3, 2, 4), x(3, 4, 2), alpha=2), refuse(ValueError, x(), x(1, 2, 2), x(2, 2, 2)))
-DISTANCES = [call(x(2, 3, K), x(4, K), p) for p in (1, 2, 2.5)] + [call(x(3, 2), x(2, 2), p) for p in (0, np.inf)]
+DISTANCES = [call(x(2, 3, K), x(4, K), p) for p in (1, 2, 2.5)] + [call(x(3, 2), x(4, 2), p) for p in (0, 0.5, np.inf)]
 row("cdist", lambda a, b, p, *_: np.linalg.norm(a[..., None, :] - b[..., None, :, :], p, -1), *DISTANCES, call(x(2, 5), x(2, 3, 5), 2, "use_mm_for_euclid_dist"), refuse(ValueError, x(2, 3), x(2, 2)), refuse(ValueError, x(2, 2), x(2, 2), -1), refuse(TypeError, small(2, 2), small(2, 2)))

@@ -175,6 +175,15 @@ Index first_outside(const Array& array, double low, double high, double skip) {
     auto is_bad = [=](double value) { return ((value < low) | (value > high)) & (value != skip); };
     std::atomic<bool> has_bad = false;
     parallel_runs(array.size, 0.4, [&](Index begin, Index end) {
+      if constexpr (std::is_same_v<T, int64_t>) {  // mostly, the two extremes settle it
+        T least = x[begin], most = x[begin];
+        _Pragma("omp simd reduction(min : least) reduction(max : most)") for (Index i = begin;
+                                                                              i < end; ++i) {
+          least = x[i] < least ? x[i] : least;
+          most = x[i] > most ? x[i] : most;
+        }
+        if (least >= low && most <= high) return;
+      }
       Index count = 0;
       _Pragma("omp simd reduction(+ : count)") for (Index i = begin; i < end; ++i) {
         count += is_bad(x[i]);
