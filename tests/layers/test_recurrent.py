@@ -2,6 +2,10 @@
 
 import copy
 import pickle
+import re
+import runpy
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,6 +163,19 @@ def test_initial_values_and_repr():
     layer = nn.LSTM(10, 100, 2, batch_first=True)
     assert all(0.095 < p.abs().max().item() <= 0.1 for p in layer.parameters())
     assert repr(layer) == "LSTM(10, 100, num_layers=2, batch_first=True)"
+
+
+@pytest.mark.slow
+def test_the_example_learns(monkeypatch, tmp_path, capsys):
+    pytest.importorskip("matplotlib")
+    script = Path(__file__).parents[2] / "examples" / "lstm.py"
+    monkeypatch.syspath_prepend(script.parent)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["lstm", "--epochs", "2"])
+    runpy.run_path(str(script), run_name="__main__")
+    # Letter frequencies alone give about 20. Under 3, the net has seen the answers.
+    assert 3 < float(re.search(r"perplexity: ([\d.]+)", capsys.readouterr().out)[1]) < 13
+    assert (tmp_path / "lstm.png").exists()
 
 
 BAD = [

@@ -5,6 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
+from tinynet.core.capture import constant
 from tinynet.core.dtypes import Array, int64
 from tinynet.cpu import library
 from tinynet.cpu.copying import arranged, copy
@@ -66,7 +67,7 @@ def _copies(state: Sequence[Array]) -> list[Array]:
 
 
 def _starts(batch_sizes: Sequence[int]) -> Array:
-    return np.array([0, *accumulate(batch_sizes)], int64)
+    return constant(np.array([0, *accumulate(batch_sizes)], int64))
 
 
 def _bands(batch: int, weight: Array) -> int:
