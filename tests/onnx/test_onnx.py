@@ -5,55 +5,17 @@ import re
 
 import numpy as np
 import pytest
+from exported import Calls, check, loaded, normal, results, trained
 
 import tinynet as tn
 from tinynet import functional as F
 from tinynet import layers as nn
 from tinynet.autograd.declaring import OPS
-from tinynet.core.tensor import tensors_in
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
-IMAGE, ROW, SEQUENCE = (4, 7, 6), (6,), (4, 6)
-
-
-class Calls(nn.Module):
-    def __init__(self, function, *layers):
-        super().__init__()
-        self.function, self.layers = function, nn.ModuleList(layers)
-
-    def forward(self, *inputs):
-        return self.function(*inputs, *self.layers)
-
-
-def check(model, make_inputs, path, batches=(5, 1, 11)):
-    tn.onnx.export(model, make_inputs(4), path)
-    onnx.checker.check_model(path, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
-    for batch in batches:
-        inputs = make_inputs(batch)
-        names = [port.name for port in session.get_inputs()]
-        found = session.run(None, {k: x.cpu().numpy() for k, x in zip(names, inputs, strict=True)})
-        with tn.no_grad():
-            expected = tensors_in(model.eval()(*inputs))
-        for got, wanted in zip(found, expected, strict=True):
-            wanted = wanted.detach().cpu().numpy()
-            np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-5, strict=True)
-
-
-def normal(*shapes):
-    return lambda batch: tuple(tn.randn(batch, *shape) for shape in shapes)
-
-
-def trained(model):
-    """With parameters and statistics away from the 0s and 1s that would hide a mistake."""
-    for x in model.state_dict().values():
-        if x.is_floating_point():
-            x.mul_(0.5 + tn.rand(x.shape)).add_(0.1 * tn.rand(x.shape))
-    return model
+IMAGE, ROW, SEQUENCE, VOLUME = (4, 7, 6), (6,), (4, 6), (4, 3, 5, 4)
 
 
 LAYERS = [
@@ -96,6 +58,31 @@ LAYERS = [
     ("PReLU()", ROW), ("PReLU(2)", IMAGE), ("ELU(0.5)", ROW), ("GELU()", ROW),
     ("GELU('tanh')", ROW), ("SiLU()", ROW), ("Softplus(2, 1)", ROW), ("Sigmoid()", ROW),
     ("Tanh()", ROW), ("Softmax(1)", IMAGE), ("LogSoftmax(-1)", SEQUENCE),
+    *((f"{name}()", ROW) for name in (
+        "CELU", "GLU", "Hardshrink", "Hardsigmoid", "Hardswish", "Hardtanh", "LogSigmoid", "Mish",
+        "RReLU", "ReLU6", "SELU", "Softshrink", "Softsign", "Tanhshrink", "AlphaDropout",
+        "Dropout1d", "FeatureAlphaDropout",
+    )),
+    ("Mish(inplace=True)", ROW), ("Softmax2d()", IMAGE), ("Softmin(1)", ROW),
+    ("Threshold(0.1, 2)", ROW), ("Dropout3d()", VOLUME), ("RMSNorm(6)", SEQUENCE),
+    ("Conv3d(4, 2, 2, 2, 1, groups=2)", VOLUME), ("ConvTranspose1d(4, 2, 3, 2, 1, 1)", SEQUENCE),
+    ("ConvTranspose3d(4, 2, 2, (1, 2, 2))", VOLUME), ("LocalResponseNorm(2, 1)", IMAGE),
+    *((layer.format(count), shape) for count, shape in enumerate([SEQUENCE, IMAGE, VOLUME], 1)
+      for layer in (
+        "CircularPad{}d(1)", "ConstantPad{}d(1, 2)", "ReflectionPad{}d(2)", "ReplicationPad{}d(1)",
+        "ZeroPad{}d(1)", "InstanceNorm{}d(4, affine=True)", "AdaptiveAvgPool{}d(2)",
+        "AdaptiveMaxPool{}d(2)", "AvgPool{}d(3, 2, 1, True)", "LPPool{}d(2, 2)", "MaxPool{}d(2)",
+    )),
+    ("InstanceNorm2d(4, track_running_stats=True)", IMAGE), ("ChannelShuffle(2)", IMAGE),
+    ("UpsamplingBilinear2d(9)", IMAGE), ("UpsamplingNearest2d(scale_factor=3)", IMAGE),
+    ("Upsample((5, 9), mode='bicubic')", IMAGE), ("Fold((3, 4), 2)", SEQUENCE),
+    ("Unfold((2, 3), 2, 1, 2)", IMAGE), ("PixelShuffle(2)", IMAGE),
+    ("PixelUnshuffle(2)", (1, 4, 6)),
+    ("RNN(6, 3)", SEQUENCE), ("GRU(6, 3, batch_first=True)", SEQUENCE), ("LSTM(6, 3)", ROW),
+    ("LSTM(6, 3, batch_first=True, proj_size=2)", SEQUENCE),
+    ("RNNCell(6, 3)", ROW), ("GRUCell(6, 3)", ROW), ("LSTMCell(6, 3)", ROW),
+    ("TransformerEncoderLayer(6, 2, 8)", SEQUENCE),
+    ("TransformerEncoder(nn.TransformerEncoderLayer(6, 2, 8, batch_first=True), 2)", SEQUENCE),
 ]  # fmt: skip
 
 
@@ -104,18 +91,30 @@ def test_layer(layer, shape, tmp_path):
     check(trained(eval(f"nn.{layer}")), normal(shape), tmp_path / "m.onnx")
 
 
-LOSSES = [
+OF_SEVERAL_INPUTS = [
     ("MSELoss()", "x, y"), ("L1Loss(reduction='sum')", "x, y"),
     ("SmoothL1Loss(reduction='none', beta=0.5)", "x, y"),
     ("BCELoss(tn.rand(6))", "x.sigmoid(), y.sigmoid()"),
     ("BCEWithLogitsLoss(pos_weight=tn.rand(6))", "x, y.sigmoid()"),
     ("NLLLoss(tn.rand(6))", "x, y.argmax(1)"),
     ("CrossEntropyLoss(ignore_index=2, reduction='none')", "x, y.argmax(1)"),
+    ("HuberLoss(delta=0.5)", "x, y"), ("GaussianNLLLoss()", "x, y, y.exp()"),
+    ("KLDivLoss(reduction='batchmean')", "x.log_softmax(1), y.softmax(1)"),
+    ("PoissonNLLLoss(full=True)", "x, y.exp()"), ("SoftMarginLoss()", "x, y.sign()"),
+    ("CosineEmbeddingLoss()", "x, y, y[:, 0].sign()"), ("HingeEmbeddingLoss()", "x, y.sign()"),
+    ("MarginRankingLoss()", "x, y, y.sign()"), ("MultiLabelSoftMarginLoss()", "x, y.sigmoid()"),
+    ("Bilinear(6, 6, 2)", "x, y"), ("CosineSimilarity()", "x, y"), ("PairwiseDistance()", "x, y"),
+    ("MaxUnpool1d(2)", "*F.max_pool1d(x[:, None], 2, return_indices=True)"),
+    ("MaxUnpool2d((2, 1))", "*F.max_pool2d(x.view(-1, 1, 2, 3), (2, 1), return_indices=True)"),
+    ("MaxUnpool3d(1)", "*F.max_pool3d(x.view(-1, 1, 1, 2, 3), 1, return_indices=True)"),
+    ("MultiheadAttention(6, 2)", "x, y, y"), ("TransformerDecoderLayer(6, 2, 8)", "x, y"),
+    ("TransformerDecoder(nn.TransformerDecoderLayer(6, 2, 8), 1)", "x, y"),
+    ("Transformer(6, 2, 1, 1, 8)", "x, y"),
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize(("layer", "arguments"), LOSSES)
-def test_loss(layer, arguments, tmp_path):
+@pytest.mark.parametrize(("layer", "arguments"), OF_SEVERAL_INPUTS)
+def test_loss_or_other_layer_of_several_inputs(layer, arguments, tmp_path):
     model = Calls(eval(f"lambda x, y, loss: loss({arguments})"), eval(f"nn.{layer}"))
     check(model, normal(ROW, ROW), tmp_path / "m.onnx")
 
@@ -138,10 +137,14 @@ def test_batch_statistics_of_rows(tmp_path):
 
 
 def test_every_layer_has_a_case():
-    tested = {layer.partition("(")[0] for layer, _ in LAYERS + LOSSES} | {"Embedding"}
+    tested = {layer.partition("(")[0] for layer, _ in LAYERS + OF_SEVERAL_INPUTS} | {"Embedding"}
     kinds = [getattr(nn, name) for name in nn.__all__]
     layers = [k for k in kinds if isinstance(k, type) and hasattr(k, "forward")]
-    assert {kind.__name__ for kind in layers} - tested == set()
+    abstract = {"Module", "RNNBase", "RNNCellBase"}
+    abstract |= {"ModuleDict", "ModuleList", "ParameterDict", "ParameterList"}
+    refused = {"CTCLoss", "EmbeddingBag", "MultiMarginLoss"}
+    refused |= {"TripletMarginLoss", "TripletMarginWithDistanceLoss"}
+    assert {kind.__name__ for kind in layers} - tested == abstract | refused
 
 
 # Of x and y, both (N, 4, 6).
@@ -184,6 +187,9 @@ EXPRESSIONS = [
     "F.scaled_dot_product_attention(x, y, y, is_causal=True), (x * 1).exp_()",
     "F.scaled_dot_product_attention(x, y, x, y[..., :4] > 0.5, scale=1)",
     "F.scaled_dot_product_attention(x[:, :2], y, y, x[:, :2, :4])",
+    "x[::2], x[:5], x[:-2], x % 2, x // 0.3, x.long() // -2, (x * 9).long() % 4",
+    "tn.arange(len(x)) // 8, tn.ones(len(x), len(x)).triu(-8), tn.eye(len(x)), tn.tensor(len(x))",
+    "tn.autograd.fused(lambda a, b: a / (1 + b.abs()))(x, y)",
     "{'first': x, 'again': x, 'fixed': tn.eye(2)}",
     "(x * 1).add_(y).sub_(1).mul_(y).div_(2).addcmul_(x, y, value=3).clamp_(-1, 1).relu_()",
     "(x * 1).masked_fill_(y > 0, 2), (x * 1).copy_(y[:, :1]), (x * 1).fill_(3)",
@@ -334,7 +340,12 @@ class Doubles(tn.autograd.Function):
         return x * 2
 
 
-LEAK, FOLLOW = r"takes values out of a tensor \(.*test_onnx.py:\d+", r"a \* batch \+ b"
+@tn.autograd.op
+def in_numpy(x):
+    return tn.from_numpy(x.array * 2)
+
+
+LEAK = r"takes values out of a tensor \(.*test_onnx.py:\d+"
 REFUSED = [
     (lambda x: x / x.max().item(), LEAK),
     (lambda x: x if x.sum() > 0 else -x, LEAK),
@@ -349,15 +360,18 @@ REFUSED = [
     (lambda x: x * tn.allclose(x, x), LEAK),
     (lambda x: x[:, : x[0].argmax()], LEAK),
     (lambda x: x[:, :1].expand(-1, x[0].argmax() + 1), LEAK),
-    (lambda x: x % 2, r"cannot export remainder, at .*test_onnx.py:\d+"),
+    (lambda x: in_numpy(x) + 1, r"cannot export in_numpy, at .*test_onnx.py:\d+"),
+    (lambda x: tn.linalg.inv(x[:, :4].view(-1, 2, 2)), "inv.*no translation"),
+    (lambda x: x.sigmoid().bernoulli(), "bernoulli"),
     (lambda x: x[x > -9], "getitem.*mask"),
-    (lambda x: x[:100], "getitem.*fixed row"),
-    (lambda x: x[::2], FOLLOW),
-    (lambda x: x * (1 / len(x)), FOLLOW),
-    (lambda x: x.split(100)[0], "split.*batch axis"),
-    (lambda x: x.view(4, 6), "must be free.*2 rows"),
+    (lambda x: x[:100], "getitem.*fixed place"),
+    (lambda x: x * (len(x) % 3), "mul.*a sum or product of sizes"),
+    (lambda x: x * (1 / len(x)), "mul.*only whole numbers"),
+    (lambda x: x[:, 0] + tn.tensor(np.sqrt(np.arange(len(x)))), "add.*outside tensor ops"),
+    (lambda x: x.split(100)[0], "split.*free axis"),
+    (lambda x: x.view(4, 6), "must be free.*size is 2"),
     (lambda x: x[:, :1].squeeze(), "squeeze"),
-    (lambda x: x if len(x) > 1 else -x, "other ops on 1 rows"),
+    (lambda x: x if len(x) > 1 else -x, "other ops at {'batch': 1}"),
     (lambda x: tn.stack(list(x)), "other ops"),
     (lambda x: x + tn.randn_like(x), "add.*random"),
     (lambda x: F.dropout(x), "dropout.*training=self.training"),
@@ -416,6 +430,27 @@ def test_export_leaves_model_and_example_alone(tmp_path):
     assert {type(x) for x in kept} == {tn.Tensor}
 
 
+def test_an_op_that_is_made_of_ops_needs_no_translation(tmp_path):
+    @tn.autograd.op
+    def gated(x, *, gain):
+        return (x.softmax(1) * tn.autograd.fused(lambda a: a.tanh())(x) * gain).chunk(2, 1)
+
+    model = Calls(lambda x: gated(x, gain=len(x)))
+    check(model, normal(ROW), tmp_path / "m.onnx")
+
+
+def test_a_blank_example_does_not_pass_for_a_constant(tmp_path):
+    model, path = Calls(tn.autograd.fused(lambda a: a * a)), tmp_path / "m.onnx"
+    tn.onnx.export(model, tn.zeros(1, 2), path)
+    assert results(loaded(path), tn.full((1, 2), 3.0))[0].tolist() == [[9, 9]]
+    assert type(tn.dispatch.map).__name__ == "function"
+
+
+def test_printing_a_tensor_is_no_leak(tmp_path, capsys):
+    check(Calls(lambda x: print(x) or x * 2), normal(ROW), tmp_path / "m.onnx")
+    assert "tensor(" in capsys.readouterr().out
+
+
 def test_names_in_the_file(tmp_path):
     tn.onnx.export(nn.Linear(2, 3), np.zeros((1, 2), "f4"), tmp_path / "m.onnx")
     graph = onnx.load(tmp_path / "m.onnx").graph
@@ -430,4 +465,4 @@ def test_names_in_the_file(tmp_path):
 def test_every_translation_belongs_to_an_op():
     from tinynet.onnx.translations import TRANSLATIONS
 
-    assert set(TRANSLATIONS) <= set(OPS)
+    assert set(TRANSLATIONS) <= {*OPS, *(f"dispatch.{name}" for name in tn.dispatch.__all__)}

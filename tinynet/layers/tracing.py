@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinynet.autograd.declaring import OPS
+from tinynet.core.devices import is_array
 from tinynet.core.dtypes import Array, DType, Shape
 from tinynet.core.graph import Storage
-from tinynet.core.modes import mode, no_grad, observe
+from tinynet.core.modes import mode, no_grad, observe, unobserved
 from tinynet.core.tensor import Tensor, tensors_in
 from tinynet.layers.module import Module
 from tinynet.ops.importing import as_tensor
@@ -41,6 +42,7 @@ class Step(NamedTuple):
     results: list[Value]
     module: Module | None  # whose method called it
     line: str
+    run: Callable[..., Any] | None = None  # the op's body
 
 
 class Trace:
@@ -50,7 +52,7 @@ class Trace:
     model could do anything with them. `gaps` lists reads that no step's result accounts for.
     """
 
-    def __init__(self, model: Module, inputs: tuple[Tensor, ...]) -> None:
+    def __init__(self, model: Callable[..., Any], inputs: tuple[Tensor, ...]) -> None:
         self.steps: list[Step] = []
         self.leaks: list[str] = []
         self.gaps: list[str] = []
@@ -68,36 +70,51 @@ class Trace:
             for value in self._values.values():
                 if (x := value.tensor()) is not None and isinstance(x, _Watched):
                     x.__class__ = type(x).__bases__[1]
+            self._classes.clear()  # they refer to the trace
 
     def _record(self, name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        reads: list[Value] = []
-
-        def noted(item: Any) -> Any:
-            if isinstance(item, Tensor | np.ndarray):
-                reads.append(self._read(item if isinstance(item, Tensor) else as_tensor(item)))
-                return reads[-1]
-            if isinstance(item, slice):
-                return slice(*map(noted, (item.start, item.stop, item.step)))
-            if isinstance(item, list | tuple | range):
-                return (tuple if isinstance(item, tuple) else list)(map(noted, item))
-            return item.item() if isinstance(item, np.generic) else item
-
         if name in OPS and getattr(run, "__name__", name) == name:
             bound = inspect.signature(OPS[name]).bind(*args, **kwargs)
             bound.apply_defaults()
             given = bound.arguments
         else:
             name, given = f"the Function {name}", {"args": tensors_in(args)}
-        arguments = {key: noted(item) for key, item in given.items()}
-        returned, results = run(*args, **kwargs), []
-        if any(value.constant is None for value in reads):
-            results = [self._follow(x, name) for x in tensors_in(returned)]
-            if not results:
-                self.leaks.append(f"{name}, at {user_line()}")
+        step, count = self._started(name, given, run), len(self.leaks)
+        returned = run(*args, **kwargs)
+        self.leaks[count:] = [f"{name}, at {line}" for line in self.leaks[count:]]
+        self._finish(step, tensors_in(returned))
+        return returned
+
+    def _started(self, name: str, given: dict[str, Any], run: Any = None) -> Step:
+        """The step for a call that is about to be made, so far without results."""
+        reads: list[Value] = []
+
+        def noted(item: Any) -> Any:
+            if isinstance(item, Tensor) or is_array(item):
+                reads.append(self._read(item if isinstance(item, Tensor) else as_tensor(item)))
+                return reads[-1]
+            if isinstance(item, slice):
+                return slice(*map(noted, (item.start, item.stop, item.step)))
+            if isinstance(item, list | tuple | range):
+                return (tuple if isinstance(item, tuple) else list)(map(noted, item))
+            if isinstance(item, dict):
+                return {key: noted(value) for key, value in item.items()}
+            return item.item() if isinstance(item, np.generic) else item
+
         callers = (frame.f_locals.get("self") for frame in _frames())
         module = next((caller for caller in callers if isinstance(caller, Module)), None)
-        self.steps.append(Step(name, arguments, reads, results, module, user_line()))
-        return returned
+        return Step(name, noted(given), reads, [], module, user_line(), run)
+
+    def _finish(self, step: Step, results: list[Tensor]) -> None:
+        self.steps.append(step)
+        if any(value.constant is None for value in step.reads):
+            step.results.extend(self._follow(x, step.name) for x in results)
+            if not results:
+                self.leaks.append(f"{step.name}, at {step.line}")
+
+    def shown(self, x: Tensor) -> Array:
+        """What tinynet's own code gets for ``x.array`` between ops, if x depends on the input."""
+        return vars(x)["array"]
 
     def _note(self, x: Tensor, constant: Array | None = None) -> Value:
         storage = x._storage
@@ -110,7 +127,7 @@ class Trace:
         if not isinstance(x, _Watched):
             kind = type(x)
             if kind not in self._classes:
-                self._classes[kind] = type(kind.__name__, (_Watched, kind), {"leaks": self.leaks})
+                self._classes[kind] = type(kind.__name__, (_Watched, kind), {"_trace": self})
             x.__class__ = self._classes[kind]
         self._writers[x._storage] = writer
         return self._note(x)
@@ -132,27 +149,32 @@ class Trace:
 class _Watched:
     """Mixed into tensors for as long as a trace lasts, so that plain ones pay nothing for it."""
 
-    leaks: list[str]
+    _trace: Trace
 
     @property
     def array(self) -> Array:
-        # Between ops, tinynet itself reads only shapes and types here.
-        if mode.observer is not None and _package(sys._getframe(1)) != "tinynet":
-            self.leaks.append(user_line())
+        if mode.observer is not None:
+            if _package(sys._getframe(1)) == "tinynet":
+                return self._trace.shown(self)  # type: ignore[arg-type]
+            self._trace.leaks.append(user_line())
         return vars(self)["array"]
 
     @array.setter
     def array(self, array: Array) -> None:
-        self.leaks.append(user_line())
+        self._trace.leaks.append(user_line())
         vars(self)["array"] = array
 
     def _read(self) -> Array:
-        self.leaks.append(user_line())  # inside an op too, which may take a tensor as a size
+        self._trace.leaks.append(user_line())  # inside an op too, which may take a tensor as a size
         return vars(self)["array"]
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        self.leaks.append(user_line())
+        self._trace.leaks.append(user_line())
         return object.__new__, (type(self).__bases__[1],), Tensor.__getstate__(self)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        with unobserved(mode.grad_enabled):  # printing is no leak
+            return super().__repr__()
 
 
 def _frames() -> Iterator[FrameType]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,10 @@ import onnx
 
 from tinynet.core.dtypes import DType, bool_, float32, int32, int64
 from tinynet.onnx.runtime_types import runnable
+from tinynet.onnx.sizes import Size, rule_for
 from tinynet.ops.importing import as_tensor
 
 OPSET = 19
-
-
-@dataclass(frozen=True)
-class Size:
-    """An integer that follows the batch size: ``slope * batch + offset``."""
-
-    slope: int
-    offset: int
-
-
-BATCH = Size(1, 0)
 
 
 @dataclass(frozen=True)
@@ -52,7 +43,7 @@ class Builder:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: dict[str, onnx.TensorProto] = {}
-        self.inputs: list[Symbol] = []
+        self.axes: dict[Size, tuple[str, int]] = {}  # a tensor and an axis that have each Size
         self.results = [Symbol("", (), float32)]
         self.origin = ""  # the op that is being translated, and its line
         self.origins: dict[str, str] = {}  # the same for each node
@@ -81,17 +72,35 @@ class Builder:
         if x is None or isinstance(x, str):
             return x or ""
         if isinstance(x, Size):
-            shape = self("Shape", self.inputs[0].name)
-            name = self("Gather", shape, self.cast(0, int64))
-            name = self("Mul", name, self.cast(x.slope, int64)) if x.slope != 1 else name
-            name = self("Add", name, self.cast(x.offset, int64)) if x.offset else name
-            x = Symbol(name, (), int64)
+            x = Symbol(self._measured(x), (), int64)
         if isinstance(x, Symbol) and dtype == bool_ and x.dtype in (int32, int64):
             # ONNX Runtime 1.23 would merge a cast to bool with an earlier one that truncates.
             return self("Not", self("Equal", x.name, self.cast(0, x.dtype)))
         if isinstance(x, Symbol):
             return x.name if x.dtype == dtype else self.converted(x.name, dtype)
         return self.constant(as_tensor(x, dtype, "cpu").numpy())
+
+    def note_axes(self, x: Symbol) -> None:
+        """From now on, the sizes of x can be read from it."""
+        for axis, size in enumerate(x.shape):
+            if isinstance(size, Size):
+                self.axes.setdefault(size, (x.name, axis))
+
+    def _measured(self, size: Size) -> str:
+        rule = rule_for(size, list(self.axes))
+        if rule is None:
+            raise ValueError(
+                f"it involves a number that takes the values {sorted(set(size.values))} as the "
+                "input changes. Only a size, or a * size + b, or a sum or product of sizes, can "
+                "follow a free axis"
+            )
+        parts = [
+            self("Gather", self("Shape", name), self.cast(axis, int64))
+            for name, axis in map(self.axes.__getitem__, rule.sizes)
+        ]
+        name = reduce(partial(self, rule.kind), parts)
+        name = self("Mul", name, self.cast(rule.slope, int64)) if rule.slope != 1 else name
+        return self("Add", name, self.cast(rule.offset, int64)) if rule.offset else name
 
     def converted(self, name: str, dtype: DType) -> str:
         return self("Cast", name, to=element_type(dtype))
@@ -108,32 +117,41 @@ class Builder:
         return self("Range", *(self.cast(bound, int64) for bound in (0, size, 1)))
 
     def reshape(self, x: Any, shape: Sequence[Any]) -> str:
-        if sum(isinstance(size, Size) for size in shape) == 1 and 0 not in shape:
-            return self("Reshape", x, self.ints([-1 if isinstance(s, Size) else s for s in shape]))
+        free = [size for size in shape if isinstance(size, Size)]
+        if len(free) > 1:  # ONNX can work out one of them
+            free = [size for size in free if rule_for(size, list(self.axes)) is None]
+        if len(free) == 1 and 0 not in shape:
+            return self("Reshape", x, self.ints([-1 if size in free else size for size in shape]))
         return self("Reshape", x, self.ints(shape), allowzero=1)
 
     def reduce(self, kind: str, x: Any, axes: Sequence[int], keepdim: bool = True) -> str:
         options: Any = {"keepdims": int(keepdim), "noop_with_empty_axes": 1}
         return self(f"Reduce{kind}", x, self.ints(axes), **options)
 
-    def model(self, name: str, outputs: Sequence[Symbol]) -> onnx.ModelProto:
-        helper, count = onnx.helper, len(outputs)
-        names = ["output"] if count == 1 else [f"output_{i}" for i in range(count)]
-        self.nodes += [
-            helper.make_node("Identity", [y.name], [label])
-            for y, label in zip(outputs, names, strict=True)
-        ]
+    def model(
+        self,
+        name: str,
+        inputs: Sequence[Symbol],
+        outputs: dict[str, Symbol],
+        axis_names: dict[Size, str],
+    ) -> onnx.ModelProto:
+        helper = onnx.helper
+        self.nodes += [helper.make_node("Identity", [y.name], [key]) for key, y in outputs.items()]
 
-        def described(x: Symbol, label: str) -> onnx.ValueInfoProto:
-            sizes = ["batch" if s == BATCH else None if isinstance(s, Size) else s for s in x.shape]
+        def described(label: str, x: Symbol) -> onnx.ValueInfoProto:
+            sizes = [axis_names.get(size) if isinstance(size, Size) else size for size in x.shape]
             return helper.make_tensor_value_info(label, element_type(x.dtype), sizes)
 
-        used = {label for node in self.nodes for label in node.input}
+        used, nodes = set(outputs), []
+        for node in reversed(self.nodes):  # a translation that gave up has left some behind
+            if not used.isdisjoint(node.output):
+                used.update(node.input)
+                nodes.append(node)
         graph = helper.make_graph(
-            self.nodes,
+            nodes[::-1],
             name,
-            [described(x, x.name) for x in self.inputs],
-            [*map(described, outputs, names)],
+            [described(x.name, x) for x in inputs],
+            [described(label, y) for label, y in outputs.items()],
             [tensor for label, tensor in self.constants.items() if label in used],
         )
         model = helper.make_model_gen_version(

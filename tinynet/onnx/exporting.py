@@ -1,26 +1,18 @@
-"""From traces to a graph with a free batch axis.
+"""`export`, and the names of a file's inputs, outputs and axes."""
 
-In a trace, ``x.size(0)`` is an integer like any other. So the model is traced at several batch
-sizes and the traces are laid side by side: what differs between them must follow the batch size.
-"""
-
-import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
-from tinynet.autograd.declaring import OPS
-from tinynet.core import devices
-from tinynet.core.dtypes import int64
-from tinynet.core.tensor import Tensor
-from tinynet.io import checkpoints
+from tinynet.core.checks import checked_axis
+from tinynet.core.tensor import Tensor, tensors_in
+from tinynet.io.paths import Path, checked_path, write_atomically
 from tinynet.layers.module import Module
-from tinynet.layers.tracing import Step, Trace, Value, example_inputs, switched
+from tinynet.layers.tracing import example_inputs, switched
+from tinynet.onnx.probing import FreeAxes, probes
+from tinynet.onnx.sizes import Size
 
 try:
-    from tinynet.onnx.builder import BATCH, Builder, Size, Symbol
-    from tinynet.onnx.translations import TRANSLATIONS
+    from tinynet.onnx.translator import Translator
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         'tinynet.onnx needs the onnx package: run `pip install onnx`, or `pip install ".[onnx]"` '
@@ -28,200 +20,147 @@ except ModuleNotFoundError as error:
         name="onnx",
     ) from error
 
-_BATCH_SIZES = (2, 3, 7, 1)  # the first two fix each rule, and the rest test it
 
-
-def export(model: Module, example_input: Any, path: checkpoints.Path) -> None:
+def export(
+    model: Module,
+    example_input: Any,
+    path: Path,
+    *,
+    input_names: Sequence[str] | None = None,
+    output_names: Sequence[str] | None = None,
+    dynamic_axes: Mapping[str, Mapping[int, str] | Sequence[int]] | None = None,
+) -> None:
     """Write `model`, as it computes in eval mode, to an ONNX file.
 
-    `example_input` is a tensor or a tuple of them. The first axis of each is the batch, which
-    may have any size in the file; the other axes are fixed. Whatever cannot be exported
-    faithfully raises a ValueError that names the op and its line.
+    `example_input` is its argument, or a tuple of them. Each is a tensor, or a tuple, list or dict
+    of tensors. Whatever cannot be exported faithfully raises a ValueError that names the op and
+    its line.
 
-    The file's input is called "input", and its output "output". Several are numbered, from
-    "input_0" and "output_0".
+    Args:
+        input_names: Names for the input tensors, in order. By default a dict's tensors have their
+            keys, and the others are "input", or if there are several "input_0" and so on.
+        output_names: The same for the results.
+        dynamic_axes: The axes that may have any size in the file, by input and with their names:
+            ``{"input": {0: "batch", 1: "length"}}``. Axes of one name have one size. By default,
+            the first axis of each input is free, as "batch".
 
     >>> import onnxruntime
-    >>> tn.onnx.export(nn.Linear(2, 4), tn.zeros(1, 2), "model.onnx")
+    >>> axes = {"x": {0: "batch", 1: "length"}}
+    >>> layer, example = nn.Linear(2, 4), tn.zeros(1, 5, 2)
+    >>> tn.onnx.export(layer, example, "model.onnx", input_names=["x"], dynamic_axes=axes)
     >>> session = onnxruntime.InferenceSession("model.onnx", providers=["CPUExecutionProvider"])
-    >>> session.run(None, {"input": np.ones((100, 2), np.float32)})[0].shape
-    (100, 4)
+    >>> session.run(None, {"x": np.ones((100, 9, 2), np.float32)})[0].shape
+    (100, 9, 4)
     """
-    inputs = example_inputs("export", model, example_input)
-    path = checkpoints.checked_path("export", path)
+    arguments = _arguments(model, example_input)
+    inputs, path = tuple(tensors_in(arguments)), checked_path("export", path)
+    input_names = _names("input", arguments, input_names, [])
+    if dynamic_axes is None:
+        free = _batch_axes(inputs)
+    else:
+        free = _declared_axes(inputs, input_names, dynamic_axes)
+
+    def forward(*tensors: Tensor) -> Any:
+        return model(*_with_tensors(arguments, iter(tensors)))
+
+    with switched(model, training=False):
+        probed = probes(forward, inputs, free, only_small=dynamic_axes is None)
+    traces = [probe.trace for probe in probed]
+    output_names = _names("output", traces[0].returned, output_names, input_names)
+    # PyTorch programs list the outputs' axes too. Here those follow from the inputs'.
+    if unknown := set(dynamic_axes or ()) - {*input_names, *output_names}:
+        raise ValueError(f"export: dynamic_axes has {unknown}, but the inputs are {input_names}")
+
+    own = (*model.named_parameters(), *model.named_buffers())
+    translator = Translator(probed, {id(x): f"model.{name}" for name, x in own})
+    values = zip(*(trace.inputs for trace in traces), strict=True)
+    symbols = list(map(translator.define, values, input_names))
+    outputs = dict(zip(output_names, translator.run(traces), strict=True))
+    axis_names = {Size(tuple(p.sizes[name] for p in probed)): name for name in probed[0].sizes}
+    proto = translator.builder.model(type(model).__name__, symbols, outputs, axis_names)
+    write_atomically(path, proto.SerializeToString())
+
+
+def _arguments(model: Module, example: Any) -> tuple[Any, ...]:
+    """The model's arguments, with tensors in place of arrays and lists of numbers."""
+
+    def converted(item: Any) -> Any:
+        if isinstance(item, dict):
+            return {key: converted(value) for key, value in item.items()}
+        if isinstance(item, list | tuple) and tensors_in(item):
+            return _like(item, map(converted, item))
+        return None if item is None else example_inputs("export", model, (item,))[0]
+
+    given = example if isinstance(example, tuple) else (example,)
+    arguments = tuple(map(converted, given))
+    return arguments if tensors_in(arguments) else example_inputs("export", model, ())
+
+
+def _like(original: Any, items: Iterator[Any]) -> Any:
+    return getattr(original, "_make", type(original))(items)  # a named tuple has _make
+
+
+def _with_tensors(item: Any, tensors: Iterator[Tensor]) -> Any:
+    if isinstance(item, dict):
+        return {key: _with_tensors(value, tensors) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return _like(item, (_with_tensors(part, tensors) for part in item))
+    return None if item is None else next(tensors)
+
+
+def _keys(item: Any, path: str = "") -> list[str]:
+    """For each tensor in `item`: its keys, such as "state.0", or "" if it is in no dict."""
+    if isinstance(item, dict):
+        paths = [f"{path}.{key}" if path else str(key) for key in item]
+        return [key for pair in zip(item.values(), paths, strict=True) for key in _keys(*pair)]
+    if isinstance(item, list | tuple):
+        return [key for i, part in enumerate(item) for key in _keys(part, path and f"{path}.{i}")]
+    return [path] if isinstance(item, Tensor) else []
+
+
+def _names(kind: str, item: Any, given: Sequence[str] | None, taken: Sequence[str]) -> list[str]:
+    keys = _keys(item)
+    names = [kind] if len(keys) == 1 else [f"{kind}_{i}" for i in range(len(keys))]
+    for i, key in enumerate(keys):
+        if key and keys.count(key) == 1 and key not in (*taken, *names):
+            names[i] = key
+    if given is not None:
+        if isinstance(given, str) or not all(isinstance(name, str) and name for name in given):
+            raise TypeError(f"export: {kind}_names must be a list of names, but is {given!r}")
+        if len(given) > len(names):
+            raise ValueError(f"export: {kind}_names is {given}, but there are {len(names)} tensors")
+        names[: len(given)] = given
+    if len({*taken, *names}) < len(taken) + len(names):
+        raise ValueError(f"export: each name may be used once, but they are {[*taken, *names]}")
+    return names
+
+
+def _batch_axes(inputs: Sequence[Tensor]) -> FreeAxes:
     lengths = {len(x) for x in inputs if x.ndim}
     if not inputs[0].ndim or len(lengths) > 1 or 0 in lengths:
         raise ValueError(
-            "export: the inputs must have a batch of one size, not 0, on their first axis, "
-            f"but their shapes are {[x.shape for x in inputs]}"
+            "export: the inputs must have a batch of one size, not 0, on their first axis, but "
+            f"their shapes are {[x.shape for x in inputs]}. Name other axes with dynamic_axes."
         )
-    with switched(model, training=False):
-        traces = _traces(model, inputs)
-    content = _Translator(model, traces).translated().SerializeToString()
-    checkpoints.write_atomically(path, content)
+    return [{0: "batch"} if x.ndim else {} for x in inputs]
 
 
-def _traces(model: Module, inputs: tuple[Tensor, ...]) -> dict[int, Trace]:
-    given, traces = len(inputs[0]), {}
-    example = Trace(model, inputs)
-    for size in dict.fromkeys([*_BATCH_SIZES, given]):
-        batch = tuple(x[np.arange(size) % given] if x.ndim else x for x in inputs)
+def _declared_axes(inputs: Sequence[Tensor], names: list[str], declared: Any) -> FreeAxes:
+    if not isinstance(declared, Mapping):
+        raise TypeError(f"export: dynamic_axes must be a dict, but is {declared!r}")
+    free: FreeAxes = []
+    sizes: dict[str, int] = {}
+    for x, name in zip(inputs, names, strict=True):
+        axes = declared.get(name, {})
+        axes = axes if isinstance(axes, Mapping) else {i: f"{name}_axis_{i}" for i in axes}
         try:
-            trace = example if size == given else Trace(model, batch)
-        except (IndexError, ValueError) as error:
-            if size == 1:  # batch statistics, for one, need two rows
-                continue
-            raise ValueError(
-                f"export: the batch axis must be free, but the model fails on {size} rows: {error}"
-            ) from error
-        traces[size] = trace
-        if trace.leaks:
-            raise ValueError(
-                f"export: the model takes values out of a tensor ({trace.leaks[0]}), and the file "
-                "would hold those of the example for ever. Keep to tensor ops, such as tn.where."
-            )
-        if trace.gaps:
-            raise ValueError(f"export: {trace.gaps[0]}. Make a new tensor instead, as with tn.cat.")
-        if not trace.outputs:
-            raise TypeError(
-                "export: the model must return tensors, alone or in tuples, lists or dicts, "
-                f"but returned a {type(trace.returned).__name__}"
-            )
-    return traces
-
-
-def _needed(trace: Trace) -> list[Step]:
-    """The steps that lead from the inputs to the outputs."""
-    wanted, steps = set(trace.outputs), []
-    for step in reversed(trace.steps):
-        if not wanted.isdisjoint(step.results):
-            wanted.update(step.reads)
-            steps.append(step)
-    return steps[::-1]
-
-
-def _is_arange(array: Any) -> bool:
-    return np.array_equal(array.ravel(), np.arange(array.size))
-
-
-class _Translator:
-    """Each method takes what the traces hold at one place, and gives the one thing they mean."""
-
-    def __init__(self, model: Module, traces: dict[int, Trace]) -> None:
-        self.title = type(model).__name__
-        self.batches = list(traces)
-        self.traces = list(traces.values())
-        self.builder = Builder()
-        self.symbols: dict[tuple[Value, ...], Symbol] = {}
-        self.names = {
-            id(x): name for name, x in (*model.named_parameters(), *model.named_buffers())
-        }
-
-    def translated(self) -> Any:
-        count = len(self.traces[0].inputs)
-        for i, values in enumerate(zip(*(trace.inputs for trace in self.traces), strict=True)):
-            self.symbols[values] = self.symbol("input" if count == 1 else f"input_{i}", values)
-            self.builder.inputs.append(self.symbols[values])
-        paths = [_needed(trace) for trace in self.traces]
-        outlines = [[step.name for step in path] for path in paths]
-        for batch, outline in zip(self.batches, outlines, strict=True):
-            if outline != outlines[0]:
+            free.append({checked_axis(i, x.ndim): str(label) for i, label in axes.items()})
+        except (IndexError, TypeError) as error:
+            raise ValueError(f"export: in dynamic_axes for {name!r}, {error}") from None
+        for axis, label in free[-1].items():
+            if sizes.setdefault(label, x.shape[axis]) != x.shape[axis] or not sizes[label]:
                 raise ValueError(
-                    f"export: the model runs other ops on {batch} rows than on {self.batches[0]}. "
-                    "A file cannot loop over the batch or branch on its size."
+                    f"export: the axis {label!r} must have one size in the example, and not 0, "
+                    f"but has {sizes[label]} and, in {name!r}, {x.shape[axis]}"
                 )
-        for steps in zip(*paths, strict=True):
-            origin = self.builder.origin = f"{steps[0].name}, at {steps[0].line}"
-            try:
-                self.step(steps)
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"export: cannot export {origin}: {error}") from None
-        try:
-            outputs = self.merged([trace.outputs for trace in self.traces])
-        except ValueError as error:
-            raise ValueError(f"export: cannot export what the model returns: {error}") from None
-        return self.builder.model(self.title, outputs)
-
-    def step(self, steps: Sequence[Step]) -> None:
-        name = steps[0].name
-        if name not in TRANSLATIONS:  # an in-place form computes what its op does
-            name = name.removesuffix("_")
-        if name not in TRANSLATIONS:
-            raise ValueError("it has no translation to ONNX. Write it in other ops.")
-        # A translation takes the op's leading arguments. Any others must have their defaults.
-        count = len(inspect.signature(TRANSLATIONS[name]).parameters) - 1
-        parameters = list(inspect.signature(OPS[name]).parameters.values())
-        values = [self.merged([step.arguments[p.name] for step in steps]) for p in parameters]
-        for parameter, value in zip(parameters[count:], values[count:], strict=True):
-            if parameter.name != "inplace" and value != parameter.default:
-                raise ValueError(f"its argument {parameter.name} has no translation to ONNX")
-        if len({len(step.results) for step in steps}) > 1:
-            raise ValueError("the number of its results depends on the batch size")
-        results = list(zip(*(step.results for step in steps), strict=True))
-        self.builder.results = [self.symbol("", result) for result in results]
-        names = TRANSLATIONS[name](self.builder, *values[:count])
-        if isinstance(names, str):
-            names = [names]
-        for result, label in zip(results, names, strict=True):
-            self.symbols[result] = self.symbol(label, result)
-
-    def symbol(self, name: str, values: Sequence[Value]) -> Symbol:
-        if len({(len(value.shape), value.dtype) for value in values}) > 1:
-            raise ValueError(
-                "a tensor's type or number of axes depends on the batch size, as after squeeze() "
-                "without a dim"
-            )
-        return Symbol(name, self.merged([value.shape for value in values]), values[0].dtype)
-
-    def merged(self, items: Sequence[Any]) -> Any:
-        first = items[0]
-        if all(type(item) is type(first) for item in items):
-            if isinstance(first, Value):
-                values = tuple(items)
-                if values not in self.symbols:
-                    self.symbols[values] = self.constant(values)
-                return self.symbols[values]
-            if isinstance(first, slice):
-                return slice(*self.merged([(s.start, s.stop, s.step) for s in items]))
-            if isinstance(first, list | tuple):
-                if len(set(map(len, items))) == 1:
-                    return type(first)(map(self.merged, zip(*items, strict=True)))
-            elif all(item == first or repr(item) == repr(first) == "nan" for item in items):
-                return first
-            elif type(first) is int:
-                slope = (items[1] - first) // (self.batches[1] - self.batches[0])
-                offset = first - slope * self.batches[0]
-                if list(items) == [slope * batch + offset for batch in self.batches]:
-                    return Size(slope, offset)
-        shown = [f"{len(item)} items" if isinstance(item, list | tuple) else item for item in items]
-        raise ValueError(
-            f"at batch sizes {self.batches} it involves {shown}, but only whole numbers of the "
-            "form a * batch + b can follow the batch size"
-        )
-
-    def constant(self, values: Sequence[Value]) -> Symbol:
-        """A tensor that does not depend on the input's values, though its shape may."""
-        if any(value.constant is None for value in values):
-            raise ValueError("which tensor it reads depends on the batch size")
-        g, x = self.builder, self.symbol("", values)
-        constants: list[Any] = [value.constant for value in values]
-        arrays = [devices.transfer(constant, devices.CPU) for constant in constants]
-        grows = [isinstance(size, Size) for size in x.shape]
-        # If it only repeats along the axes that follow the batch, one slice of it is enough.
-        first_slice = tuple(slice(0, 1) if free else slice(None) for free in grows)
-        seed = arrays[0][first_slice]
-        has_only_batch_axis = [size for size in x.shape if size != 1] == [BATCH]
-        if all(np.array_equal(a, np.broadcast_to(seed, a.shape), equal_nan=True) for a in arrays):
-            label = self.names.pop(id(values[0].tensor()), None)
-            name = g.constant(seed, label and f"model.{label}")
-            if any(grows):
-                name = g("Expand", name, g.ints(x.shape))
-        elif has_only_batch_axis and all(_is_arange(a) for a in arrays):
-            counted = g("Range", *(g.cast(bound, int64) for bound in (0, BATCH, 1)))
-            name = g.reshape(g.converted(counted, x.dtype), x.shape)
-        else:
-            raise ValueError(
-                "it reads a tensor that changes from call to call but is not computed from the "
-                "input, such as random numbers, or state that forward updates"
-            )
-        return Symbol(name, x.shape, x.dtype)
+    return free

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.core.dtypes import int64
-from tinynet.onnx.builder import Builder, Size, Symbol
-from tinynet.onnx.translations import require, translates
+from tinynet.core.dtypes import bool_, int64
+from tinynet.onnx.builder import Builder, Symbol
+from tinynet.onnx.sizes import Size
+from tinynet.onnx.translations import TRANSLATIONS, require, translates
 
 _END = 2**63 - 1  # a slice's bound for "all the way"
 
@@ -16,10 +17,11 @@ def sliced(g: Builder, x: Symbol, cuts: dict[int, slice]) -> str:
     for axis, cut in cuts.items():
         start, stop, step, length = cut.start, cut.stop, cut.step or 1, x.shape[axis]
         if isinstance(length, Size):
-            # A bound beyond the traced sizes would pass for "the whole batch".
+            # Up to a bound beyond the traced sizes, the slice would pass for the whole axis.
+            reach = max(length.values) - 1
             require(
-                all(isinstance(bound, Size) or abs(bound or 0) <= 1 for bound in (start, stop)),
-                "a slice of the batch axis at a fixed row",
+                all(isinstance(bound, Size) or abs(bound or 0) <= reach for bound in (start, stop)),
+                "a slice of a free axis at a fixed place beyond the example",
             )
         elif not any(isinstance(bound, Size) for bound in (start, stop)):
             kept = range(length)[cut]
@@ -73,8 +75,10 @@ def _overwrite(g: Builder, x: Symbol, value: Any) -> str:
 def _setitem(g: Builder, x: Symbol, index: Any, value: Any) -> str:
     if index is Ellipsis:
         return _overwrite(g, x, value)
-    items = index if isinstance(index, tuple) else (index,)
-    require(all(isinstance(i, int | slice) or i is ... for i in items), "a write by this index")
+    if isinstance(index, Symbol) and index.dtype == bool_:
+        require(not getattr(value, "shape", ()) and not isinstance(value, list), "a row for a mask")
+        mask = g("Unsqueeze", index.name, g.ints(range(index.ndim, x.ndim)))
+        return g("Where", mask, value, x)
     # The same index, applied to the elements' numbers, says which of them are written.
     numbers = g("Range", g.cast(0, int64), g("Size", x), g.cast(1, int64))
     places = _getitem(g, Symbol(g.reshape(numbers, x.shape), x.shape, int64), index)
@@ -85,11 +89,20 @@ def _setitem(g: Builder, x: Symbol, index: Any, value: Any) -> str:
 
 
 @translates("embedding")
-def _embedding(g: Builder, ids: Symbol, weight: Symbol, padding: Any, skip: int | None) -> str:
+def _embedding(
+    g: Builder,
+    ids: Symbol,
+    weight: Symbol,
+    padding: Any,
+    *,
+    scale_grad_by_freq: bool,
+    sparse: bool,
+    skip_index: int | None,
+) -> str:
     rows = g.cast(ids, int64)
-    if skip is None:
+    if skip_index is None:
         return g("Gather", weight, rows)
-    skipped = g("Equal", rows, g.cast(skip, int64))
+    skipped = g("Equal", rows, g.cast(skip_index, int64))
     found = g("Gather", weight, g("Where", skipped, g.cast(0, int64), rows))
     return g("Where", g("Unsqueeze", skipped, g.ints([-1])), 0, found)
 
@@ -97,4 +110,76 @@ def _embedding(g: Builder, ids: Symbol, weight: Symbol, padding: Any, skip: int 
 @translates("one_hot")
 def _one_hot(g: Builder, labels: Symbol, count: int) -> str:
     require(count != -1, "a count of classes that depends on the labels")
-    return g("OneHot", labels, count, [0, 1])
+    return g.converted(g("Equal", g("Unsqueeze", labels, g.ints([-1])), g.arange(count)), int64)
+
+
+@translates("take")
+def _take(g: Builder, x: Symbol, index: Symbol) -> str:
+    return g("Gather", g.reshape(x, [-1]), g.cast(index, int64))
+
+
+@translates("take_along_dim")
+def _take_along_dim(g: Builder, x: Symbol, index: Symbol, dim: int | None) -> str:
+    require(dim is not None, "dim=None")
+    sizes = [1 if axis == dim % x.ndim else size for axis, size in enumerate(g.result.shape)]
+    spread = [g("Expand", part, g.ints(sizes)) for part in (x, g.cast(index, int64))]
+    return g("GatherElements", *spread, axis=dim)
+
+
+def _scattered(g: Builder, x: Any, dim: int, index: Symbol, source: Any, reduction: str) -> str:
+    require(index.ndim, "an index without axes")
+    if isinstance(source, Symbol) and source.shape not in ((), index.shape):
+        source = g("Slice", source, g.ints([0] * index.ndim), g.ints(index.shape))
+    source = g("Expand", source, g.ints(index.shape))
+    return g("ScatterElements", x, g.cast(index, int64), source, axis=dim, reduction=reduction)
+
+
+@translates("scatter")
+def _scatter(
+    g: Builder, x: Symbol, dim: int, index: Symbol, source: Any, value: Any, reduce: str | None
+) -> str:
+    reduction = {None: "none", "add": "add", "multiply": "mul"}[reduce]
+    return _scattered(g, x, dim, index, value if source is None else source, reduction)
+
+
+@translates("scatter_reduce")
+def _scatter_reduce(
+    g: Builder, x: Symbol, dim: int, index: Symbol, source: Symbol, reduce: str, with_self: bool
+) -> str:
+    reduction = {"prod": "mul", "amax": "max", "amin": "min"}.get(reduce, "add")
+    start = x.name
+    if not with_self:  # any one of a place's values is neutral for its extreme
+        neutral = {"add": 0, "mul": 1}.get(reduction, source)
+        start = _scattered(g, x, dim, index, neutral, "none")
+    total = _scattered(g, start, dim, index, source, reduction)
+    if reduce != "mean":
+        return total
+    require(x.dtype.kind == "f", "a mean of integers")
+    counts = _scattered(g, g("Expand", int(with_self), g.ints(x.shape)), dim, index, 1, "add")
+    return g("Div", total, g("Max", counts, 1))
+
+
+def _of_slices(g: Builder, x: Symbol, dim: int, index: Symbol) -> Symbol:
+    """An index of whole slices, repeated for each of their elements."""
+    require(x.ndim and index.ndim, "a tensor without axes")
+    axis = dim % x.ndim
+    shape = (*x.shape[:axis], *index.shape, *x.shape[axis + 1 :])
+    column = g.reshape(g.cast(index, int64), [-1, *[1] * (x.ndim - axis - 1)])
+    return Symbol(g("Expand", column, g.ints(shape)), shape, int64)
+
+
+TRANSLATIONS |= {
+    "scatter_add": lambda g, x, dim, index, source: _scattered(g, x, dim, index, source, "add"),
+    "index_add": lambda g, x, dim, index, source, alpha: _scattered(
+        g, x, dim, _of_slices(g, x, dim, index), g("Mul", source, alpha), "add"
+    ),
+    "index_reduce": lambda g, x, dim, index, source, reduce, with_self: _scatter_reduce(
+        g, x, dim, _of_slices(g, x, dim, index), source, reduce, with_self
+    ),
+    "index_put": lambda g, x, indices, values: _setitem(g, x, tuple(indices), values),
+}
+translates("index_copy", "index_fill")(
+    lambda g, x, dim, index, source: _scattered(
+        g, x, dim, _of_slices(g, x, dim, index), source, "none"
+    )
+)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from tinynet.core.dtypes import bool_
-from tinynet.onnx.builder import Builder, Size, Symbol
+from tinynet.onnx.builder import Builder, Symbol
+from tinynet.onnx.sizes import Size
 from tinynet.onnx.translations import (
     axes_of,
     fixed,
@@ -77,7 +78,7 @@ def _layer_norm(g: Builder, x: Symbol, shape: Any, weight: Any, bias: Any, eps: 
 
 @translates("group_norm")
 def _group_norm(g: Builder, x: Symbol, groups: int, weight: Any, bias: Any, eps: float) -> str:
-    grouped = g.reshape(x, [x.shape[0], groups, math.prod(fixed(x.shape[1:])) // groups])
+    grouped = g("Reshape", x, g.ints([0, groups, -1]))  # 0 keeps a size
     y = g.reshape(_standardised(g, grouped, [2], eps), x.shape)
     return _affine(g, y, weight, bias, [-1, *[1] * (x.ndim - 2)])
 

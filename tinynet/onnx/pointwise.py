@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.core.dtypes import bool_, float64, int64, result_type
+from tinynet.core.dtypes import bool_, int64, result_type
 from tinynet.onnx.builder import Builder, Symbol
 from tinynet.onnx.translations import (
     TRANSLATIONS,
@@ -43,15 +43,10 @@ def _logical(kind: str, g: Builder, a: Any, b: Any) -> str:
 
 
 def _where(g: Builder, condition: Symbol, a: Any, b: Any) -> str:
+    require(a is not None, "a result whose shape depends on values")
     if g.result.dtype != bool_:
         return g("Where", condition.name, a, b)
     return g("Or", g("And", condition, a), g("And", g("Not", condition), b))
-
-
-def _accurate(g: Builder, kind: str, x: Symbol, *, before: int = 0, after: int = 0) -> str:
-    """``kind(x + before) + after`` in float64, which keeps the digits of a small x."""
-    wide = g(kind, g("Add", g.cast(x, float64), g.cast(before, float64)))
-    return g.converted(g("Add", wide, g.cast(after, float64)), g.result.dtype)
 
 
 for _name in ("neg", "abs", "sign", "exp", "log", "sqrt", "sin", "cos", "tanh", "sigmoid", "erf"):
@@ -80,20 +75,15 @@ TRANSLATIONS |= {
     "logical_or": partial(binary, "Or"),
     "logical_not": partial(_unary, "Not"),
     "round": lambda g, x: g("Round", x) if x.dtype.kind == "f" else x.name,
-    "square": lambda g, x: g("Mul", x, x),
-    "exp_": partial(_unary, "Exp"),
-    "rsqrt": lambda g, x: g("Reciprocal", g("Sqrt", x)),
-    "log1p": lambda g, x: _accurate(g, "Log", x, before=1),
-    "expm1": lambda g, x: _accurate(g, "Exp", x, after=-1),
-    "isnan": lambda g, x: g("Not", _compare("Equal", g, x, x)),
-    "isfinite": lambda g, x: g("Less", g("Abs", g.cast(x, float64)), g.cast(math.inf, float64)),
-    "addcmul_": lambda g, x, a, b, value: _sum("Add", g, x, g("Mul", a, b), value),
     "relu": lambda g, x: g("Relu", x) if x.dtype.kind == "f" else g("Max", x, 0),
     "leaky_relu": lambda g, x, slope: g("LeakyRelu", x, alpha=float(slope)),
     "elu": lambda g, x, alpha: g("Elu", x, alpha=float(alpha)),
+    "relu6": lambda g, x: g("Clip", x, 0, 6),
+    "hardtanh": lambda g, x, low, high: g("Clip", x, low, high),
+    "hardsigmoid": lambda g, x: g("HardSigmoid", x, alpha=1 / 6, beta=0.5),
+    "hardswish": lambda g, x: g("HardSwish", x),
     "silu": lambda g, x: g("Mul", x, g("Sigmoid", x)),
     "prelu": lambda g, x, weight: g("PRelu", x, _shared(g, weight, x)),
-    "add_shared_bias": lambda g, x, bias, scale: _sum("Add", g, x, _shared(g, bias, x), scale),
 }
 
 
@@ -127,7 +117,7 @@ def _softplus(g: Builder, x: Symbol, beta: float, threshold: float) -> str:
     return g("Where", g("Greater", scaled, threshold), x, g("Div", g("Softplus", scaled), beta))
 
 
-def _softmax(kind: str, g: Builder, x: Symbol, dim: int | None) -> str:
+def _softmax(kind: str, g: Builder, x: Symbol, dim: int | None, dtype: Any) -> str:
     return g(kind, x, axis=int(x.ndim not in (1, 3)) if dim is None else dim)
 
 
@@ -144,4 +134,4 @@ def _dropout(g: Builder, x: Symbol, p: float, training: bool) -> str:
     return x.name
 
 
-in_float32("add", "add_", "addcmul_", "div", "div_", "mul", "mul_", "sub", "sub_")
+in_float32("add", "add_", "div", "div_", "mul", "mul_", "sub", "sub_")

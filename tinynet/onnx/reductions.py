@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
-from tinynet.core.dtypes import bool_, int32, int64
+from tinynet.core.dtypes import bool_, float64, int32, int64
 from tinynet.onnx.builder import Builder, Symbol
 from tinynet.onnx.pointwise import binary
 from tinynet.onnx.translations import (
@@ -54,7 +54,9 @@ TRANSLATIONS |= {
     "logsumexp": partial(_reduce, "LogSumExp"),
     "any": partial(_reduce, "Max"),
     "all": partial(_reduce, "Min"),
-    "cumsum": lambda g, x, dim: g("CumSum", x, g.cast(dim, int64)) if x.ndim else g("Identity", x),
+    "cumsum": lambda g, x, dim, dtype: (
+        g("CumSum", x, g.cast(dim, int64)) if x.ndim else g("Identity", x)
+    ),
     "sort": lambda g, x, dim, descending, stable: _sorted(g, x, dim, descending),
     "argsort": lambda g, x, dim, descending, stable: _sorted(g, x, dim, descending)[1],
     "topk": lambda g, x, k, dim, largest, ordered: g(
@@ -77,7 +79,7 @@ def _var(g: Builder, x: Symbol, dim: Any, unbiased: bool, keepdim: bool, correct
 
 @translates("norm")
 def _norm(g: Builder, x: Symbol, p: Any, dim: Any, keepdim: bool) -> str:
-    require(p != 0, "p=0")
+    require(p not in (0, "nuc"), f"p={p!r}")
     kinds = {"fro": "L2", None: "L2", 2: "L2", 1: "L1", math.inf: "Max", -math.inf: "Min"}
     if p in kinds:
         return g.reduce(kinds[p], g("Abs", x), axes_of(x, dim), keepdim)
@@ -93,3 +95,10 @@ TRANSLATIONS |= {
 
 
 in_float32("normalize", "std", "var")
+
+
+@translates("bucketize")
+def _bucketize(g: Builder, x: Symbol, boundaries: Symbol, *, out_int32: bool, right: bool) -> str:
+    values = g("Unsqueeze", g.cast(x, float64), g.ints([-1]))
+    is_short = g("Less" if right else "LessOrEqual", values, g.cast(boundaries, float64))
+    return g.reduce("Sum", g.converted(g("Not", is_short), g.result.dtype), [x.ndim], False)

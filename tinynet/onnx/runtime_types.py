@@ -11,15 +11,18 @@ _UNSIGNED = {TensorProto.UINT32, TensorProto.UINT64}
 
 # For each op, the types that ONNX Runtime 1.32 lacks on the CPU.
 _MISSING = {
-    **dict.fromkeys(["Max", "Min", "Pad"], _SHORT),
+    **dict.fromkeys(["Clip", "Max", "Min", "Pad"], _SHORT),
     **dict.fromkeys(["ArgMax", "ArgMin"], _SHORT | _UNSIGNED),
     **dict.fromkeys(["Einsum", "Trilu"], _BYTES | _SHORT | _UNSIGNED),
     **dict.fromkeys(["CumSum", "ReduceMax", "ReduceMin", "ReduceSum"], _UNSIGNED),
+    "ScatterElements": {TensorProto.FLOAT16},  # with a reduction
     "TopK": {TensorProto.UINT16} | _UNSIGNED,
     "Where": {TensorProto.BOOL, TensorProto.UINT64} | _SHORT,
     **dict.fromkeys(
         ["AveragePool", "Conv", "ConvTranspose", "Elu", "Erf", "GlobalAveragePool", "LeakyRelu"]
-        + ["PRelu", "Resize", "Softplus"],
+        + ["PRelu", "Resize", "Softplus", "Col2Im", "GridSample", "GRU", "LSTM", "RNN"]
+        + ["Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Cosh", "Sinh", "Tan"]
+        + ["HardSigmoid", "HardSwish"],
         {TensorProto.DOUBLE},
     ),
 }
@@ -57,7 +60,9 @@ def runnable(graph: onnx.GraphProto, origins: dict[str, str]) -> list[onnx.NodeP
 def _with_casts(
     node: onnx.NodeProto, types: dict[str, int], first: int, own: int
 ) -> list[onnx.NodeProto]:
-    other = TensorProto.FLOAT if own == TensorProto.DOUBLE else TensorProto.INT64
+    other = (
+        TensorProto.FLOAT if own in (TensorProto.DOUBLE, TensorProto.FLOAT16) else TensorProto.INT64
+    )
     before, after = [], []
     for i, name in enumerate(list(node.input)):
         if i >= first and types.get(name) == own:

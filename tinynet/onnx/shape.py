@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from tinynet.core.dtypes import int64
 from tinynet.onnx.builder import Builder, Symbol
 from tinynet.onnx.indexing import sliced
@@ -46,11 +44,12 @@ def transposed(g: Builder, x: Symbol, a: int, b: int) -> str:
 
 @translates("roll")
 def _roll(g: Builder, x: Symbol, shifts: Any, dims: Any) -> str:
-    require(dims is not None, "a roll without dims")
-    y = x.name
-    for shift, axis in zip(np.atleast_1d(shifts), axes_of(x, dims), strict=True):
-        positions = np.arange(*fixed([x.shape[axis]]), dtype=int64)
-        y = g("Gather", y, g.constant(np.roll(positions, shift)), axis=axis)
+    require(dims not in (None, (), []), "a roll without dims")
+    y, listed = x.name, shifts if isinstance(shifts, list | tuple) else [shifts]
+    for shift, axis in zip(listed, axes_of(x, dims), strict=True):
+        (length,) = filled([x.shape[axis]])
+        sources = g("Mod", g("Sub", g.arange(length), g.cast(shift, int64)), g.cast(length, int64))
+        y = g("Gather", y, sources, axis=axis)
     return y
 
 
@@ -65,3 +64,27 @@ def _split(g: Builder, x: Symbol, size: Any, dim: int) -> list[str]:
     if isinstance(size, int):
         fixed([x.shape[dim]])
     return _chunk(g, x, None, dim)
+
+
+@translates("diagonal")
+def _diagonal(g: Builder, x: Symbol, offset: int, first: int, second: int) -> str:
+    first, second = first % x.ndim, second % x.ndim
+    others = [axis for axis in range(x.ndim) if axis not in (first, second)]
+    cuts = {first: slice(max(-offset, 0), None), second: slice(max(offset, 0), None)}
+    corner = g("Transpose", sliced(g, x, cuts), perm=[first, second, *others])
+    places = g("Unsqueeze", g.arange(filled(g.result.shape)[-1]), g.ints([1]))
+    line = g("GatherND", corner, g("Concat", places, places, axis=1))
+    return g("Transpose", line, perm=[*range(1, x.ndim - 1), 0])
+
+
+@translates("diag_embed")
+def _diag_embed(g: Builder, x: Symbol, offset: int, first: int, second: int) -> str:
+    places = g.arange(x.shape[-1])
+    is_diagonal = g("Equal", g("Unsqueeze", places, g.ints([1])), places)
+    square = g("Where", is_diagonal, g("Unsqueeze", x, g.ints([-1])), 0)
+    below, right = max(-offset, 0), max(offset, 0)
+    padded = g("Pad", square, g.ints([below, right, right, below]), 0, g.ints([-2, -1]))
+    order, rank = list(range(x.ndim - 1)), x.ndim + 1
+    for place, axis in sorted([(first % rank, rank - 2), (second % rank, rank - 1)]):
+        order.insert(place, axis)
+    return g("Transpose", padded, perm=order)

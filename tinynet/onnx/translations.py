@@ -1,7 +1,8 @@
 """The table of translations, and what they share. Each family's own are in its file.
 
 A translation takes the Builder and then the op's leading arguments, in order, with Symbols for
-tensors. It returns the names of the results, or raises a ValueError that says what it cannot do.
+tensors. It may take later ones as keywords. It returns the names of the results, or raises a
+ValueError that says what it cannot do. An op that is made of other ops or of formulas needs none.
 """
 
 from collections.abc import Callable
@@ -10,7 +11,8 @@ from functools import wraps
 from typing import Any
 
 from tinynet.core.dtypes import float16, float32
-from tinynet.onnx.builder import Builder, Size, Symbol
+from tinynet.onnx.builder import Builder, Symbol
+from tinynet.onnx.sizes import Size
 
 Translation = Callable[..., Any]
 TRANSLATIONS: dict[str, Translation] = {}
@@ -36,7 +38,7 @@ def axes_of(x: Symbol, dim: Any) -> list[int]:
 
 
 def fixed(shape: Any) -> Any:
-    require(not any(isinstance(size, Size) for size in shape), "its use along the batch axis")
+    require(not any(isinstance(size, Size) for size in shape), "its use along a free axis")
     return shape
 
 

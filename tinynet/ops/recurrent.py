@@ -13,7 +13,6 @@ from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.copying import cat
 from tinynet.ops.creation import zeros_like
 from tinynet.ops.products import linear
-from tinynet.ops.shape import reshaped_to_read
 
 
 @op
@@ -40,13 +39,11 @@ def recurrence(
         )
         results = recurrence(cell, input.float(), state, weights, reverse, batch_sizes)
         return tuple(x.half() for x in results)
-    length, batch, features = input.shape if batch_sizes is None else (0, 0, 0)
-    sizes = [batch] * length if batch_sizes is None else list(batch_sizes)
+    sizes = [input.shape[1]] * len(input) if batch_sizes is None else list(batch_sizes)
     if not sizes:
         raise ValueError(f"a sequence needs at least one step, but the input is {input.shape}")
-    x = reshaped_to_read(input, (length * batch, features)) if batch_sizes is None else input
     run = _in_plain_ops if len(weights) == 5 else _in_one_kernel
-    y, *last = run(cell, x, state, weights, sizes, reverse)
+    y, *last = run(cell, input.flatten(0, -2), state, weights, sizes, reverse)
     return y.view(*input.shape[:-1], y.shape[1]), *last
 
 

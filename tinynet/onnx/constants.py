@@ -1,0 +1,57 @@
+"""Tensors that no op made and that do not depend on the input's values, though their shape may."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinynet.core.dtypes import Array, float64, int64
+from tinynet.onnx.builder import Builder, Symbol
+from tinynet.onnx.sizes import Size, rule_for
+
+
+def written(g: Builder, x: Symbol, arrays: Sequence[Array], label: str | None) -> str:
+    """The name in the graph of a tensor like x, which held `arrays` in the traces."""
+    grows = [isinstance(size, Size) for size in x.shape]
+    largest = max(arrays, key=np.size)
+    # If it only repeats along the free axes, one slice of it is enough.
+    seed = largest[tuple(slice(1) if is_free else slice(None) for is_free in grows)]
+    if all(a is largest or _repeats(seed, a) for a in arrays) and _repeats(seed, largest):
+        name = g.constant(seed, label)
+        return g("Expand", name, g.ints(x.shape)) if any(grows) else name
+    if x.ndim == 2 and all(np.array_equal(a, np.eye(*a.shape)) for a in arrays):
+        rows = g("Unsqueeze", g.arange(x.shape[0]), g.ints([1]))
+        return g.converted(g("Equal", rows, g.arange(x.shape[1])), x.dtype)
+    if name := _counted(g, x, arrays):
+        return name
+    raise ValueError(
+        "it reads a tensor that changes from call to call but is not computed from the input, "
+        "such as random numbers, state that forward updates, or a table made outside tensor ops"
+    )
+
+
+def _repeats(seed: Array, array: Array) -> bool:
+    return np.array_equal(array, np.broadcast_to(seed, array.shape), equal_nan=True)
+
+
+def _counted(g: Builder, x: Symbol, arrays: Sequence[Array]) -> str | None:
+    """The same, if its elements go up in equal steps, as arange's do. The first may be a Size."""
+    wide = float64 if x.dtype.kind == "f" else int64
+    lines = [a.ravel().astype(wide) for a in arrays]
+    longest = max(lines, key=len)
+    step = longest[1] - longest[0] if len(longest) > 1 else 0
+    starts = [line[0].item() for line in lines if len(line)]
+    start: Any = starts[0]
+    if len(set(starts)) > 1:
+        if len(starts) < len(lines) or not all(float(value).is_integer() for value in starts):
+            return None
+        start = Size(tuple(map(int, starts)))
+        if rule_for(start, list(g.axes)) is None:
+            return None
+    for line in filter(len, lines):
+        expected = (line[0] + step * np.arange(len(line))).astype(x.dtype)
+        if not np.array_equal(line, expected):
+            return None
+    count = g("ReduceProd", g.ints([1, *x.shape]), keepdims=0)
+    steps = g("Mul", g.converted(g.arange(count), wide), g.cast(step, wide))
+    return g.reshape(g.converted(g("Add", steps, g.cast(start, wide)), x.dtype), x.shape)
