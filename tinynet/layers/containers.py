@@ -211,7 +211,11 @@ class Sequential(_Listed):
     """
 
     def __init__(self, *modules: Any) -> None:
-        if len(modules) == 1 and isinstance(modules[0], Mapping):
+        if (
+            len(modules) == 1
+            and isinstance(modules[0], Mapping)
+            and not isinstance(modules[0], Module)
+        ):
             super().__init__()
             for name, module in modules[0].items():
                 self.add_module(name, module)

@@ -1,6 +1,7 @@
 """Functions that run before and after a Module, forward and backward."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from tinynet.autograd.recording import record_outputs
 from tinynet.core.graph import Handle
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor
+from tinynet.ops.creation import zeros
 
 Hook = Callable[..., Any]
 
@@ -164,17 +166,26 @@ def _replaced(grads: tuple[Any, ...], changed: Any) -> tuple[Any, ...]:
     return tuple(changed)
 
 
+def _zeros_for(x: object) -> Callable[[], Tensor] | None:
+    return (
+        partial(zeros, x.shape, dtype=x.dtype, device=x.device) if isinstance(x, Tensor) else None
+    )
+
+
 def _intercepted(values: tuple[Any, ...], visit: Hook) -> tuple[Any, ...]:
     """`values`, whose gradients will pass through `visit` together. Copies may be overwritten."""
     is_learned = [_is_learned(value) for value in values]
     learned = [value for value in values if _is_learned(value)]
     if not learned:
         return values
+    blanks = [_zeros_for(value) for value in values]  # for a tensor that gets no gradient
 
     def rule(grads: Sequence[Tensor | None], needed: object) -> list[Tensor | None]:
-        remaining = iter(grads)
-        seen = visit(tuple(next(remaining) if flag else None for flag in is_learned))
-        return list(compress(seen, is_learned))
+        remaining, seen = iter(grads), []
+        for flag, blank in zip(is_learned, blanks, strict=True):
+            grad = next(remaining) if flag else None
+            seen.append(blank() if grad is None and blank else grad)
+        return list(compress(visit(tuple(seen)), is_learned))
 
     arrays = [dispatch.copy(x.array) for x in learned]
     copies = record_outputs("backward_hook", arrays, learned, rule, saved=())
