@@ -28,9 +28,9 @@ FAMILIES = [
     "CircularPad{}d(2)",
     "Dropout{}d(1.0)",
 ]
-ACTIVATIONS = """Hardtanh(-0.5,2) ReLU6() Hardswish() Hardshrink(0.3) Softshrink(0.3) Threshold(0.1,2)
+ACTIVATIONS = """Hardtanh(-0.5,2) ReLU6() Hardswish() Hardshrink(0.3) Softshrink(0.3)
     RReLU(0.1,0.5).eval() SELU() CELU(0.5) Mish() LogSigmoid() Softsign() Tanhshrink() GLU(1)
-    Softmin(0) AlphaDropout().eval() RMSNorm(4) RMSNorm((5,4),0.1,False)"""
+    Threshold(0.1,2) Softmin(0) AlphaDropout().eval() RMSNorm(4) RMSNorm((5,4),0.1,False)"""
 ON_IMAGES = """Softmax2d() PixelShuffle(2) PixelUnshuffle(2) ChannelShuffle(2) Unfold(2,2,1,3)
     LocalResponseNorm(3,0.5,0.6,2) UpsamplingNearest2d(5) UpsamplingBilinear2d(None,2)
     Upsample(None,1.3,'bicubic',False,True) GroupNorm(2,4,bias=False)"""

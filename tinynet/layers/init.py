@@ -11,7 +11,9 @@ from tinynet.core.random import Generator, stream
 from tinynet.core.tensor import Tensor
 from tinynet.ops.creation import eye
 from tinynet.ops.decompositions import qr
+from tinynet.ops.importing import as_tensor
 from tinynet.ops.sampling import rand, randn
+from tinynet.ops.special import ndtri
 
 _INSIDE_0_AND_1 = (1e-300, 1 - 1e-16)  # the inverse of the normal CDF is infinite at 0 and 1
 
@@ -129,9 +131,9 @@ def trunc_normal_(
         raise ValueError(f"trunc_normal_: expected std > 0 and a < b, but got {std}, {a} and {b}")
     normal = NormalDist(mean, std)
     shares = stream(generator).uniform(normal.cdf(a), normal.cdf(b), tensor.shape)
-    values = np.vectorize(normal.inv_cdf, [float])(np.clip(shares, *_INSIDE_0_AND_1))
+    values = ndtri(as_tensor(np.clip(shares, *_INSIDE_0_AND_1), float64)) * std + mean
     with no_grad():
-        return tensor.copy_(values.clip(a, b))
+        return tensor.copy_(values.clamp(a, b))
 
 
 def xavier_uniform_(

@@ -3,7 +3,7 @@
 Each slice of the output is an image, whose channels are those of all the slices that it reads.
 """
 
-from tinynet.autograd import op
+from tinynet.autograd import op, record
 from tinynet.autograd.layouts import like_images
 from tinynet.core.checks import check_shape
 from tinynet.core.tensor import Tensor
@@ -19,13 +19,14 @@ from tinynet.ops.convolution import (
 )
 from tinynet.ops.padding import pad
 from tinynet.ops.patches import Slide, folded, unfolded
+from tinynet.ops.pointwise import unchanged
 from tinynet.ops.shape import reshaped_to_read
 
 # Volumes are handled as (N, D, H, W, groups, C / groups), and the taps go in before the last axis.
 _DEPTH_AXIS, _TAP_AXIS = 1, 5
 
 
-def as_slices(volumes: Tensor) -> Tensor:
+def _as_slices(volumes: Tensor) -> Tensor:
     """(N, D, H, W, ...) as channels-last images (N * D, C, H, W)."""
     count, depth, height, width = volumes.array.shape[:4]
     channels = volumes.shape[4:].numel()
@@ -39,7 +40,8 @@ def _as_volumes(slices: Tensor, count: int, depth: int, *channels: int) -> Tenso
 
 def _finished(y: Tensor, input: Tensor, weight: Tensor) -> Tensor:
     """(N, D, H, W, C) as a result (N, C, D, H, W) that is no view."""
-    result = reshaped_to_read(y.permute(0, 4, 1, 2, 3), (len(y), y.shape[4], *y.shape[1:4]))
+    volumes = y.permute(0, 4, 1, 2, 3)
+    result = record("conv3d", volumes.array, (volumes,), unchanged, saved=())
     return like_images(result, input, weight)
 
 
@@ -81,7 +83,7 @@ def conv3d(
     grouped = x.permute(0, 2, 3, 4, 1).unflatten(4, (groups, members))
     stacked = unfolded(grouped, Slide(_DEPTH_AXIS, _TAP_AXIS, depth, slices, *along_depth))
     flat = weight.transpose(1, 2).flatten(1, 2)
-    y = conv2d(as_slices(stacked), flat, bias, steps[1:], margins[1:], gaps[1:], groups)
+    y = conv2d(_as_slices(stacked), flat, bias, steps[1:], margins[1:], gaps[1:], groups)
     return _finished(_as_volumes(y, count, slices, filters), input, weight)
 
 
@@ -120,7 +122,7 @@ def conv_transpose3d(
     if bias is not None:
         check_shape("conv_transpose3d", "bias", bias.array, (groups * members,))
 
-    images, flat = as_slices(input.permute(0, 2, 3, 4, 1)), weight.transpose(1, 2).flatten(1, 2)
+    images, flat = _as_slices(input.permute(0, 2, 3, 4, 1)), weight.transpose(1, 2).flatten(1, 2)
     y = conv_transpose2d(images, flat, None, steps[1:], margins[1:], extras[1:], groups, gaps[1:])
     stacked = _as_volumes(y, count, slices, groups, taps, members)
     y = folded(stacked, Slide(_DEPTH_AXIS, _TAP_AXIS, depth, slices, *along_depth)).flatten(4)

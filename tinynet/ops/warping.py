@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinynet import dispatch
-from tinynet.autograd import fused, op
+from tinynet.autograd import fused, op, record
 from tinynet.autograd.layouts import promise
 from tinynet.core.checks import as_shape, check_floats
 from tinynet.core.dtypes import int64
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.copying import stack
+from tinynet.ops.creation import zeros_like
 from tinynet.ops.indexing import gathered
 from tinynet.ops.padding import pad
-from tinynet.ops.pointwise import where
+from tinynet.ops.pointwise import unchanged, where
 
 
 def _floor(x: Tensor) -> Tensor:
@@ -122,7 +123,9 @@ def grid_sample(
     result = (*tap_axes, *grid.shape[:-1], shape[1])
     index: Any = (len(tap_axes), *indices, len(result) - 1)
     y = gathered(source.contiguous(), index, result)
-    if weights is not None:
+    if weights is None:
+        y = record("grid_sample", y.array, (y, grid), unchanged, lambda _: zeros_like(grid), saved=())
+    else:
         y = _product.reduce("sum", tuple(range(axes)), y, weights, keepdim=False)
     return promise(y.permute(0, -1, *range(1, axes + 1)).clone())
 

@@ -252,3 +252,15 @@ def test_images_whose_pixels_are_alike_are_not_taken_for_a_fault():
 
     (row,) = nn.diagnose_batch_norm(seen(nn.BatchNorm2d(3), images(100)), images(30)).values()
     assert (row.values, row.findings) == (256, ())
+
+
+@pytest.mark.parametrize("keys", [(0, 1), ("a", "b")])
+def test_an_input_of_two_tensors_keeps_its_structure(keys):
+    class Difference(nn.BatchNorm1d):
+        def forward(self, pair):
+            return super().forward(pair[keys[0]] - pair[keys[1]])
+
+    parts = [tn.tensor([[5.0], [7.0]], tn.float64), tn.ones(2, 1)]
+    model, pair = Difference(1), parts if keys[0] == 0 else dict(zip(keys, parts, strict=True))
+    nn.update_batch_norm(model, [(pair, tn.zeros(2))])
+    assert model.running_mean.item() == 5

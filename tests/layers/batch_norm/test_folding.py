@@ -178,3 +178,13 @@ def test_a_mask_after_folding_raises():
     folded = nn.fold_batch_norm(Net(residual), tn.ones(1, 3))
     with pytest.raises(ValueError, match="mask"):
         folded.norm(tn.ones(1, 3), tn.ones(1).bool())
+
+
+@pytest.mark.parametrize(("name", "axes"), [("Conv", 3), ("ConvTranspose", 1), ("ConvTranspose", 3)])
+def test_convolutions_of_one_and_three_axes_fold(name, axes):
+    layer, x = getattr(nn, f"{name}{axes}d")(2, 4, 2, groups=2), tn.randn(3, 2, *[3] * axes)
+    model = nn.Sequential(layer, nn.BatchNorm(4, momentum=1))
+    model(x)
+    folded = nn.fold_batch_norm(model.eval(), x)
+    assert list(folded.state_dict()) == ["0.weight", "0.bias"]
+    assert tn.allclose(folded(x), model(x), atol=1e-5)

@@ -203,7 +203,7 @@ def affine_grid(theta, size, align_corners):
 
 # fmt: off
 SEQUENCE, IMAGE, VOLUME, FILTERS = x(2, 2, 7), x(1, 2, 4, 5), x(1, 2, 4, 3, 3), x(2, 2, 2, 1, 2)
-row("conv3d", conv3d, call(x(N, 1, 2, 2, 2), x(2, 1, 2, 2, 1), x(2)), call(x(K, 3, 1, 2), x(2, K, 3, 1, 1), padding=(2, 0, 0)), call(VOLUME, x(2, 1, 2, 2, 1), x(2), (2, 1, 2), (1, 0, 1), (2, 1, 1), 2), call(VOLUME, FILTERS, padding="same"),
+row("conv3d", conv3d, call(x(N, 1, 2, 2, 2), x(2, 1, 2, 2, 1), x(2)), call(x(K, 3, 1, 2), x(2, K, 3, 1, 1), padding=(2, 0, 0)), call(VOLUME, x(2, 1, 2, 2, 1), x(2), (2, 1, 2), (1, 0, 1), (2, 1, 1), 2), call(VOLUME, FILTERS, padding="same"), call(x(1, 1, 2, 2, 2), x(2, 1, 1, 1, 1)),
     refuse(ValueError, x(1, 3, 4, 3, 3), FILTERS), refuse(ValueError, x(1, 2, 1, 3, 3), FILTERS), refuse(ValueError, VOLUME, FILTERS, x(3)), refuse(ValueError, VOLUME, FILTERS, stride=(0, 1, 1)), refuse(ValueError, VOLUME, FILTERS, padding=(-1, 0, 0)))
 row("conv_transpose1d", conv_transpose, call(x(N, 2, 3), x(2, 3, 2), x(3), 2), call(x(2, K), x(2, 1, 3), x(2), 2, 1, 1, 2, 2), refuse(ValueError, SEQUENCE, x(3, 2, 2)), refuse(ValueError, SEQUENCE, x(2, 2, 2), output_padding=1))
 row("conv_transpose3d", conv_transpose, call(x(N, 1, 2, 1, 2), x(1, 2, 2, 2, 1), x(2), 2), call(x(2, 3, 2, 2), FILTERS, x(4), (2, 1, 2), (1, 0, 1), (1, 0, 1), 2, (3, 1, 1)),

@@ -10,7 +10,7 @@ from tinynet.core.tensor import Tensor, tensors_in
 from tinynet.dispatch.batch_norm import features
 from tinynet.layers.batch_norm.fusion import is_plain
 from tinynet.layers.batch_norm.layer import BatchNorm
-from tinynet.layers.convolution import Conv1d, Conv2d, ConvTranspose2d
+from tinynet.layers.convolution import Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d
 from tinynet.layers.linear import Linear
 from tinynet.layers.module import Model, Module, Parameter
 from tinynet.layers.shapes import Identity
@@ -21,7 +21,10 @@ _LAYERS = {
     "linear": (Linear, -1),
     "conv1d": (Conv1d, -2),
     "conv2d": (Conv2d, -3),
+    "conv3d": (Conv3d, -4),
+    "conv_transpose1d": (ConvTranspose1d, -2),
     "conv_transpose2d": (ConvTranspose2d, -3),
+    "conv_transpose3d": (ConvTranspose3d, -4),
 }
 
 # How far folding may move an output. It is loose, since it looks for a wrong fold, not rounding.
@@ -46,7 +49,7 @@ class Folded(Identity):
 def fold_batch_norm(model: Model, example_input: Any) -> Model:
     """A copy of `model` in eval mode, with each BatchNorm merged into the layer that feeds it.
 
-    That layer is a Linear, Conv1d, Conv2d or ConvTranspose2d, and becomes::
+    That layer is a Linear or a convolution, transposed or not, and becomes::
 
         scale = norm.weight / sqrt(norm.running_var + norm.eps)
         weight = scale * weight
@@ -135,9 +138,9 @@ def _fold(layer: Any, norm: Any) -> None:
     scale = spread.rsqrt().masked_fill(spread == 0, 0) * wide(norm.weight, 1)
     bias = (wide(layer.bias) - wide(norm.running_mean)) * scale + wide(norm.bias)
     weight = layer.weight.detach().clone()
-    if isinstance(layer, ConvTranspose2d):  # its filters are (in, out / groups, height, width)
+    if getattr(layer, "transposed", False):  # its filters are (in, out / groups, ...)
         per_group = scale.reshape(layer.groups, 1, -1).expand(-1, len(weight) // layer.groups, -1)
-        weight.mul_(per_group.reshape(*weight.shape[:2], 1, 1))
+        weight.mul_(per_group.reshape(*weight.shape[:2], *[1] * (weight.ndim - 2)))
     else:
         weight.mul_(scale.reshape(-1, *[1] * (weight.ndim - 1)))
     learns = layer.weight.requires_grad

@@ -10,7 +10,7 @@ import numpy as np
 from tinynet.core import devices
 from tinynet.core.dtypes import Array
 from tinynet.core.modes import no_grad
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.tensor import Tensor, tensors_in, wrap
 from tinynet.layers.batch_norm.layer import BatchNorm
 from tinynet.layers.module import Model, Module
 from tinynet.ops.batch_norm import batch_norm, merged_statistics
@@ -176,16 +176,32 @@ def measure(
     return {layer: np.array(calls) for layer, calls in seen.items()}
 
 
-def _input(caller: str, model: Module, batch: Any) -> Tensor:
+def _input(caller: str, model: Module, batch: Any) -> Any:
     if isinstance(batch, Mapping):
         raise TypeError(f"{caller}: a batch is a dict; pass forward=lambda batch: model(...)")
-    x = batch[0] if isinstance(batch, tuple | list) else batch
     own = next(iter([*model.parameters(), *model.buffers()]), None)
+    return _suited(batch[0] if isinstance(batch, tuple | list) else batch, own)
+
+
+def _suited(x: Any, own: Tensor | None) -> Any:
+    """x on the device of `own`, and no wider. Dicts and pairs of tensors keep their structure."""
+    if x is None or isinstance(x, str):
+        return x
+    if isinstance(x, Mapping):
+        return {key: _suited(item, own) for key, item in x.items()}
+    if isinstance(x, tuple | list) and any(_is_structured(item) for item in x):
+        parts = [_suited(item, own) for item in x]
+        return type(x)(*parts) if hasattr(x, "_fields") else type(x)(parts)
     if own is None:
         return as_tensor(x)
     x = as_tensor(x, device=own.device)
     is_wider = x.dtype.kind == own.dtype.kind == "f" and x.dtype > own.dtype
     return x.to(own.dtype) if is_wider else x
+
+
+def _is_structured(item: Any) -> bool:
+    """Whether `item` is more than a row of numbers."""
+    return isinstance(item, str) or any(x.ndim for x in tensors_in(item))
 
 
 @contextmanager
