@@ -23,13 +23,14 @@ from typing import Any
 
 import numpy as np
 from programs import PROGRAMS
+from runner import package_of
 from workloads import BATCH_NORMS, NETS, SWEEP
 
 import tinynet as tn
 from tinynet.core.modes import observe
 
 # "torch" is channels-last and "torch-nchw" is not. The faster one counts as PyTorch eager.
-LIBRARIES = ["tinynet", "torch", "torch-nchw", "torch.compile", "jax", "tinygrad"]
+LIBRARIES = ["tinynet", "tn.compile", "torch", "torch-nchw", "torch.compile", "jax", "tinygrad"]
 BASELINE = "tinynet-before"
 GROUPS = {"programs": PROGRAMS, "nets": NETS, "batch-norm": BATCH_NORMS, "sweep": SWEEP}
 
@@ -59,6 +60,9 @@ def prepare(name: str, batch_factor: int) -> tuple[dict[str, Any], float]:
             terms = args[0].shape[-1] if op == "matmul" else math.prod(args[1].shape[1:])
             passes = 1 + (args[0].requires_grad + 1) * bool(workload.optimizer)
             products.append(passes * outputs.numel() * terms)
+        elif op == "recurrence":
+            positions = result[0].numel() // result[0].shape[-1]
+            products.append(3 * positions * sum(weight.numel() for weight in args[3][:2]))
         return result
 
     with observe(count):
@@ -72,9 +76,9 @@ def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> di
     libraries = [
         library
         for library in options.libraries
-        if find_spec(library.replace("-", ".").split(".")[0])
+        if find_spec(package_of(library))
         and (library != "torch-nchw" or (given["x"].ndim == 4 and name not in BATCH_NORMS))
-        and (library in [*LIBRARIES[:3], BASELINE] or (name in NETS and options.device == "cpu"))
+        and (library in [*LIBRARIES[:4], BASELINE] or (name in NETS and options.device == "cpu"))
     ]
     environment = os.environ | {"OMP_NUM_THREADS": str(options.threads)}
     if options.avx2:
@@ -101,7 +105,7 @@ def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> di
             first = json.loads(line)
             runners[library] = runner
             results[library] = {"start": first["first_step"] - start, "times": [], **first}
-            expected = next(iter(results.values()))["outputs"]
+            expected = next(iter(results.values()))["outputs"][: len(first["outputs"])]
             message = f"{name}: {library} disagrees with {libraries[0]}"
             np.testing.assert_allclose(first["outputs"], expected, 2e-3, 2e-3, err_msg=message)
         if options.busy:

@@ -21,6 +21,7 @@ def eager_step(
     is_torch = tn.__name__ == "torch"
     nn, F = (tn.nn, tn.nn.functional) if is_torch else (tn.layers, tn.functional)
     x, y = (tn.from_numpy(given.pop(key)).to(device) for key in ("x", "y"))
+    whole = tn.compile if library == "tn.compile" else lambda step: step
     if name in BATCH_NORMS:
         layer = (nn.BatchNorm1d if x.ndim == 2 else nn.BatchNorm2d)(
             x.shape[1 if not BATCH_NORMS[name][1] else -1]
@@ -28,7 +29,7 @@ def eager_step(
         if BATCH_NORMS[name][1]:
             x, y = x.permute(0, 3, 1, 2), y.permute(0, 3, 1, 2)
         inputs = [x.requires_grad_(), layer.weight, layer.bias]
-        return lambda: tn.autograd.grad(layer(x), inputs, y)[0][:2, :2], []
+        return whole(lambda: tn.autograd.grad(layer(x), inputs, y)[0][:2, :2]), []
 
     workload = (NETS | SWEEP | PROGRAMS)[name]
     model = (workload.build(tn, nn, F) if name in PROGRAMS else workload.build(nn)).to(device)
@@ -36,7 +37,7 @@ def eager_step(
     if library in ("torch", "torch.compile") and x.ndim == 4:
         model, x = model.to(memory_format=tn.channels_last), x.to(memory_format=tn.channels_last)
     if workload.optimizer is None:
-        model.eval()
+        model = whole(model.eval())
         return tn.inference_mode()(lambda: model(x)), []
     if name in PROGRAMS:
         optimizer = getattr(tn.optim, workload.optimizer)(model.parameters(), fused=True)
@@ -50,6 +51,7 @@ def eager_step(
 
     forward = tn.compile(compute_loss) if library == "torch.compile" else compute_loss
 
+    @whole
     def step() -> Any:
         optimizer.zero_grad()
         loss = forward()
@@ -66,8 +68,12 @@ def memory(field: str) -> float:
     return int(status.read_text().split(f"{field}:")[1].split()[0]) / 1024 if status.exists() else 0
 
 
+def package_of(library: str) -> str:
+    return "tinynet" if library == "tn.compile" else library.replace("-", ".").split(".")[0]
+
+
 def main(library: str, name: str, file: str, device: str) -> None:
-    module = __import__(library.replace("-", ".").split(".")[0])
+    module = __import__(package_of(library))
     if module.__name__ == "torch":
         module.backends.cudnn.benchmark, module.backends.cudnn.allow_tf32 = True, False
         import torch._dynamo  # noqa: F401 - its optimizers load this, which is no cost of training
@@ -88,8 +94,14 @@ def main(library: str, name: str, file: str, device: str) -> None:
     outputs = [step().tolist()]
     first_step = time.time()
     outputs += [step().tolist() for _ in range(2)]
+    if library == "tn.compile":  # its start includes the recording, and its first replay is checked
+        first_step = time.time()
+    if module.__name__ == "tinynet":
+        outputs.append(step().tolist())
     for part in noisy:
         part.train()
+    for _ in range(2 * (library == "tn.compile")):  # it records the new mode
+        step()
     answer(outputs=outputs, first_step=first_step)
 
     for line in sys.stdin:

@@ -23,8 +23,7 @@ def pytest_configure(config):
 
         cupy.emulator.cache = config.cache.mkdir("emulated-kernels")
         sys.modules["cupy"], sys.modules["cupyx.scipy.special"] = cupy, cupy.special
-        if hasattr(cupy.linalg, "cupyx"):
-            sys.modules["cupyx"] = cupy.linalg.cupyx
+        sys.modules["cupyx"] = cupy.linalg.cupyx
 
 
 def pytest_report_header(config):

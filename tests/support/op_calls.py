@@ -29,8 +29,12 @@ class Call:
     """A case at one length and one float type: its arrays, and a way to call any op on them."""
 
     def __init__(self, name, case, length=3, dtype=np.float64):
-        self.name, self.arrays, self.learned, self.symbols = name, [], [], set()
+        self.name, self.symbols = name, set()
         self.length, self.dtype, self.random = length, dtype, np.random.default_rng(length)
+        self.draw(case)
+
+    def draw(self, case):
+        self.arrays, self.learned = [], []
         self.template = mapped(self._drawn, (case.args, case.kwargs), Sample | np.ndarray)
 
     def _drawn(self, sample):
@@ -73,7 +77,7 @@ def public(name, library, functional):
         return lambda x, *args: (operator.setitem(y := x.clone(), *args), y)[1]
     if name.endswith("_"):
         return lambda x, *args, **kwargs: getattr(x.clone(), name)(*args, **kwargs)
-    if getattr(getattr(tn, "linalg", None), name, None) is OPS[name]:
+    if name in tn.linalg.__all__ and getattr(tn.linalg, name) is OPS[name]:
         return getattr(library.linalg, name)
     owners = [m for m in (functional, library, library.Tensor) if hasattr(m, name)]
     return getattr(owners[0], name) if owners else OPS[name]  # one that only a layer calls

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tinynet.core.capture import not_replayable, replayed
 from tinynet.core.devices import DeviceLike, resolve
 from tinynet.core.tensor import Tensor, wrap
 
@@ -36,6 +37,7 @@ class Generator:
         >>> tn.equal(first, again)
         True
         """
+        not_replayable("seeds a generator", "Do that outside.")
         self.numpy = np.random.default_rng(operator.index(seed) % _WORD)
         return self
 
@@ -45,6 +47,7 @@ class Generator:
         >>> tn.Generator().get_state().shape
         (48,)
         """
+        not_replayable("reads a generator's state", "Do that outside.")
         state = self.numpy.bit_generator.state
         words = [*divmod(state["state"]["state"], _WORD), *divmod(state["state"]["inc"], _WORD)]
         words += [state["has_uint32"], state["uinteger"]]
@@ -74,9 +77,11 @@ default_generator = Generator()
 
 
 def stream(generator: Generator | None = None) -> np.random.Generator:
+    not_replayable("draws random numbers through NumPy", "Draw outside, and pass them in.")
     return (generator or default_generator).numpy
 
 
+@replayed
 def next_key(generator: Generator | None = None) -> int:
     """64 bits from the stream, from which a kernel makes as many numbers as it needs."""
     return int(stream(generator).bit_generator.random_raw())

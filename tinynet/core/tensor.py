@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from tinynet.core import devices
+from tinynet.core.capture import constant
 from tinynet.core.checks import InputError, checked_axis
 from tinynet.core.dtypes import Array, DType, default_float
 from tinynet.core.graph import Handle, Node, Storage
@@ -75,9 +76,9 @@ class Tensor(TensorMethods):
 
     def __init__(self, *data: Any) -> None:
         if len(data) == 1 and isinstance(data[0], Size):
-            values = np.zeros(data[0], default_float())
+            values = constant(np.zeros(data[0], default_float()))
         elif all(isinstance(size, int | np.integer) for size in data):
-            values = np.zeros(data or 0, default_float())
+            values = constant(np.zeros(data or 0, default_float()))
         else:
             (source,) = data
             values = self._float_copy(source)

@@ -8,6 +8,7 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd.declaring import method
 from tinynet.core import devices, gpus
+from tinynet.core.capture import constant, replayed
 from tinynet.core.devices import DeviceLike, resolve, transfer, using
 from tinynet.core.dtypes import (
     Array,
@@ -122,22 +123,31 @@ def _array(name: str, data: Any, dtype: DType | None) -> Array:
     try:
         dtype = None if dtype is None else checked_dtype(dtype)
         _check_unmasked(data)
+        is_python = type(_first_item(data)) in _PYTHON_TYPES
         if hasattr(data, "__cuda_array_interface__"):
             array = gpus.adopted(data)
         elif is_table(data) or getattr(data, "dtype", None) == np.dtype(object):
             array = read_table(data, dtype)
-        elif type(_first_item(data)) in _PYTHON_TYPES:
+        elif is_python:
             array = _from_python(data, dtype)
         else:
             array = np.asarray(_on_host(data))
             truncates = array.dtype.kind == "f" and dtype is not None and dtype.kind in "iu"
             if (array.dtype == object and data is not None) or (truncates and array is not data):
                 array = read_table(array, dtype)
-        found = checked_dtype(array.dtype).newbyteorder("=")
-        with using(devices.device_of(array)):
-            return array.astype(dtype or found, copy=False)
+        wanted = checked_dtype(array.dtype).newbyteorder("=") if dtype is None else dtype
+        if array.dtype != wanted:
+            checked_dtype(array.dtype)
+            array = _converted(array, wanted)
+        return constant(array) if is_python or isinstance(data, np.generic) else array
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: cannot convert this {type(data).__name__}: {error}") from None
+
+
+@replayed
+def _converted(array: Array, dtype: DType) -> Array:
+    with using(devices.device_of(array)):
+        return array.astype(dtype)
 
 
 def _check_unmasked(data: Any) -> None:

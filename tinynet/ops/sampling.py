@@ -5,13 +5,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from tinynet import dispatch
 from tinynet.autograd import op
 from tinynet.autograd.keywords import takes_common_keywords
 from tinynet.autograd.views import check_writable
+from tinynet.core.capture import replayed
 from tinynet.core.checks import check_floats
 from tinynet.core.devices import DeviceLike, resolve
-from tinynet.core.dtypes import DType, Shape, checked_dtype, default_float, float16, float32, int64
+from tinynet.core.dtypes import (
+    Array,
+    DType,
+    Shape,
+    checked_dtype,
+    default_float,
+    float16,
+    float32,
+    int64,
+)
 from tinynet.core.random import Generator, next_key, stream
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.creation import checked_size, made_like
@@ -91,7 +103,7 @@ def randint(
         raise TypeError(f"randint: size must be a tuple, but got {size!r}")
     if not low < high:
         raise ValueError(f"randint: low must be less than high, but got {low} and {high}")
-    values = stream(generator).integers(low, high, checked_size("randint", size))
+    values = _integers(int(low), int(high), checked_size("randint", size), generator)
     return tensor(values, dtype or int64, **options)
 
 
@@ -106,7 +118,7 @@ def randperm(
     """
     if operator.index(n) < 0:
         raise ValueError(f"randperm: n must not be negative, but got {n}")
-    return tensor(stream(generator).permutation(int(n)), dtype or int64, **options)
+    return tensor(_permutation(int(n), generator), dtype or int64, **options)
 
 
 @takes_common_keywords
@@ -191,5 +203,20 @@ def multinomial(
     if input.array.ndim not in (1, 2):
         raise ValueError(f"expected one row of weights or a matrix of them, but got {input.shape}")
     rows = input.detach().reshape(math.prod(input.shape[:-1]), input.shape[-1])
-    drawn = dispatch.choose(rows.array, num_samples, replacement, stream(generator))
+    drawn = _choose(rows.array, num_samples, replacement, generator)
     return wrap(drawn.reshape(*input.shape[:-1], num_samples))
+
+
+@replayed
+def _integers(low: int, high: int, shape: Shape, generator: Generator | None) -> Array:
+    return np.asarray(stream(generator).integers(low, high, shape))
+
+
+@replayed
+def _permutation(n: int, generator: Generator | None) -> Array:
+    return stream(generator).permutation(n)
+
+
+@replayed
+def _choose(weights: Array, count: int, replace: bool, generator: Generator | None) -> Array:
+    return dispatch.choose(weights, count, replace, stream(generator))

@@ -4,18 +4,18 @@
 using Family = void(nb::module_&);
 Family define_runtime, define_numpy_arrays, define_attention, define_batch_norm, define_convolution,
     define_copying, define_indexing, define_normalization, define_optimizers, define_pointwise,
-    define_pooling, define_products, define_recurrent, define_reductions, define_resampling,
-    define_sampling, define_scans, define_softmaxes, define_sorting;
+    define_pooling, define_products, define_recurrent, define_reductions, define_replay,
+    define_resampling, define_sampling, define_scans, define_softmaxes, define_sorting;
 
 #define EXPANDED_MODULE(name) NB_MODULE(name, module)
 
 EXPANDED_MODULE(MODULE_NAME) {
   for (auto define_family :
-       {define_runtime, define_numpy_arrays, define_attention, define_batch_norm,
-        define_convolution, define_copying, define_indexing, define_normalization,
-        define_optimizers, define_pointwise, define_pooling, define_products, define_recurrent,
-        define_reductions, define_resampling, define_sampling, define_scans, define_softmaxes,
-        define_sorting})
+       {define_runtime,     define_numpy_arrays, define_attention, define_batch_norm,
+        define_convolution, define_copying,      define_indexing,  define_normalization,
+        define_optimizers,  define_pointwise,    define_pooling,   define_products,
+        define_recurrent,   define_reductions,   define_replay,    define_resampling,
+        define_sampling,    define_scans,        define_softmaxes, define_sorting})
     define_family(module);
 
   // The builds that this processor can run, slowest first.

@@ -90,7 +90,31 @@ nb::object new_array(nb::handle dtype, int ndim, const Index* shape, const int* 
   return nb::steal(array);
 }
 
+char*& data_of(nb::handle array) {
+  if (!PyArray_Check(array.ptr())) throw nb::type_error("expected an ndarray");
+  return reinterpret_cast<PyArrayObject_fields*>(array.ptr())->data;
+}
+
 namespace {
+
+// An array over the memory of `owner`, from `offset` bytes past its first element.
+nb::object view(nb::handle owner, Index offset, const nb::tuple& shape, const nb::tuple& strides,
+                nb::handle dtype) {
+  const size_t ndim = shape.size();
+  if (!PyArray_DescrCheck(dtype.ptr()) || ndim > NPY_MAXDIMS || strides.size() != ndim)
+    throw nb::type_error("view");
+  npy_intp sizes[NPY_MAXDIMS], steps[NPY_MAXDIMS];
+  for (size_t i = 0; i < ndim; ++i)
+    sizes[i] = nb::cast<Index>(shape[i]), steps[i] = nb::cast<Index>(strides[i]);
+  char* data = data_of(owner) + offset;
+  const int flags = PyArray_FLAGS(reinterpret_cast<PyArrayObject*>(owner.ptr()));
+  auto* type = reinterpret_cast<PyArray_Descr*>(dtype.inc_ref().ptr());
+  PyObject* array = PyArray_NewFromDescr(&PyArray_Type, type, ndim, sizes, steps, data,
+                                         flags & NPY_ARRAY_WRITEABLE, nullptr);
+  if (!array) throw nb::python_error();
+  PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(array), owner.inc_ref().ptr());
+  return nb::steal(array);
+}
 
 // The axis at this place in memory, counting from the outermost. An order of None is row-major.
 int axis_at(nb::handle order, int place, int ndim) {
@@ -190,6 +214,7 @@ nb::object signature(nb::handle values) {
 void define_numpy_arrays(nb::module_& module) {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   define(module, "lies_in", lies_in);
+  define(module, "view", view);
   module.def("empty", empty, nb::arg(), nb::arg(), nb::arg().none() = nb::none());
   define(module, "signature", signature);
   define(module, "type_signature", type_signature);

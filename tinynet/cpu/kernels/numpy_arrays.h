@@ -17,6 +17,9 @@ Type type_of(nb::handle dtype);
 // A dense, uninitialised ndarray. `order` lists its axes, outermost first.
 nb::object new_array(nb::handle dtype, int ndim, const Index* shape, const int* order);
 
+// Where an ndarray's first element is. Assigning to this moves the array.
+char*& data_of(nb::handle array);
+
 // What a kernel returns for a call that it leaves to the portable one.
 inline nb::object declined() { return nb::borrow(Py_NotImplemented); }
 

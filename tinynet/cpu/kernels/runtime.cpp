@@ -10,6 +10,9 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #ifdef _OPENMP
 #include <omp.h>
 #endif
@@ -198,6 +201,13 @@ void define_runtime(nb::module_& module) {
     thread_count = count;
 #endif
     return int(thread_count);
+  });
+  module.def("release_cache", [] {
+    std::lock_guard guard(cache.lock);
+    while (cache.cached) cache.free_oldest();
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
   });
   module.def("cached_bytes", [] { return cache.cached; });
 }

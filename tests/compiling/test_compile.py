@@ -1,0 +1,326 @@
+"""What tn.compile replays, what it leaves eager, and what its callers can count on."""
+
+import copy
+import gc
+import itertools
+import pickle
+import random
+import sys
+import time
+import tracemalloc
+import warnings
+import weakref
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tinynet as tn
+from tinynet import functional as F
+from tinynet import layers as nn
+from tinynet import optim
+
+pytestmark = pytest.mark.filterwarnings("error")
+SCALE = 2.0
+
+
+def warmed(function, *args):
+    compiled = tn.compile(function)
+    for _ in range(4):
+        compiled(*args)
+    assert compiled.tape is not None
+    return compiled
+
+
+def python_calls(function, *args):
+    calls = []
+    sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+    try:
+        function(*args)
+    finally:
+        sys.setprofile(None)
+    return calls
+
+
+def test_a_replay_runs_no_python_for_its_ops():
+    def chain(length):
+        def function(x):
+            for _ in range(length):
+                x = (x @ x).tanh()
+            return x
+
+        return len(python_calls(warmed(function, tn.eye(3)), tn.eye(3)))
+
+    assert chain(5) == chain(50)
+
+
+def test_results_and_gradients_are_the_callers_to_keep():
+    weight = tn.ones(3, requires_grad=True)
+
+    def step(x):
+        weight.grad = None
+        (loss := (weight * x).sum()).backward()
+        return loss
+
+    step = warmed(step, tn.ones(3))
+    kept = [(step(tn.full((3,), float(i))), weight.grad) for i in range(5)]
+    assert [(a.item(), b.tolist()) for a, b in kept] == [(3 * i, [i] * 3) for i in range(5)]
+
+
+def test_it_follows_globals_helpers_classes_and_small_arrays(monkeypatch):
+    class Settings:
+        __slots__ = ("offset",)
+        power = 1
+
+        @property
+        def shift(self):
+            return self.offset
+
+    settings, table, items = Settings(), np.ones(2), [0.0]
+    settings.offset = 0
+
+    def helper(x):
+        return x * SCALE
+
+    def function(x):
+        return helper(x) ** settings.power + settings.shift + float(table[1]) + sum(items)
+
+    x = tn.full((2,), 3.0)
+    compiled = warmed(function, x)
+    changes = [
+        lambda: monkeypatch.setitem(globals(), "SCALE", 5.0),
+        lambda: setattr(Settings, "power", 2),
+        lambda: setattr(settings, "offset", 7),
+        lambda: table.fill(4),
+        lambda: items.append(1.5),
+    ]
+    for change in changes:
+        change()
+        assert [compiled(x).tolist() for _ in range(4)] == [function(x).tolist()] * 4
+
+
+def test_state_that_the_function_assigns_is_carried_on():
+    class Stateful(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.state = tn.zeros(2), tn.ones(2)
+
+        def forward(self, x):
+            self.state = self.state[1], self.state[0] + self.state[1] + x
+            return self.state[1]
+
+    eager, compiled = Stateful(), tn.compile(Stateful())
+    with tn.no_grad():
+        for i in range(12):
+            if i == 8:
+                eager.state = compiled.state = (tn.ones(2),) * 2
+            assert tn.equal(compiled(tn.full((2,), i / 2)), eager(tn.full((2,), i / 2)))
+    assert compiled.tape is not None
+
+
+def test_arguments_may_be_nested_and_may_overlap():
+    def function(batch, *, scale):
+        batch["x"].mul_(scale)
+        return batch["x"] + batch["more"][0], batch["x"]
+
+    compiled = tn.compile(function)
+    for shares in [False] * 4 + [True, False]:
+        results = []
+        for call in (compiled, function):
+            memory = tn.arange(4.0)
+            batch = {"x": memory[1:], "more": [memory[:3] if shares else tn.arange(3.0)]}
+            total, same = call(batch, scale=3)
+            assert same is batch["x"]
+            results.append((total.tolist(), memory.tolist()))
+        assert results[0] == results[1]
+    assert compiled.tape is not None
+
+
+def test_an_argument_that_the_function_also_reaches():
+    fixed = tn.ones(2)
+    compiled = warmed(lambda x: x - 2 * fixed, fixed)
+    assert compiled(tn.zeros(2)).tolist() == [-2, -2]
+
+
+def test_a_write_in_a_replay_is_seen_by_an_outer_backward():
+    weight = tn.ones(2, requires_grad=True)
+    halve = warmed(tn.no_grad()(lambda: weight.mul_(0.5) is None))
+    loss = (weight * weight).sum()
+    halve()
+    with pytest.raises(RuntimeError, match="overwritten in place"):
+        loss.backward()
+
+
+def test_a_users_function_and_optimizer_work():
+    class Reverse(tn.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x.clone())
+        backward = staticmethod(lambda ctx, grad: -grad)
+
+    class Decaying(optim.Optimizer):
+        count = 0
+
+        @tn.no_grad()
+        def step(self):
+            self.count += 1
+            for parameter in self.param_groups[0]["params"]:
+                parameter -= parameter.grad / self.count
+
+    weight = tn.zeros(1, requires_grad=True)
+    optimizer = Decaying([weight], {})
+
+    def step():
+        Reverse.apply(weight).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+    step = warmed(step)
+    step()
+    assert weight.item() == pytest.approx(sum(1 / n for n in range(1, 6))) and weight.grad is None
+
+
+class Counter:
+    value = 0
+
+
+def counts(x):
+    Counter.value += 1
+    return x * Counter.value
+
+
+def appends(x, seen=[]):  # noqa: B006
+    seen.append(x.sum())
+    return x * len(seen)
+
+
+NUMBERS = itertools.count()
+EAGER = {
+    "reads a tensor's values": lambda x: x * x.sum().item(),
+    "reads a tensor's values.": lambda x: x if x.sum() > 0 else -x,
+    "shape depends on values": lambda x: x[x > 0],
+    "array directly": lambda x: x * float(x.array.max()),
+    "Python's or NumPy's random": lambda x: x * (1 + 0 * random.random()),
+    "Python's or NumPy's random numbers": lambda x: x * tn.tensor(np.random.rand(2) * 0),
+    "seeds a generator": lambda x: tn.rand(2, generator=tn.manual_seed(0)),
+    "something else each time": lambda x: x * tn.from_numpy(np.ones(2, np.float32)),
+    "something else each time,": lambda x: (x * time.perf_counter()) * 0,
+    "NUMBERS, a count": lambda x: x * (next(NUMBERS) >= 0),
+    "backward has yet to go through": lambda x: x.detach().requires_grad_() * 2,
+    "other than tensors": lambda x: np.ones(2),
+    "Counter.value": counts,
+    "at every call": appends,
+}
+
+
+@pytest.mark.parametrize("reason", EAGER)
+def test_what_cannot_be_replayed_runs_eagerly_with_one_warning(reason):
+    function, x = EAGER[reason], tn.ones(2)
+    compiled = tn.compile(function)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for _ in range(30):
+            compiled(x)
+    (warning,) = caught
+    assert reason in str(warning.message) and compiled.tape is None
+    assert f"{__file__}:{function.__code__.co_firstlineno}" in str(warning.message)
+    assert function.__name__ in python_calls(compiled, x)
+
+
+def test_a_gradient_for_a_graph_from_outside_is_not_lost():
+    weight, compiled = tn.zeros(2, requires_grad=True), tn.compile(lambda x: x.sum().backward())
+    with pytest.warns(UserWarning, match="cannot follow"):
+        for _ in range(6):
+            compiled(weight * 2)
+    assert weight.grad.tolist() == [12, 12]
+
+
+def test_an_audit_finds_what_no_guard_sees(monkeypatch):
+    compiled = warmed(
+        lambda x: x * np.tinynet_test_scale if hasattr(np, "tinynet_test_scale") else x * 1,
+        tn.ones(1),
+    )
+    monkeypatch.setattr(np, "tinynet_test_scale", 2.0, raising=False)
+    with pytest.warns(UserWarning, match="something else each time"):
+        results = [compiled(tn.ones(1)).item() for _ in range(20)]
+    assert results[-1] == 2
+
+
+def test_arguments_that_always_differ_get_a_warning_and_a_bounded_cache():
+    compiled = tn.compile(lambda x, number: x * number)
+    with pytest.warns(UserWarning, match="differ at every call"):
+        assert [compiled(tn.ones(1), i).item() for i in range(200)] == [*range(200)]
+    assert len(compiled._signatures) <= 32
+
+
+def test_a_record_does_not_keep_a_replaced_layer():
+    model = nn.Sequential(nn.Linear(2, 2))
+    infer = warmed(tn.no_grad()(lambda x: model(x)), tn.ones(1, 2))
+    old = weakref.ref(model[0].weight)
+    model[0] = nn.Linear(2, 2)
+    for _ in range(2):
+        infer(tn.ones(1, 2))
+    gc.collect()
+    assert old() is None
+
+
+def test_recording_and_replaying_take_no_more_memory_than_an_eager_call():
+    def function(x):
+        for _ in range(20):
+            x = (x @ x).softmax(1)
+        return x
+
+    def peak(call):
+        tracemalloc.start()
+        for _ in range(5):
+            call(x)
+        try:
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    x = tn.ones(400, 400)
+    assert peak(tn.compile(function)) < peak(function) + x.array.nbytes / 2
+
+
+def test_several_threads_may_call_it():
+    model = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 8))
+    compiled, inputs = tn.compile(model), [tn.randn(32, 64) for _ in range(200)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(tn.no_grad()(lambda x: compiled(x)), inputs))
+    assert compiled.tape is not None
+    assert all(tn.allclose(y, model(x), atol=1e-6) for x, y in zip(inputs, results, strict=True))
+
+
+def test_a_compiled_model_is_the_model():
+    model = nn.Sequential(nn.Linear(2, 4), nn.BatchNorm1d(4), nn.Linear(4, 1))
+    compiled, x = tn.compile(model, mode="max-autotune", fullgraph=True), tn.randn(5, 2)
+    assert (
+        isinstance(compiled, nn.Sequential)
+        and compiled.state_dict().keys() == model.state_dict().keys()
+    )
+    optimizer = optim.SGD(compiled.parameters(), 0.1)
+    for _ in range(3):
+        F.mse_loss(compiled.train()(x), x[:, :1]).backward()
+        optimizer.step()
+        compiled.eval()
+        with tn.no_grad():
+            assert not model.training
+            assert all(tn.allclose(compiled(x), model(x), atol=1e-5) for _ in range(5))
+    assert compiled.tape is not None
+    for twin in (copy.deepcopy(compiled), pickle.loads(pickle.dumps(compiled))):
+        assert tn.equal(twin(x), model(x)) and twin[0] is not model[0]
+
+
+def test_it_compiles_methods_and_takes_options():
+    class Scaler:
+        factor = 2
+
+        @tn.compile(dynamic=False)
+        def scale(self, x):
+            return self.factor * x
+
+    a, b = Scaler(), Scaler()
+    b.factor = 3
+    assert [x.scale(tn.ones(1)).item() for x in (a, b) * 5] == [2, 3] * 5
+    assert tn.compile(abs, disable=True) is abs
+    with pytest.raises(TypeError, match="compile: expected a function or a Module, but got int"):
+        tn.compile(3)

@@ -1,0 +1,228 @@
+"""Running a function eagerly, and writing down what it does as a tape."""
+
+import random
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tinynet import dispatch
+from tinynet.compiling.fusion import formula_step
+from tinynet.compiling.state import PLAIN, is_library
+from tinynet.compiling.tape import Buffer, Key, Ref, Step, leaves, replaced
+from tinynet.core.dtypes import Array
+from tinynet.core.graph import Node, clock
+from tinynet.core.modes import mode
+from tinynet.core.tensor import Tensor
+from tinynet.cpu import library
+
+# The arguments that a kernel writes. One that is not listed may write any.
+_WRITTEN = {
+    "batch_norm_update": (0, 1, 6), "batch_norm_stats": (2, 3), "conv2d": (3,),
+    "conv2d_input_grad": (3,), "conv2d_weight_grad": (2,), "cross_entropy": (4, 5), "dropout": (4,),
+    "gather": (2,), "layer_norm": (4,), "layer_norm_backward": (4, 5), "matmul": (3,),
+    "max_pool2d": (1, 2), "random": (3,), "scatter": (0,), "softmax": (3,),
+    "softmax_backward": (4,), "transpose": (1,),
+}  # fmt: skip
+_QUESTIONS = {"lies_in", "read_slot", "unchanged"}  # they read no elements
+_SHAPED_BY_VALUES = {"_nonzero"}
+
+
+class _Root:
+    """The memory of `array` under a new owner, which tells its views from any other array's."""
+
+    def __init__(self, array: Array) -> None:
+        self.__array_interface__, self.array = array.__array_interface__, array
+
+
+def _root(array: Array) -> Array:
+    """The array that `array` is a view of."""
+    owner: Any = array
+    while (owner := getattr(owner, "base", None)) is not None:
+        if isinstance(owner, np.ndarray):
+            array = owner
+    return array
+
+
+def user_line() -> str:
+    frame: Any = sys._getframe()
+    while frame.f_back and is_library(frame.f_globals.get("__name__")):
+        frame = frame.f_back
+    return sys.intern(f"{frame.f_code.co_filename}:{frame.f_lineno}")
+
+
+def _global_random_state() -> Any:
+    legacy = np.random.get_state() if "numpy.random" in sys.modules else None
+    return random.getstate(), legacy and (legacy[1].tobytes(), *legacy[2:])  # type: ignore[index]
+
+
+class Recorder:
+    """Follows one call. `tensors` are all that it can reach from outside, by id.
+
+    It keeps no temporary alive, so a recorded call needs no more memory than an eager one.
+    """
+
+    def __init__(self, tensors: dict[int, Tensor]) -> None:
+        self.steps: list[Step] = []
+        self.buffers: list[Buffer] = []
+        self.owners: dict[int, Tensor] = {}  # of those buffers that are some tensor's memory
+        self.refusal: str | None = None
+        self._tensors = tensors
+        self._aliases: dict[int, tuple[Array, Array]] = {}  # by the tensor's id: its own, and ours
+        self._roots: dict[int, tuple[int, Any]] = {}  # by id: the buffer, and what keeps the entry
+        self._keys: dict[int, Key] = {}
+        self._start, self._random_state = next(clock), _global_random_state()
+        self._op, self._lines = "", set[str]()
+        self._layouts: dict[Any, Any] = {}  # so that refs share their tuples
+        self._address = library.kernels.address
+
+    def refuse(self, what: str, cure: str = "", line: str | None = None) -> None:
+        """Give up. The call goes on eagerly."""
+        self.refusal = self.refusal or f"at {line or user_line()} it {what}. {cure}".strip()
+        mode.recorder = None
+
+    # From arrays to refs
+
+    def array_of(self, x: Tensor, array: Array) -> Array:
+        """The array of `x`; for a tensor from outside, in a buffer of its own."""
+        if id(x) not in self._tensors:
+            return array
+        if not isinstance(array, np.ndarray):
+            self.refuse("uses a GPU", "Only calls on the CPU can be replayed.")
+            return array
+        if id(x) not in self._aliases:
+            alias = np.asarray(_Root(array))
+            self._aliases[id(x)] = array, alias
+            self.owners[self._add(Buffer("state", source=array), alias)] = x
+        own, alias = self._aliases[id(x)]
+        return alias if array is own else array
+
+    def _add(self, buffer: Buffer, root: Array) -> int:
+        roots, key = self._roots, id(root)
+        is_kept = buffer.kind != "temporary"
+        keeper = root if is_kept else weakref.ref(root, lambda _: roots.pop(key))
+        roots[key] = len(self.buffers), keeper
+        self.buffers.append(buffer)
+        return len(self.buffers) - 1
+
+    def _note_new(self, array: Array) -> None:
+        if id(root := _root(array)) not in self._roots:
+            self._add(Buffer("temporary", root.nbytes), root)
+
+    def ref(self, array: Array) -> Ref:
+        if not array.size:
+            self._note_new(array := array.copy())
+        root = _root(array)
+        if id(root) not in self._roots:
+            # Nothing here made it. It is state if the next record finds the very same array.
+            self._add(Buffer("state", source=root), root)
+        offset = 0 if array is root else self._address(array) - self._address(root)
+        layout = array.shape, array.strides, array.dtype
+        return Ref(self._roots[id(root)][0], offset, *self._layouts.setdefault(layout, layout))
+
+    def _symbolic(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            return self.ref(value)
+        if type(value) is tuple:
+            return tuple([self._symbolic(item) for item in value])
+        if type(value) is int:
+            return self._keys.get(value, value)
+        return (
+            replaced(value, (np.ndarray, int), self._symbolic)
+            if isinstance(value, list | tuple | dict)
+            else value
+        )
+
+    # What the library calls
+
+    def kernel(self, name: str, kernel: Callable[..., Any], args: tuple[Any, ...]) -> Any:
+        result = kernel(*args)
+        if result is NotImplemented or name in _QUESTIONS:
+            return result
+        if name == "empty" or (name == "map" and args[-1] is None):
+            self._note_new(result)
+        if name == "map":
+            args = (*args[:-1], result)
+        elif name == "empty" or not leaves(args, np.ndarray):
+            return result
+        elif result is not None:
+            self.refuse("reads a tensor's values", "Return the tensor, and read it outside.")
+        args = self._symbolic(args)
+        if name in ("map", "reduce"):
+            step = formula_step(name, args)
+        else:
+            written = [args[i] for i in _WRITTEN[name]] if name in _WRITTEN else args
+            step = Step(name, kernel, args, (*leaves(args, Ref),), (*leaves(written, Ref),))
+        self.steps.append(step._replace(line=user_line()))
+        return result
+
+    def callback(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        name, result = function.__name__, self.unseen(function, args, kwargs)
+        if any(hasattr(x, "__cuda_array_interface__") for x in args):
+            self.refuse("uses a GPU", "Only calls on the CPU can be replayed.")
+        if name in _SHAPED_BY_VALUES:
+            self.refuse("makes a tensor whose shape depends on values", "Use tn.where instead.")
+        if name == "next_key":
+            self._keys[result] = Key(len(self._keys))
+        call = self._symbolic((args, kwargs))
+        for array in leaves(result, np.ndarray):
+            self._note_new(array)
+        returns = self._symbolic(result)
+        refs = tuple(leaves((call, returns), Ref))
+        writes = () if name == "check_range" else refs
+        step = Step(name.lstrip("_"), function, (*call, self._op), refs, writes, "callback")
+        self.steps.append(step._replace(returns=returns, line=user_line()))
+        return result
+
+    def constant(self, array: Array) -> Array:
+        if not isinstance(array, np.ndarray):
+            return array
+        kept = array.copy("K")
+        self._add(Buffer("constant", source=kept), kept)
+        return dispatch.copy(kept)
+
+    def unseen(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        outer = mode.recorder, mode.observer
+        mode.recorder = mode.observer = None
+        try:
+            return function(*args, **kwargs)
+        finally:
+            mode.recorder, mode.observer = outer
+
+    def observer(self, name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Sees each op and each step of backward, for what the kernels cannot tell."""
+        self._op = name
+        if name.endswith(" backward"):
+            self._check_graph(args[0], args[2])
+        elif (line := user_line()) not in self._lines:  # once for each, since it is slow
+            self._lines.add(line)
+            self.check_random_state(line)
+        try:
+            return run(*args, **kwargs)
+        finally:
+            self._op = ""
+
+    def _check_graph(self, node: Node, parents: list[Node | None]) -> None:
+        for older in [x for x in (node, *parents) if x is not None and x.order < self._start]:
+            owner = older.grad_owner and older.grad_owner()
+            if older.parents or id(owner) not in self._tensors:
+                cure = "Pass in its parameters' module, or detach() what it is given."
+                self.refuse("sends a gradient to a tensor that it cannot follow", cure)
+
+    def check_random_state(self, line: str) -> None:
+        if self.refusal is None and _global_random_state() != self._random_state:
+            what = "has drawn from Python's or NumPy's random numbers"
+            self.refuse(what, "Draw with tinynet, or pass the draws in as a tensor.", line)
+
+    def check_keys(self, line: str) -> None:
+        if self._keys and len({*leaves([x.args for x in self.steps], Key)}) < len(self._keys):
+            self.refuse("uses a random key in a way that cannot be followed", line=line)
+
+
+def is_plain(value: Any) -> bool:
+    """Whether `value` is made of numbers, strings and the like."""
+    if isinstance(value, list | tuple | dict):
+        return all(map(is_plain, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, PLAIN)

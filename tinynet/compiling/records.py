@@ -1,0 +1,268 @@
+"""A record: a tape, with the Python state that it is valid for and the changes it makes there.
+
+A slot that the call assigns to, such as a parameter's ``grad``, is a *variable*. Its tensors are
+further inputs, and its new value is a further result. All other slots are guards.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from tinynet.compiling.recording import Recorder, is_plain
+from tinynet.compiling.state import CONTENTS, PLAIN, Roots, Slot, State
+from tinynet.compiling.tape import (
+    Buffer,
+    Given,
+    Kept,
+    Made,
+    Ref,
+    Step,
+    Store,
+    Tape,
+    leaves,
+    replaced,
+)
+from tinynet.compiling.watching import watched_by
+from tinynet.core.graph import Storage
+from tinynet.core.layout import is_writable
+from tinynet.core.modes import mode, observe
+from tinynet.core.tensor import Tensor
+from tinynet.cpu import library
+
+
+def describe(value: Any, tensors: list[Tensor], objects: list[Any]) -> Any:
+    """All that a tape may assume of an argument. It lists the tensors, and any other objects."""
+    # A leaf that collects a gradient is an object like a model: it must be the same one.
+    if isinstance(value, Tensor) and not (value._node and mode.grad_enabled and value.is_leaf):
+        if value._shadow is not None:
+            value._reveal()
+        tensors.append(value)
+        array = value.array
+        return type(array), array.shape, array.strides, array.dtype, value._node is None
+    if isinstance(value, list | tuple):
+        return type(value), *[describe(item, tensors, objects) for item in value]
+    if isinstance(value, dict):
+        return type(value), *[(k, describe(item, tensors, objects)) for k, item in value.items()]
+    if isinstance(value, PLAIN):
+        return type(value), repr(value)
+    objects.append(value)
+    return id(value)
+
+
+@dataclass(eq=False)
+class Record:
+    tape: Tape
+    state: State
+    guards: list[Slot]
+    variables: list[Slot]  # those that the tape reads, each with its description as its value
+    assigned: dict[tuple[int, Any], Slot]  # those that it writes, by address
+    identities: list[int]
+    written: list[Storage | int]  # the memory that it overwrites; a number is an input's
+
+    def inputs(self, arguments: list[Tensor]) -> list[Tensor] | None:
+        """The tensors that the tape takes, or None if it is not valid now."""
+        if not library.kernels.unchanged(self.guards) or self.state.changed_array():
+            return None
+        tensors = list(arguments)
+        for slot in self.variables:
+            if describe(slot.read(), tensors, []) != slot.value:
+                return None
+        return tensors if _identities(tensors, self.state) == self.identities else None
+
+    def overlaps(self, inputs: list[Tensor]) -> bool:
+        """Whether an input shares memory that the tape overwrites, which it does not allow for."""
+        storages = [x._storage for x in inputs]
+        for place in self.written:
+            if isinstance(place, int):
+                is_shared = storages.count(storages[place]) > 1 or storages[place] in self.storages
+                if is_shared or not is_writable(inputs[place].array):
+                    return True
+            elif place in storages:
+                return True
+        return False
+
+    @cached_property
+    def storages(self) -> set[Storage]:
+        return {x._storage for x in self.state.tensors.values()}
+
+    def is_outdated(self) -> bool:
+        """Whether an object that it depends on has been replaced, and is unlikely to return."""
+        return any(
+            slot.has_changed() and not is_plain(slot.value) and slot.key != "_node"
+            for slot in self.guards
+        )
+
+    def cause_of_miss(self) -> str:
+        paths = [slot.path for slot in self.guards if slot.has_changed() and slot.key != "_grad"]
+        paths += [x.path for x in self.variables if describe(x.read(), [], []) != x.value]
+        return f"{next(iter(paths), self.state.changed_array() or 'something')} has changed"
+
+    def first_difference(self, other: "Record") -> str | None:
+        """The line of the first step at which the two tapes part, if they do."""
+        ours, theirs = self.tape, other.tape
+        for a, b in zip(ours.steps, theirs.steps, strict=False):
+            numbers = [ref.buffer for ref in a.refs]
+            is_same = a.args == b.args or repr(a.args) == repr(b.args)  # NaN is not equal to itself
+            if not (is_same and a.name == b.name and a.returns == b.returns):
+                return b.line
+            if not all(_is_same(ours.buffers[i], theirs.buffers[i]) for i in numbers):
+                return b.line
+        return None
+
+
+def _is_same(a: Buffer, b: Buffer) -> bool:
+    if a.kind == b.kind == "constant":
+        return a.source.tobytes() == b.source.tobytes()
+    return a[:2] == b[:2] and (a.source is b.source if a.kind == "state" else a.source == b.source)
+
+
+def _identities(tensors: list[Tensor], state: State) -> list[int]:
+    """Which of the inputs are one and the same tensor, or one that the function reaches anyway."""
+    ids = [*map(id, tensors)]
+    return [x if x in state.tensors else ids.index(x) for x in ids]
+
+
+class Recording(Recorder):
+    """One eager call of `function`. It ends with a `record`, a `refusal`, or an `obstacle`."""
+
+    def __init__(self, roots: Roots, arguments: list[Tensor], line: str) -> None:
+        self.record: Record | None = None
+        self.obstacle: str | None = None  # like a refusal, but the next call may not meet it
+        self._origins, self._arguments, self._line = roots, arguments, line
+        self._before = State([*roots, *[("an argument", x) for x in arguments]])
+        self._current = {slot.address: slot for slot in self._before.slots}
+        self._assigned: dict[tuple[int, Any], Slot] = {}
+        self._made: dict[int, tuple[int, Tensor]] = {}
+        self._versions = {x._storage: x._storage.version for x in self._before.tensors.values()}
+        super().__init__(self._before.tensors)
+
+    def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if self._before.hidden:
+            self.refuse(f"reaches {self._before.hidden}", "Pass its values in.", self._line)
+            return function(*args, **kwargs)
+        with watched_by(self, self._before.steppers), observe(self.observer):
+            result = function(*args, **kwargs)
+            self.check_random_state(self._line)
+            if self.refusal is None:
+                self.check_keys(self._line)
+                if not _is_data(result):
+                    what = "returns something other than tensors and plain values"
+                    self.refuse(what, line=self._line)
+                handed = self._stores(), self._template(result)
+                self._hand_over("return", None, "return", handed)
+        if path := self._before.changed_array():
+            self.obstacle = f"it changes {path}"
+        if not (self.refusal or self.obstacle):
+            self.record = self._finished()
+        return result
+
+    def live(self, method: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        """Hand the gradients over, and let `method` run unseen."""
+        name = f"{type(args[0]).__name__}.{method.__name__}"
+        if not is_plain([args[1:], kwargs]):
+            self.refuse(f"passes a closure or a tensor to {name}", "Call that outside.")
+            return method(*args, **kwargs)
+        self._hand_over(name, method, "live", (self._stores(), args, kwargs))
+        earlier = {storage: storage.version for storage in self._versions}
+        result = self.unseen(method, args, kwargs)
+        for storage, version in earlier.items():  # it counts its own writes
+            self._versions[storage] += storage.version - version
+        if result is not None:
+            self.refuse(f"gets a result from {name}", "Call that outside.")
+        return result
+
+    def _hand_over(self, name: str, function: Any, kind: str, args: Any) -> None:
+        refs = tuple(leaves(args, Ref))
+        self.steps.append(Step(name, function, args, refs, (), kind, line=self._line))
+
+    def _stores(self) -> list[Store]:
+        """The assignments since the last hand-over."""
+        changed = self.unseen(
+            lambda: [x for x in self._current.values() if x.has_changed()], (), {}
+        )
+        stores = []
+        for slot in changed:
+            value = self.unseen(slot.read, (), {})
+            self._current[slot.address] = slot._replace(value=value)
+            if self._is_variable(slot, value):
+                self._assigned.setdefault(slot.address, slot)
+                stores.append(Store(slot.address, slot.path, self._template(value)))
+            else:
+                self.obstacle = f"it changes {slot.path}"
+        return stores
+
+    def _is_variable(self, slot: Slot, value: Any) -> bool:
+        if isinstance(slot.holder, Tensor):
+            return slot.key == "_grad" and not any(slot.holder is x for x in self._arguments)
+        if slot.key is CONTENTS and not isinstance(slot.holder, list):
+            return False
+        # A replay makes the containers anew, so they must not be ones that exist already.
+        is_old = any((id(x), CONTENTS) in self._current for x in leaves(value, list | dict))
+        return _is_data(value) and _is_data(slot.value) and not is_old
+
+    def _template(self, value: Any) -> Any:
+        return replaced(value, Tensor, self._stand_in)
+
+    def _stand_in(self, x: Tensor) -> Kept | Made:
+        if id(x) in self._before.tensors:
+            return Kept(id(x))
+        if _leads_to_leaves(x):
+            what = "leaves a result that backward has yet to go through"
+            self.refuse(what, "Call backward() inside, or use no_grad().", self._line)
+        x._reveal()
+        number, _ = self._made.setdefault(id(x), (len(self._made), x))
+        return Made(number, self.ref(x.array))
+
+    def _finished(self) -> Record:
+        grads = {slot.address: slot for slot in self._before.slots if slot.key == "_grad"}
+        variables = grads | self._assigned
+        state = State(self._origins, skip=variables)
+        used = {*map(id, self.owners.values())}
+        used |= {x.id for step in self.steps if step.hands_over for x in leaves(step.args, Kept)}
+        guards, described, inputs = list(state.slots), [], list(self._arguments)
+        for slot in variables.values():
+            if slot.key != "_grad" or id(slot.value) in used:
+                description = describe(slot.value, inputs, [])
+                described.append(slot._replace(value=description))
+            elif id(slot.holder) in state.tensors:  # only whether there is one
+                guards.append(slot._replace(value=None if slot.value is None else ...))
+
+        positions = {id(x): i for i, x in reversed([*enumerate(inputs)])}
+        positions = {key: i for key, i in positions.items() if key not in state.tensors}
+        for number, x in self.owners.items():
+            if id(x) in positions:
+                self.buffers[number] = Buffer("input", source=positions[id(x)])
+            else:
+                self.buffers[number] = self.buffers[number]._replace(storage=x._storage)
+
+        def given(x: Kept) -> Kept | Given:
+            return Given(positions[x.id]) if x.id in positions else x
+
+        steps = [
+            step._replace(args=replaced(step.args, Kept, given)) if step.hands_over else step
+            for step in self.steps
+        ]
+        places = {x._storage: i for i, x in enumerate(inputs) if id(x) in positions}
+        written = [places.get(x, x) for x, was in self._versions.items() if x.version != was]
+        assigned = {key: slot._replace(value=None) for key, slot in self._assigned.items()}
+        tape, identities = Tape(steps, self.buffers), _identities(inputs, state)
+        return Record(tape, state, guards, described, assigned, identities, written)
+
+
+def _is_data(value: Any) -> bool:
+    return not leaves(value, np.ndarray) and is_plain(replaced(value, Tensor, lambda _: None))
+
+
+def _leads_to_leaves(x: Tensor) -> bool:
+    """Whether backward could still run from `x`."""
+    pending = [x.node] if x.requires_grad else []
+    seen = set(pending)
+    for node in pending:  # the list grows as it is read
+        if node.saved is None:
+            return False
+        pending += {parent for parent in node.parents if parent is not None} - seen
+        seen.update(node.parents)
+    return bool(pending)

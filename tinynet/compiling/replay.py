@@ -1,0 +1,144 @@
+"""Turning a tape into a list of calls, which C++ makes one after the other."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tinynet.compiling.fusion import kernel_call
+from tinynet.compiling.records import Record
+from tinynet.compiling.tape import Given, Kept, Key, Made, Ref, Step, Store, Tape, leaves, replaced
+from tinynet.core.checks import InputError
+from tinynet.core.dtypes import Array, uint8
+from tinynet.core.graph import Storage
+from tinynet.core.tensor import Tensor, wrap
+from tinynet.cpu import library
+
+_NOWHERE = np.zeros(1)  # where windows point until their first replay
+
+
+class Replay:
+    """A tape, ready to run. It serves one thread at a time, and holds no memory between calls.
+
+    The arrays that kernels get are *windows*. They are made once, and moved over the call's own
+    memory before each replay: the arena, then the tensors that are handed out, then the inputs.
+    """
+
+    def __init__(self, record: Record, tape: Tape) -> None:
+        self._record, self._tape, self._kernels = record, tape, library.kernels
+        handed = [x for step in tape.steps if step.hands_over for x in leaves(step.args, Made)]
+        made = dict(sorted(handed))
+        own = sorted({ref.buffer for ref in made.values() if tape.is_temporary(ref)})
+        self._shapes = [(tape.arena_size,), *[(tape.buffers[i].size,) for i in own]]
+        self._places = {buffer: place for place, buffer in enumerate(own, 1)}
+        self._made = [(tape.buffers[ref.buffer], *self._locate(ref)) for ref in made.values()]
+        anchor = partial(self._kernels.view, _NOWHERE, 0, (), (), uint8)
+        self._windows = [[anchor()] for _ in range(len(self._shapes) + len(record.identities))]
+        self._calls = [self._call(step) for step in tape.steps[:-1]]
+        # Old gradients go first, so that their memory is free for the new ones.
+        first = next(step.args[0] for step in tape.steps if step.hands_over)
+        slots = [record.assigned[store.address] for store in first]
+        self._renewed = [slot.holder for slot in slots if slot.key == "_grad"]
+        self._keys: dict[Key, int] = {}
+
+    def __call__(self, inputs: list[Tensor]) -> Any:
+        for parameter in self._renewed:
+            parameter._grad = None
+        for storage in self._record.written:
+            (inputs[storage]._storage if isinstance(storage, int) else storage).version += 1
+        empty, view = self._kernels.empty, self._kernels.view
+        memory = self._memory = [empty(shape, uint8) for shape in self._shapes]
+        storages = [Storage() for _ in memory]
+        for x in inputs:
+            memory.append(x.array)
+            storages.append(x._storage)
+        self._inputs, self._tensors = (
+            inputs,
+            [
+                wrap(view(buffer.source, *layout), buffer.storage)
+                if place is None
+                else wrap(view(memory[place], *layout), storages[place])
+                for buffer, place, layout in self._made
+            ],
+        )
+        try:
+            self._kernels.replay(self._calls, self._windows, memory)
+            stores, result = self._tape.steps[-1].args
+            self._store(stores)
+            return self._filled(result)
+        finally:
+            self._memory = self._inputs = self._tensors = []
+
+    def _locate(self, ref: Ref) -> tuple[int | None, tuple[Any, ...]]:
+        """Which of a call's pieces of memory holds `ref`, if any does, and where in that."""
+        buffer, place, offset = self._tape.buffers[ref.buffer], None, ref.offset
+        if buffer.kind == "input":
+            place = len(self._shapes) + buffer.source
+        elif ref.buffer in self._places:
+            place = self._places[ref.buffer]
+        elif buffer.kind == "temporary":
+            place, offset = 0, offset + buffer.source
+        return place, (offset, ref.shape, ref.strides, ref.dtype)
+
+    def _window(self, ref: Ref) -> Array:
+        place, layout = self._locate(ref)
+        if place is None:
+            return self._kernels.view(self._tape.buffers[ref.buffer].source, *layout)
+        self._windows[place].append(self._kernels.view(_NOWHERE, *layout))
+        return self._windows[place][-1]
+
+    def _value(self, symbol: Ref | Key) -> Any:
+        """For Python code, which gets arrays that keep their memory alive, and never windows."""
+        if isinstance(symbol, Key):
+            return self._keys[symbol]
+        place, layout = self._locate(symbol)
+        owner = self._tape.buffers[symbol.buffer].source if place is None else self._memory[place]
+        return self._kernels.view(owner, *layout)
+
+    def _call(self, step: Step) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        if step.kind == "live":
+            return self._live, (step.function, *step.args)
+        if step.kind == "callback":
+            return self._callback, (step,)
+        if step.function is None:
+            return kernel_call(step, self._window)
+        function, args = step.function, replaced(step.args, Ref, self._window)
+        if leaves(args, Key):
+            return lambda: function(*replaced(args, Key, self._value)), ()
+        return function, args
+
+    def _callback(self, step: Step) -> None:
+        args, kwargs, op = replaced(step.args, (Ref, Key), self._value)
+        try:
+            result = step.function(*args, **kwargs)  # type: ignore[misc]
+        except (IndexError, ValueError) as error:  # as the op would have reported it
+            message = re.sub(r"^(\w+: )?", f"{op}: ", str(error), count=1) if op else str(error)
+            raise (InputError if type(error) is ValueError else type(error))(message) from None
+        if isinstance(step.returns, Key):
+            self._keys[step.returns] = result
+        elif step.returns is not None:
+            for ref, array in zip(
+                leaves(step.returns, Ref), leaves(result, np.ndarray), strict=True
+            ):
+                self._value(ref)[...] = array
+
+    def _live(
+        self, method: Callable[..., Any], stores: list[Store], args: Any, kwargs: Any
+    ) -> None:
+        self._store(stores)
+        method(*args, **kwargs)
+
+    def _store(self, stores: list[Store]) -> None:
+        for address, _, template in stores:
+            self._record.assigned[address].write(self._filled(template))
+
+    def _filled(self, template: Any) -> Any:
+        if type(template) is Made:
+            return self._tensors[template.number]
+        if type(template) is Given:
+            return self._inputs[template.position]
+        if type(template) is Kept:
+            return self._record.state.tensors[template.id]
+        return replaced(template, (Made, Given, Kept), self._filled)

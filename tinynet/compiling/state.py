@@ -1,0 +1,237 @@
+"""All that a function can reach in Python, as a list of slots whose values can be compared.
+
+A tape is valid while no slot has changed. The search follows the user's code: of globals and of
+ordinary objects' attributes it takes those that the code names. Layers are taken whole.
+"""
+
+import gc
+import inspect
+import io
+import random
+import sys
+from collections import deque
+from collections.abc import Container, Iterator, Mapping, Sequence
+from functools import cache, partial
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tinynet.core import devices, dtypes
+from tinynet.core.random import Generator
+from tinynet.core.tensor import Tensor
+from tinynet.cpu import library
+from tinynet.optim.lr_scheduler import LRScheduler
+from tinynet.optim.optimizer import Optimizer
+
+PLAIN = (type(None), int, float, str, bytes, range, type(...), np.generic, np.dtype, devices.device)
+Roots = list[tuple[str, Any]]  # each with a name for messages
+CONTENTS = ...  # as a key: the holder's items in order, or a dict's keys
+_LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"numpy", "tinynet"}
+_SETTINGS = [(library, "instruction_set"), (dtypes, "_default_float"), (devices, "_default")]
+_MOST_SLOTS = 200_000
+_MOST_ARRAY_BYTES = 1 << 16  # of a NumPy array whose elements are compared
+
+
+class Slot(NamedTuple):
+    """A place that holds a value: an item of a dict, CONTENTS, or else an attribute."""
+
+    holder: Any
+    key: Any
+    value: Any  # when it was found
+    path: str
+
+    @property
+    def address(self) -> tuple[int, Any]:
+        return id(self.holder), self.key
+
+    def read(self) -> Any:
+        return library.kernels.read_slot(self.holder, self.key)
+
+    def write(self, value: Any) -> None:
+        if self.key is CONTENTS:
+            self.holder[:] = value
+        elif isinstance(self.holder, dict):
+            self.holder[self.key] = value
+        else:
+            setattr(self.holder, self.key, value)
+
+    def has_changed(self) -> bool:
+        return not library.kernels.unchanged([self])
+
+
+@cache
+def is_library(module_name: object) -> bool:
+    return str(module_name).partition(".")[0] in _LIBRARIES
+
+
+class State:
+    """What `roots` lead to. The slots at the addresses in `skip` are left out."""
+
+    def __init__(self, roots: Roots, skip: Container[tuple[int, Any]] = ()) -> None:
+        self._skip = skip
+        self._names: set[str] = set()  # all that the user's code mentions
+        count = -1
+        while count < len(self._names):  # a new name may open an object that was passed already
+            count = len(self._names)
+            self._search(roots)
+
+    def _search(self, roots: Roots) -> None:
+        self.slots: list[Slot] = []
+        self.tensors: dict[int, Tensor] = {}  # by id
+        self.arrays: list[tuple[np.ndarray[Any, Any], bytes, str]] = []
+        self.steppers: list[Optimizer | LRScheduler] = []
+        self.hidden: str | None = None  # something whose changes no slot would show
+        self._pending = deque(roots)
+        for module, name in _SETTINGS:
+            self._add(vars(module), name, f"{module.__name__}.{name}")
+        seen = {}
+        while self._pending and not self.hidden:
+            path, value = self._pending.popleft()
+            if not isinstance(value, PLAIN) and id(value) not in seen:
+                seen[id(value)] = value
+                self._open(value, path)
+            if len(self.slots) + len(self._pending) > _MOST_SLOTS:
+                self.hidden = f"more objects than can be checked at each call, through {path}"
+
+    def _add(self, holder: Any, key: Any, path: str, follow: bool = True) -> None:
+        if (id(holder), key) not in self._skip:
+            value = library.kernels.read_slot(holder, key)
+            self.slots.append(Slot(holder, key, value, path))
+            if follow:
+                self._pending.append((path, value))
+
+    def _open(self, value: Any, path: str) -> None:
+        if isinstance(value, Tensor):
+            self._open_tensor(value, path)
+        elif isinstance(value, np.ndarray):
+            if value.nbytes <= _MOST_ARRAY_BYTES:
+                self.arrays.append((value, value.tobytes(), path))
+        elif isinstance(value, FunctionType):
+            self._open_function(value, path)
+        elif isinstance(value, MethodType):
+            owner = "self" if path == "the function" else path.rpartition(".")[0] or path
+            self._pending += [(owner, value.__self__), (path, value.__func__)]
+        elif isinstance(value, partial):
+            self._pending += [(path, value.func), (path, value.args), (path, value.keywords)]
+        elif isinstance(value, property):
+            self._pending.append((path, value.fget))
+        elif isinstance(value, staticmethod | classmethod):
+            self._pending.append((path, value.__func__))
+        elif isinstance(value, type):
+            self._open_class(value, path)
+        elif isinstance(value, ModuleType):
+            if not is_library(value.__name__):
+                self._open_attributes(vars(value), path, self._names)
+        elif isinstance(value, Iterator | random.Random) or _is_numpy_generator(value):
+            if not isinstance(value, io.IOBase):
+                self.hidden = f"{path}, a {type(value).__name__}, which gives new values each time"
+        elif not isinstance(value, Generator):  # a replay draws from it as the function would
+            self._open_container(value, path)
+            self._open_object(value, path)
+
+    def _open_tensor(self, x: Tensor, path: str) -> None:
+        self.tensors[id(x)] = x
+        x._reveal()
+        self._add(x, "array", f"{path}.data", follow=False)
+        self._add(x, "_node", f"{path}.requires_grad", follow=False)
+        if x._node is not None or x._grad is not None:
+            self._add(x, "_grad", f"{path}.grad")
+        if x._node is not None:
+            self._add(x._node, "hooks", f"the hooks of {path}")
+            self._add(x._node, "after_backward", f"the hooks of {path}", follow=False)
+        own = {name for name in self._names & vars(x).keys() if not name.startswith("_")}
+        for name in own - {"array"}:
+            self._add(x, name, f"{path}.{name}")
+
+    def _open_function(self, function: FunctionType, path: str) -> None:
+        code = function.__code__
+        if is_library(function.__module__) and "<locals>" not in function.__qualname__:
+            return
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+            self._add(cell, "cell_contents", name)
+        self._pending += [(path, function.__defaults__), (path, function.__kwdefaults__)]
+        if is_library(function.__globals__.get("__name__")):
+            return
+        self._pending.append((path, vars(function)))
+        for inner in _nested(code):
+            self._names.update(inner.co_names, [x for x in inner.co_consts if isinstance(x, str)])
+            for name in function.__globals__.keys() & inner.co_names:
+                self._add(function.__globals__, name, name)
+        if "get_last_lr" in self._names:
+            self._names.add("_last_lr")
+
+    def _open_class(self, kind: type, path: str) -> None:
+        own = [base for base in kind.__mro__ if not is_library(base.__module__)]
+        inherited = {name for base in kind.__mro__ if base not in own for name in vars(base)}
+        for base in own:
+            (members,) = gc.get_referents(vars(base))  # the dict itself, behind its proxy
+            # Python and tinynet call some methods that the user's code never names.
+            called = {name for name in members if name in inherited or name.startswith("__")}
+            names = (self._names | called | {"forward", "backward"}) - {
+                "__init__",
+                "__annotations__",
+            }
+            if issubclass(kind, Optimizer | LRScheduler):
+                names &= {"zero_grad"}  # their steps are live, and need no guard
+            self._open_attributes(members, base.__name__, names)
+
+    def _open_container(self, value: Any, path: str) -> None:
+        if isinstance(value, dict):
+            self._add(value, CONTENTS, path, follow=False)
+            for key in list(value):
+                self._add(value, key, f"{path}[{repr(key) if isinstance(key, PLAIN) else '...'}]")
+        elif isinstance(value, list | set | deque):
+            self._add(value, CONTENTS, path)
+        elif isinstance(value, tuple):
+            self._pending += [(f"{path}[{i}]", item) for i, item in enumerate(value)]
+
+    def _open_object(self, value: Any, path: str) -> None:
+        kind, names = type(value), self._names
+        if hasattr(kind, "_recorded_function"):  # compiled, and just called while recording
+            self._pending.append((path, value._recorded_function))
+            return
+        self._pending.append((path, kind))
+        for name in names:
+            if inspect.ismemberdescriptor(getattr(kind, name, None)):  # of __slots__
+                self._add(value, name, f"{path}.{name}")
+        attributes = getattr(value, "__dict__", None)
+        if not isinstance(attributes, dict):
+            return
+        is_ours = any(base.__module__.startswith("tinynet.") for base in kind.__mro__)
+        if isinstance(value, Optimizer | LRScheduler):
+            self._open_stepper(value, path)
+        elif is_ours or isinstance(value, Mapping | Sequence):
+            self._open_attributes(attributes, path, attributes)
+        else:
+            self._open_attributes(attributes, path, names | {"__wrapped__"})
+
+    def _open_stepper(self, stepper: Optimizer | LRScheduler, path: str) -> None:
+        self.steppers.append(stepper)
+        for name in self._names & vars(stepper).keys():
+            self._add(vars(stepper), name, f"{path}.{name}")
+        if isinstance(stepper, Optimizer):  # zero_grad needs these
+            self._add(stepper, "param_groups", f"{path}.param_groups", follow=False)
+            self._add(stepper.param_groups, CONTENTS, f"{path}.param_groups", follow=False)
+            for number, group in enumerate(stepper.param_groups):
+                self._add(group, "params", f"{path}.param_groups[{number}]['params']")
+
+    def _open_attributes(self, members: dict[str, Any], path: str, names: Container[str]) -> None:
+        self._add(members, CONTENTS, f"the attributes of {path}", follow=False)
+        for name in [name for name in members if name in names]:
+            self._add(members, name, f"{path}.{name}")
+
+    def changed_array(self) -> str | None:
+        """The path of a NumPy array that no longer has the same elements."""
+        return next((path for x, was, path in self.arrays if x.tobytes() != was), None)
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _is_numpy_generator(value: Any) -> bool:
+    return type(value).__module__.startswith("numpy.random")
