@@ -97,7 +97,7 @@ def away_from_poles(x):
 SPECIAL = {
     "erfinv": (special.erfinv, lambda x: x, 5, 0),
     "ndtri": (special.ndtri, lambda x: x[abs(x) > np.finfo(x.dtype).smallest_normal], 8, 0),
-    "lgamma": (special.gammaln, lambda x: x[x > np.finfo(x.dtype).smallest_normal], 6, 0.1),
+    "lgamma": (special.gammaln, lambda x: x[x > np.finfo(x.dtype).smallest_normal], 7, 0.1),
     "lgamma(-a)": (lambda x: special.gammaln(-x), lambda x: x[(x > 1e-30) & (x < 1e9)], 6, 4),
     "polygamma(0, a)": (special.digamma, away_from_poles, 7, 2),
     "polygamma(1, a)": (lambda x: special.polygamma(1, x), away_from_poles, 8, 0),

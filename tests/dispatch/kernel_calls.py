@@ -136,9 +136,12 @@ def where(m):
 
 STORED = ["bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"]
 EXACT = ["copy", "abs", "a * a", "a > 2", "maximum(a, 1)", "where(a != 0, a, 7)", "logical_not"]
+EXACT += ["0"]
 FLOAT_FORMULAS = ["a * b + 1", "where(a > b, a, b)", "a // b", "a % b", "tanh(a) * sigmoid(b)"]
 FLOAT_FORMULAS += ["sin(a) + cos(b)", "round(a) - floor(b)", "sign(a) * erf(b)", "minimum", "le"]
+FLOAT_FORMULAS += ["atan2", "hypot", "fmod", "copysign", "lerp(a, b, 0.75)", "ceil(a) - trunc(b)"]
 INTEGER_FORMULAS = ["a * b - a", "a // b", "a % b", "-a", "bitwise_xor", "a ** 3", "a / 7", "ne"]
+INTEGER_FORMULAS += ["fmod", "gcd", "left_shift", "right_shift", "logical_xor"]
 
 
 def _program(m, written=False):
@@ -207,8 +210,21 @@ def nonzero(m):
 
 @call
 def scan(m):
+    kind = m.pick("sum", "sum", "prod", "max", "min")
     x = m.array(m.shape(1), m.pick(*STORED), special=True)
-    return dict(kind=m.pick("sum", "prod"), x=x, axis=m.axis(x.ndim), reverse=m.flag())
+    arguments = dict(kind=kind, x=x, axis=m.axis(x.ndim), reverse=m.flag())
+    if kind == "sum" and x.dtype.kind == "f" and m.flag():
+        arguments["x"] = m.array(x.shape, x.dtype)
+        arguments["factors"] = m.laid_out(m.random.uniform(-1, 1, x.shape).astype(x.dtype))
+    return arguments
+
+
+@call
+def search(m):
+    values = m.array(m.shape(1, limit=20_000), m.pick(*STORED), special=True)
+    rows = m.pick((), values.shape[:-1])
+    ordered = np.sort(m.array((*rows, m.pick(0, 1, 2, 7, 40)), values.dtype, special=True))
+    return dict(ordered=m.laid_out(ordered), values=values, right=m.flag())
 
 
 @call

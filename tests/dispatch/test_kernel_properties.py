@@ -5,8 +5,10 @@ KERNEL_EXAMPLES sets the number of calls for each function.
 
 import os
 
+import attention_calls  # noqa: F401 - these two add to CALLS
 import numpy as np
 import pytest
+import recurrent_calls  # noqa: F401
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
 from kernel_calls import CALLS, calls
@@ -141,7 +143,7 @@ def compare(name, arguments, may_refuse=False):
 
 
 def test_every_dispatch_function_has_a_random_call():
-    without_tuned_versions = {"Window", "arange", "choose", "empty", "transfer"}
+    without_tuned_versions = {"Window", "arange", "choose", "empty", "lapack", "transfer"}
     assert set(CALLS) == set(dispatch.__all__) - without_tuned_versions
 
 

@@ -45,6 +45,12 @@ def test_ties_share_the_gradient_of_a_median(main_device):
     assert gradient(tn.nanmedian, [2, math.nan, 1, 9]) == [1, 0, 0, 0]
 
 
+def test_an_infinite_gradient_reaches_only_its_own_running_maximum(device):
+    x = tn.tensor([1.0, 0.0, 2.0, 2.0, 1.0], requires_grad=True)
+    x.cummax(0).values.backward(tn.tensor([1, 2, 4, 8, math.inf]))
+    assert x.grad.tolist() == [3, 0, 4, math.inf, 0]
+
+
 def test_float_power_is_in_float64(main_device):
     x = tn.tensor([10.0], requires_grad=True)
     y = x.float_power(100)

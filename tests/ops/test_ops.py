@@ -12,6 +12,7 @@ from op_table import EDGES, TABLE
 import tinynet as tn
 from tinynet import functional as F
 from tinynet.autograd.declaring import OPS
+from tinynet.core.dtypes import category
 
 # The in-place forms that follow from a declaration are tested by the row of their op.
 IN_PLACE = {name: name[:-1] for name in OPS if name.endswith("_") and name[:-1] in TABLE}
@@ -168,12 +169,13 @@ def test_the_in_place_form_gives_what_its_op_does(main_device, name, case):
     inputs, twins = call.tensors(), call.tensors()
     (wanted,), target = call(*twins), inputs[0].clone()
     write = partial(call.run, OPS[f"{name}_"], [target, *inputs[1:]])
-    if wanted.shape != target.shape or wanted.dtype.kind != target.dtype.kind:
+    if wanted.shape != target.shape or category(wanted.dtype) > category(target.dtype):
         with pytest.raises((TypeError, ValueError), match=f"^{name}_: .*in place"):
             write()
         assert tn.equal(target, inputs[0])
         return
     assert write()[0] is target
+    wanted = wanted.to(target.dtype)
     assert_close([target, *gradients([target], inputs)], [wanted, *gradients([wanted], twins)])
 
 

@@ -25,4 +25,4 @@ from tinynet.cpu.resampling import resample
 from tinynet.cpu.sampling import random
 from tinynet.cpu.scans import scan
 from tinynet.cpu.softmaxes import cross_entropy, softmax, softmax_backward
-from tinynet.cpu.sorting import sort
+from tinynet.cpu.sorting import search, sort

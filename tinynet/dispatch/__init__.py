@@ -43,7 +43,7 @@ from tinynet.dispatch.shorthands import (
     zeros,
 )
 from tinynet.dispatch.softmaxes import cross_entropy, softmax, softmax_backward
-from tinynet.dispatch.sorting import sort
+from tinynet.dispatch.sorting import search, sort
 
 __all__ = [
     "Window", "activation", "activation_backward", "adam_step", "arange", "arithmetic",
@@ -53,7 +53,7 @@ __all__ = [
     "conv2d_input_grad", "conv2d_weight_grad", "copy", "cross_entropy", "dropout", "empty", "full",
     "gather", "index_add", "layer_norm", "layer_norm_backward", "map", "matmul", "max_pool2d",
     "max_pool2d_backward", "nonzero", "random", "reduce", "resample", "rmsprop_step", "scan",
-    "scatter", "sgd_step", "softmax", "softmax_backward", "sort", "sum", "sum_pool2d",
+    "scatter", "search", "sgd_step", "softmax", "softmax_backward", "sort", "sum", "sum_pool2d",
     "sum_pool2d_backward", "transfer", "where", "zeros",
 ]  # fmt: skip
 

@@ -96,6 +96,11 @@ def _remainder(xp: Any, a: Any, b: Any) -> Any:
     return xp.remainder(a, b) if xp is np or a.dtype.kind != "f" else _divided(xp, a, b)[1]
 
 
+def _lerp(xp: Any, a: Any, b: Any, share: Any) -> Any:
+    """From the nearer end, so that both ends are exact."""
+    return xp.where(xp.less(share, 0.5), a + share * (b - a), b - (1 - share) * (b - a))
+
+
 def _normal_cdf(xp: Any, x: Any) -> Any:
     return _erfc(xp, x * -math.sqrt(0.5)) / 2
 
@@ -129,6 +134,7 @@ FUNCTIONS = {
     "gcd": ScalarFunction("gcd", 2, "iu"),
     "copysign": ScalarFunction("copysign", 2, gives="float"),
     "hypot": ScalarFunction("hypot", 2, gives="float"),
+    "lerp": ScalarFunction(_lerp, 3, gives="float"),
     "pow": ScalarFunction("power", 2),
     "maximum": ScalarFunction("maximum", 2),
     "minimum": ScalarFunction("minimum", 2),
@@ -181,6 +187,7 @@ FUNCTIONS = {
     "ge": ScalarFunction("greater_equal", 2, gives="bool"),
     "logical_and": ScalarFunction("logical_and", 2, gives="bool"),
     "logical_or": ScalarFunction("logical_or", 2, gives="bool"),
+    "logical_xor": ScalarFunction("logical_xor", 2, gives="bool"),
     "logical_not": ScalarFunction("logical_not", gives="bool"),
     "bitwise_and": ScalarFunction("bitwise_and", 2, "biu"),
     "bitwise_or": ScalarFunction("bitwise_or", 2, "biu"),

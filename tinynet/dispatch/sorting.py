@@ -2,10 +2,10 @@
 
 import operator
 
+from tinynet import cpu
 from tinynet.core.checks import check_same_type, checked_axis
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, float32, int64
-from tinynet.cpu import sorting as cpu
 from tinynet.dispatch.backends import NUMBER_TYPES, STORED_TYPES, backend, kernel
 from tinynet.dispatch.copying import copy
 
@@ -48,6 +48,7 @@ def search(ordered: Array, values: Array, right: bool = False) -> Array:
     """For each of `values`, how many of `ordered` are below it, or with `right`, not above it.
 
     `ordered` is as :func:`sort` leaves it: one row for all the values, or one for each of theirs.
+    A NaN value goes to the end.
 
     >>> dispatch.search(np.array([1.0, 3.0, 5.0]), np.array([3.0, 9.0]))
     array([1, 3])
@@ -76,9 +77,7 @@ def _search(ordered: Array, values: Array, right: bool) -> Array:
 
     def is_before(place: Array) -> Array:
         item = flat[starts + place]
-        if right:
-            return (item <= values) | (values != values)
-        return (item < values) | ((values != values) & (item == item))
+        return (item <= values if right else item < values) | (values != values)
 
     while length > 1:
         low += is_before(low + (length // 2 - 1)) * (length // 2)

@@ -11,7 +11,7 @@ from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.pointwise import Operand, mapped, pair
 
 
-@op(tn=True, method=True, pointwise=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def eq(input: Operand, other: Operand) -> Tensor:
     """``input == other``.
 
@@ -22,7 +22,7 @@ def eq(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("eq", *pair(input, other)))
 
 
-@op(tn=True, method=True, aliases=("not_equal",), pointwise=True)
+@op(tn=True, method=True, inplace=True, aliases=("not_equal",), pointwise=True)
 def ne(input: Operand, other: Operand) -> Tensor:
     """``input != other``.
 
@@ -43,7 +43,7 @@ def __ne__(self: Tensor, other: Any) -> Any:
     return NotImplemented if other is None or isinstance(other, str) else ne(self, other)
 
 
-@op(tn=True, method=True, operator="lt", aliases=("less",), pointwise=True)
+@op(tn=True, method=True, inplace=True, operator="lt", aliases=("less",), pointwise=True)
 def lt(input: Operand, other: Operand) -> Tensor:
     """``input < other``.
 
@@ -54,7 +54,7 @@ def lt(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("lt", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="le", aliases=("less_equal",), pointwise=True)
+@op(tn=True, method=True, inplace=True, operator="le", aliases=("less_equal",), pointwise=True)
 def le(input: Operand, other: Operand) -> Tensor:
     """``input <= other``.
 
@@ -65,7 +65,7 @@ def le(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("le", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="gt", aliases=("greater",), pointwise=True)
+@op(tn=True, method=True, inplace=True, operator="gt", aliases=("greater",), pointwise=True)
 def gt(input: Operand, other: Operand) -> Tensor:
     """``input > other``.
 
@@ -76,7 +76,7 @@ def gt(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("gt", *pair(input, other)))
 
 
-@op(tn=True, method=True, operator="ge", aliases=("greater_equal",), pointwise=True)
+@op(tn=True, method=True, inplace=True, operator="ge", aliases=("greater_equal",), pointwise=True)
 def ge(input: Operand, other: Operand) -> Tensor:
     """``input >= other``.
 
@@ -150,7 +150,7 @@ def bitwise_right_shift(input: Operand, other: Operand) -> Tensor:
     return wrap(mapped("right_shift", *pair(input, other)))
 
 
-@op(tn=True, method=True, pointwise=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def logical_and(input: Tensor, other: Tensor) -> Tensor:
     """Where both are nonzero.
 
@@ -161,7 +161,7 @@ def logical_and(input: Tensor, other: Tensor) -> Tensor:
     return wrap(dispatch.map("logical_and", input.array, other.array))
 
 
-@op(tn=True, method=True, pointwise=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def logical_or(input: Tensor, other: Tensor) -> Tensor:
     """Where either is nonzero.
 
@@ -172,17 +172,17 @@ def logical_or(input: Tensor, other: Tensor) -> Tensor:
     return wrap(dispatch.map("logical_or", input.array, other.array))
 
 
-@op(tn=True, method=True, pointwise=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def logical_xor(input: Tensor, other: Tensor) -> Tensor:
     """Where just one of the two is nonzero.
 
     >>> tn.logical_xor(tn.tensor([0, 2, 2]), tn.tensor([1, 1, 0]))
     tensor([ True, False,  True])
     """
-    return wrap(dispatch.map("logical_not(a) != logical_not(b)", input.array, other.array))
+    return wrap(dispatch.map("logical_xor", input.array, other.array))
 
 
-@op(tn=True, method=True, pointwise=True)
+@op(tn=True, method=True, inplace=True, pointwise=True)
 def logical_not(input: Tensor) -> Tensor:
     """Where `input` is zero.
 

@@ -82,10 +82,11 @@ def lerp(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     tensor([ 1. , 12.5])
     """
     weight = operand(weight)
-    formula = "where(c < 0.5, a + c * (b - a), b - (1 - c) * (b - a))"  # from the nearer end
-    mixed = dispatch.map(formula, input.array, end.array, *values_of([weight]))
+    mixed = dispatch.map("lerp", input.array, end.array, *values_of([weight]))
     rules = (
-        lambda grad: _times_complement(weight, grad),
+        lambda grad: (
+            _times_complement(weight, grad) if isinstance(weight, Tensor) else grad * (1 - weight)
+        ),
         lambda grad: grad * weight,
         lambda grad: _times_difference(input, end, grad),
     )

@@ -11,6 +11,7 @@ from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.pointwise import where
 from tinynet.ops.reductions import Selection, selected
+from tinynet.ops.scans import last_true
 from tinynet.ops.sorting import line_length, sorted_positions
 
 _EXACT_IN_FLOAT32 = 2**24
@@ -100,11 +101,9 @@ def mode(input: Tensor, dim: int = -1, keepdim: bool = False) -> Selection:
     if length == 1:
         return selected(input, dim, order, keepdim)
     values = selected(input.detach(), dim, order, keepdim=True).values
-    is_start = values != values.roll(1, dim)
-    is_start.narrow(dim, 0, 1).fill_(True)
-    starts = wrap(dispatch.scan("argmax", is_start.array, dim))  # of each element's run
-    shape = [length if i == dim % input.ndim else 1 for i in range(input.ndim)]
-    run_so_far = wrap(dispatch.arange(length, input.device).reshape(shape)) - starts
+    axis = dim % input.ndim
+    places = dispatch.arange(length, input.device).reshape(length, *[1] * (input.ndim - axis - 1))
+    run_so_far = wrap(places) - last_true(values != values.roll(1, axis), axis)
     return _at_rank(input, dim, order, run_so_far.argmax(dim, keepdim=True), keepdim)
 
 

@@ -7,10 +7,10 @@ from functools import partial
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.core.checks import checked_axis
-from tinynet.core.dtypes import DType, float64
+from tinynet.core.dtypes import DType, float64, int64
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.pointwise import floats, where
-from tinynet.ops.reductions import Selection, reduced_axes, selected, totalled_as
+from tinynet.ops.reductions import Selection, reduced_axes, totalled_as
 
 
 def _along(scan: Callable[[Tensor, int], Tensor], x: Tensor, dim: int) -> Tensor:
@@ -117,12 +117,26 @@ def _product(x: Tensor, axis: int | None, keepdim: bool) -> Tensor:
     return record("prod", product, (x,), first_order, higher_order=higher_order, saved=(x,))
 
 
-def _running_position(kind: str, x: Tensor, axis: int) -> Tensor:
-    return wrap(dispatch.scan(kind, x.array, axis))
+def last_true(mask: Tensor, axis: int) -> Tensor:
+    """For each element, the index along `axis` of the last true one so far, or else 0."""
+    length = mask.shape[axis]
+    places = dispatch.arange(length, mask.device).reshape(length, *[1] * (mask.ndim - axis - 1))
+    return wrap(dispatch.scan("max", dispatch.map("mul", places, mask.array), axis))
 
 
 def _running_extreme(kind: str, x: Tensor, dim: int) -> Selection:
-    return selected(x, dim, _along(partial(_running_position, kind), x, dim), keepdim=True)
+    axis, shape = checked_axis(dim, x.array.ndim or 1), x.array.shape
+    if not shape:
+        return Selection(x.clone(), wrap(dispatch.full((), 0, int64, x.device)))
+    best = dispatch.scan(kind, x.array, axis)
+    is_best = wrap(dispatch.map("logical_or(a == b, a != a)", x.array, best))
+
+    def gradient(grad: Tensor) -> Tensor:  # each extreme gets the sum over the run that it starts
+        goes_on = _previous(~is_best, axis, True, False).to(grad.dtype)
+        return where(is_best, _recurrence(grad, goes_on, axis, reverse=True), 0)
+
+    values = record(f"cum{kind}", best, (x,), gradient, saved=())
+    return Selection(values.to(x.dtype), last_true(is_best, axis))
 
 
 @op(tn=True, method=True)
@@ -132,7 +146,7 @@ def cummax(input: Tensor, dim: int) -> Selection:
     >>> tuple(tn.cummax(tn.tensor([1, 3, 2, 3]), 0))
     (tensor([1, 3, 3, 3]), tensor([0, 1, 1, 3]))
     """
-    return _running_extreme("argmax", input, dim)
+    return _running_extreme("max", input, dim)
 
 
 @op(tn=True, method=True)
@@ -142,7 +156,7 @@ def cummin(input: Tensor, dim: int) -> Selection:
     >>> tuple(tn.cummin(tn.tensor([3, 1, 2, 0]), 0))
     (tensor([3, 1, 1, 0]), tensor([0, 1, 1, 3]))
     """
-    return _running_extreme("argmin", input, dim)
+    return _running_extreme("min", input, dim)
 
 
 @op(tn=True, method=True)
@@ -166,7 +180,7 @@ _log_plus = fused(lambda total, peak: total.log() + peak)
 
 def _running_log_of_sum(x: Tensor, axis: int) -> Tensor:
     """The sum is kept relative to the largest term so far, and shrinks when that rises."""
-    peaks = _running_extreme("argmax", x.detach(), axis).values
+    peaks = wrap(dispatch.scan("max", x.array, axis))
     shrinking = _share_of_peak(_previous(peaks, axis, False, -math.inf), peaks, dtype=float64)
     totals = _recurrence(_share_of_peak(x, peaks, dtype=float64), shrinking, axis)
     return _log_plus(totals, peaks).to(x.dtype)

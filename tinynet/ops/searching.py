@@ -11,10 +11,9 @@ from tinynet.core.checks import check_floats, check_shape, checked_axis
 from tinynet.core.dtypes import bool_, int32, int64, result_type
 from tinynet.core.layout import expanded
 from tinynet.core.tensor import Tensor, values_of, wrap
-from tinynet.dispatch.sorting import search
 from tinynet.ops.creation import linspace
 from tinynet.ops.importing import as_tensor
-from tinynet.ops.indexing import gathered
+from tinynet.ops.indexing import gathered, take
 from tinynet.ops.pointwise import Operand, pair
 from tinynet.ops.sorting import sorted_positions
 
@@ -59,7 +58,7 @@ def searchsorted(
     if sorter is not None:
         check_shape("searchsorted", "sorter", sorter.array, ordered.array.shape)
         ordered = ordered.gather(-1, sorter)
-    places = wrap(search(ordered.array, values.array, right or side == "right"))
+    places = wrap(dispatch.search(ordered.array, values.array, right or side == "right"))
     return places.to(int32) if out_int32 else places
 
 
@@ -92,7 +91,7 @@ def isin(
     if not known.numel():
         return wrap(dispatch.full(values.shape, bool(invert), bool_, values.device))
     known = known.reshape(-1).sort().values
-    places = search(known.array[:-1], values.array)
+    places = dispatch.search(known.array[:-1], values.array)
     nearest = gathered(known, (places,), places.shape)
     return nearest != values if invert else nearest == values
 
@@ -147,13 +146,18 @@ def _runs(
     x: Tensor, dim: int | None, rows: Tensor, order: Tensor | None, inverse: bool, counts: bool
 ) -> Any:
     """The first of each run of equal rows, when they are taken in `order`."""
-    ordered, length = rows if order is None else rows[order], len(rows)
+    ordered = rows if order is None else take(rows, {0: order.array}, keep_layout=False)
+    length, later, earlier = len(rows), ordered.array[1:], ordered.array[:-1]
     is_start = wrap(dispatch.full((length,), True, bool_, x.device))
-    differences = dispatch.reduce("any", [1], ordered.array[1:], ordered.array[:-1], formula="ne")
-    dispatch.copy(differences, out=is_start.array[1:])
+    if dim is None:
+        dispatch.map("ne", later[:, 0], earlier[:, 0], out=is_start.array[1:])
+    else:
+        dispatch.copy(
+            dispatch.reduce("any", [1], later, earlier, formula="ne"), out=is_start.array[1:]
+        )
     starts = wrap(dispatch.nonzero(is_start.array)[0])
     if dim is None:
-        results = [ordered[:, 0][starts]]
+        results = [gathered(ordered[:, 0], (starts.array,), starts.shape)]
     else:
         results = [x.detach().index_select(dim, starts if order is None else order[starts])]
     if inverse:

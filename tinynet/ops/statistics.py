@@ -23,7 +23,7 @@ def diff(
 ) -> Tensor:
     """Each element less the one before it along `dim`, `n` times over.
 
-    For masks it is where they differ. `prepend` and `append` are first joined to the ends of `input`.
+    For masks it is where they differ. `prepend` and `append` are first joined to its ends.
 
     >>> tn.diff(tn.tensor([1, 4, 9, 16]))
     tensor([3, 5, 7])

@@ -178,6 +178,9 @@ class ndarray:
         view.setflags(write=self._values.flags.writeable)  # CuPy's can be written to
         return ndarray(view, self._device)
 
+    def view(self, dtype):
+        return ndarray(self._values.view(dtype), self._device)
+
     def ravel(self):
         return self.reshape(-1)
 

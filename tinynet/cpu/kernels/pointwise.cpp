@@ -1,4 +1,6 @@
 // Functions of single elements: any program, and dropout.
+#include "copying.h"
+#include "dropout.h"
 #include "interpreter.h"
 
 namespace {
@@ -51,6 +53,7 @@ nb::object map(const nb::bytes& code, const nb::tuple& constants, nb::handle com
     as_array(result.ptr(), out);
     call.space.place(0, out);
   }
+  if (copy_rows(call, out, type_of(computed), order)) return result;
   for_computed_type(type_of(computed), [&]<class T>() {
     const Unlocked unlocked(out.size);
     const Walk walk(call.space, order, kTile<T>);
@@ -77,23 +80,16 @@ nb::list function_names(nb::handle computed) {
   return names;
 }
 
-INLINE auto scramble(auto bits) {
-  bits = (bits ^ bits >> 16) * 0x85EBCA6B;
-  bits = (bits ^ bits >> 13) * 0xC2B2AE35;
-  return bits ^ bits >> 16;
-}
-
 void dropout(const Array& input, uint32_t threshold, double scale, uint64_t key,
              const Array& output) {
   for_type(input, [&]<class T>() {
     const T* x = read<T>(input);
     T* y = write<T>(output);
+    const Dropout mask{threshold, scale, key};
     const auto lanes = __builtin_convertvector(lane_numbers<Bits<T>>(), Vec<uint32_t, kLanes<T>>);
     parallel_vectors<T>(input.size, 0.7, [=](Index i, Index n) INLINE_LAMBDA {
-      const auto bits =
-          scramble(scramble(lanes + uint32_t(i + key)) ^ uint32_t((i >> 32) + (key >> 32)));
-      const auto draw = __builtin_convertvector(bits >> 8, Vec<Bits<T>>);
-      store(y + i, load(x + i, n) * (draw >= Bits<T>(threshold) ? splat<T>(scale) : 0), n);
+      const auto high = decltype(lanes){} + uint32_t(i >> 32);
+      store(y + i, load(x + i, n) * mask.factors<T>(lanes + uint32_t(i), high), n);
     });
   });
 }

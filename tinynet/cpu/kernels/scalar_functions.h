@@ -80,6 +80,8 @@ std::vector<ScalarFunction<T>> functions_of_any_type() {
       {"ge", 1, [](V a, V b) { return one_where<T>(a >= b); }},
       {"logical_and", 1, [](V a, V b) { return a != 0 ? one_where<T>(b != 0) : V{}; }},
       {"logical_or", 1, [](V a, V b) { return a == 0 ? one_where<T>(b != 0) : splat<T>(1); }},
+      {"logical_xor", 1,
+       [](V a, V b) { return one_where<T>(a == 0) != one_where<T>(b == 0) ? splat<T>(1) : V{}; }},
       {"logical_not", 1, [](V a) { return one_where<T>(a == 0); }},
   };
 }
@@ -184,6 +186,10 @@ std::vector<ScalarFunction<T>> functions_of_floats() {
       {"fmod", 20, [](V a, V b) { return vector_fmod(a, b); }},
       {"copysign", 1, [](V a, V b) { return vector_copysign(a, b); }},
       {"hypot", 20, [](V a, V b) { return vector_hypot(a, b); }},
+      {"lerp", 2,
+       [](V a, V b, V share) {
+         return share < T(0.5) ? a + share * (b - a) : b - (1 - share) * (b - a);
+       }},
       {"pow", 80, [](V a, V b) { return vector_pow(a, b); }},
       {"round", 2, [](V a) { return vector_rint(a); }},
       {"floor", 2, [](V a) { return vector_floor(a); }},

@@ -3,6 +3,7 @@
 
 #include "conversions.h"
 #include "runtime.h"
+#include "scalar_functions.h"
 
 namespace {
 
@@ -47,17 +48,15 @@ void scan_lines(ScanLines lines, Result* y, Total start, auto advance) {
 }
 
 template <class T>
-void scan_positions(ScanLines lines, const T* x, bool largest, Index* y) {
-  struct Best {
-    T value;
-    Index position;
-  };
-  scan_lines(lines, y, Best{}, [=](Best& best, Index at, Index i) INLINE_LAMBDA {
-    const T value = x[at];
-    if (i == 0 || value != value || (largest ? value >= best.value : value <= best.value))
-      best = {value, i};
-    return best.position;
-  });
+void scan_extremes(ScanLines lines, const T* x, bool largest, T* y) {
+  using Limits = std::numeric_limits<T>;
+  constexpr T kHigh = Limits::has_infinity ? Limits::infinity() : Limits::max();
+  constexpr T kLow = Limits::has_infinity ? -Limits::infinity() : Limits::min();
+  if (largest)
+    return scan_lines(lines, y, kLow,
+                      [=](T& best, Index at, Index) { return best = larger_of(best, x[at]); });
+  scan_lines(lines, y, kHigh,
+             [=](T& best, Index at, Index) { return best = smaller_of(best, x[at]); });
 }
 
 // Floats run in double. Integers are unsigned, so that they wrap around.
@@ -68,7 +67,7 @@ void scan_totals(ScanLines lines, const T* x, const T* factors, bool multiply, T
                       [=](Total& total, Index at, Index) { return total *= x[at]; });
   if constexpr (std::is_floating_point_v<T>) {
     auto advance = [=](Total& total, Index at, Index i) {
-      return total = i ? total * factors[at] + x[at] : x[at];
+      return total = i && factors[at] != 0 ? total * factors[at] + x[at] : x[at];
     };
     if (factors) return scan_lines(lines, y, Total(0), advance);
   }
@@ -81,8 +80,8 @@ void scan(const char* name, const Array& x, const Array& factors, Index length, 
   const std::string_view kind = name;
   const ScanLines lines{x.size / (length * inner), length, inner, reverse};
   auto run = [&]<class T, class Term, class Total>(T, Term, Total) {
-    if (kind.starts_with("arg"))
-      return scan_positions(lines, read<T>(x), kind == "argmax", write<Index>(y));
+    if (kind == "max" || kind == "min")
+      return scan_extremes(lines, read<T>(x), kind == "max", write<T>(y));
     scan_totals<Term, Total>(lines, read<Term>(x), factors ? read<Term>(factors) : nullptr,
                              kind == "prod", write<Term>(y));
   };

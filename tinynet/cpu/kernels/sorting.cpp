@@ -97,31 +97,42 @@ void sort(const Array& x, Index length, bool descending, Index count, const Arra
   x.type == Type::kFloat ? run(float()) : run(double());
 }
 
-// For each value, how many of its row of `sorted` are below it, or with `right`, not above it.
+// For each value, how many of its row of `sorted` come before it. A NaN goes to the end.
 template <class T>
-void search_rows(const T* sorted, Index rows, Index length, const T* values, Index count,
-                 bool right, Index* out) {
-  using Key = decltype(sort_key(T()));
-  const double cycles = 4.0 * std::bit_width(size_t(length));
-  const Index each = count / rows;
-  parallel_runs(count, cycles, [=](Index begin, Index end) {
-    for (Index i = begin, row = begin / each; i < end; ++i) {
-      if (i == (row + 1) * each) ++row;
-      const T *start = sorted + row * length, *low = start;
-      const Key key = sort_key(values[i]);
-      auto is_before = [=](T item) { return right ? sort_key(item) <= key : sort_key(item) < key; };
-      for (Index left = length; left > 1; left -= left / 2)  // no branch that could be mispredicted
-        low += is_before(low[left / 2 - 1]) * (left / 2);
-      out[i] = low - start + is_before(*low);
+void search_rows(const T* sorted, Index rows, Index length, const T* values, Index each, Index* out,
+                 auto is_before) {
+  constexpr Index kBatch = 8;  // searches that run side by side, so that none waits for its loads
+  const Index batches = ceil_div(each, kBatch);
+  const double cycles = 2.0 * kBatch * std::bit_width(size_t(length));
+  parallel_runs(rows * batches, cycles, [=](Index begin, Index end) {
+    for (Index task = begin; task < end; ++task) {
+      const Index row = task / batches, first = row * each + task % batches * kBatch;
+      const Index size = std::min(kBatch, (row + 1) * each - first);
+      const T* items = sorted + row * length;
+      T wanted[kBatch];
+      Index low[kBatch] = {};
+      UNROLL for (Index j = 0; j < kBatch; ++j) wanted[j] = values[first + std::min(j, size - 1)];
+      for (Index left = length; left > 1; left -= left / 2)
+        UNROLL for (Index j = 0; j < kBatch; ++j) {
+          low[j] += is_before(items[low[j] + left / 2 - 1], wanted[j]) * (left / 2);
+        }
+      UNROLL for (Index j = 0; j < kBatch; ++j) {
+        const Index place = low[j] + is_before(items[low[j]], wanted[j]);
+        if (j < size) out[first + j] = wanted[j] == wanted[j] ? place : length;
+      }
     }
   });
 }
 
 void search(const Array& sorted, Index length, const Array& values, bool right, const Array& out) {
   const Unlocked unlocked(values.size);
+  const Index rows = sorted.size / length;
   auto run = [&]<class T>(T) {
-    search_rows(read<T>(sorted), sorted.size / length, length, read<T>(values), values.size, right,
-                write<Index>(out));
+    auto with = [&](auto is_before) {
+      search_rows(read<T>(sorted), rows, length, read<T>(values), values.size / rows,
+                  write<Index>(out), is_before);
+    };
+    right ? with(std::less_equal<T>()) : with(std::less<T>());
   };
   if (sorted.type == Type::kInt64) return run(int64_t());
   sorted.type == Type::kFloat ? run(float()) : run(double());
