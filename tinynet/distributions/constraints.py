@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from tinynet import dispatch
 from tinynet.core.capture import replayed
+from tinynet.core.devices import CPU, transfer
 from tinynet.core.dtypes import Array
 from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.types import finfo
@@ -25,7 +26,9 @@ class Constraint:
 @replayed
 def require(is_fine: Array, values: Array, owner: str, name: str, words: str) -> None:
     """Raise unless all is fine. `values` has the axes of `is_fine`, and perhaps more."""
+    is_fine = transfer(is_fine, CPU)
     if not is_fine.all():
+        values = transfer(values, CPU)
         found = values[~is_fine][:20] if values.shape[: is_fine.ndim] == is_fine.shape else values
         raise ValueError(f"{owner}: {name} must be {words}, but got {found}")
 
