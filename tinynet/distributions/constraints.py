@@ -1,6 +1,7 @@
 """The values that a distribution's parameters and samples may take. NaN is never among them."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from tinynet import dispatch
 from tinynet.core.capture import replayed
@@ -42,6 +43,7 @@ def interval(low: Tensor | float, high: Tensor | float) -> Constraint:
     return _elementwise(words, "logical_and(b <= a, a <= c)", low, high)
 
 
+@lru_cache
 def integer_interval(low: int, high: int) -> Constraint:
     formula = "logical_and(logical_and(b <= a, a <= c), a % 1 == 0)"
     return _elementwise(f"a whole number from {low} to {high}", formula, low, high)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any, TypeVar
 
+from tinynet.autograd import fused
 from tinynet.core.dtypes import default_float
 from tinynet.core.modes import enable_grad
 from tinynet.core.tensor import Tensor
@@ -12,6 +13,8 @@ from tinynet.ops.importing import as_tensor
 from tinynet.ops.types import finfo
 
 Value = TypeVar("Value")
+
+_clamped_log = fused(lambda p, eps: p.clamp(eps, 1 - eps).log())
 
 
 def lazy_property(method: Callable[[Any], Value]) -> "cached_property[Value]":
@@ -41,8 +44,7 @@ def broadcast_all(*values: Any) -> tuple[Tensor, ...]:
 def probs_to_logits(probs: Tensor, is_binary: bool = False) -> Tensor:
     """Logarithms or log-odds, which are finite: `probs` are kept a rounding error from 0 and 1."""
     eps = finfo(probs.dtype).eps
-    probs = probs.clamp(eps, 1 - eps)
-    return probs.logit() if is_binary else probs.log()
+    return probs.clamp(eps, 1 - eps).logit() if is_binary else _clamped_log(probs, eps)
 
 
 def logits_to_probs(logits: Tensor, is_binary: bool = False) -> Tensor:
