@@ -56,13 +56,15 @@ __all__ = [
 __all__ += _EXPORTS["tn"]  # the ops, each by its own declaration
 globals().update(_EXPORTS["tn"])
 _ON_DEMAND = (
-    "distributed", "distributions", "func", "linalg", "nn", "onnx", "special", "train",
+    "compiling", "distributed", "distributions", "func", "linalg", "nn", "onnx", "special", "train",
     "utils", "vision",
 )  # fmt: skip
 
 
 def __getattr__(name: str) -> _Any:
     """Import the optional parts when they are first used."""
+    if name == "compile":
+        return _import_module("tinynet.compiling").compile
     if name in (*_ON_DEMAND, "portable"):
         return _import_module(f"tinynet.{name}")
     raise AttributeError(f"module 'tinynet' has no attribute {name!r}")

@@ -56,6 +56,7 @@ from tinynet.ops.sampling import randint as randint
 from tinynet.ops.sampling import randn as randn
 from tinynet.ops.sampling import randn_like as randn_like
 from tinynet.ops.sampling import randperm as randperm
+from tinynet import compiling as compiling
 from tinynet import distributed as distributed
 from tinynet import distributions as distributions
 from tinynet import func as func

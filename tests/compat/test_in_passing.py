@@ -109,6 +109,9 @@ def test_no_name_is_called_absent_that_is_here():
     for kind, names in {tn.Tensor: absent.TENSOR_MEMBERS, nn.Module: absent.MODULE_MEMBERS}.items():
         assert not hasattr(kind, "__getattr__"), "it would slow every attribute"
         assert [x for x in names.split() if not isinstance(getattr(kind, x), absent.Absent)] == []
+    for path, names in absent.IN_TABLES.items():
+        module = importlib.import_module(f"tinynet.{path}")
+        assert [name for name in names.split() if hasattr(module, name)] == []
 
 
 def test_a_bad_shape_is_a_runtime_error_too():

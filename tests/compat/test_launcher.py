@@ -79,7 +79,7 @@ def test_torch_is_tinynet_at_every_path(python):
         assert len(ours) == len(set(ours)), "a file was loaded twice"
         assert importlib.metadata.version("torch") == torch.__version__
         assert torch.__version__ >= "2.2" and torch.__version__ < (10, 0)
-        for missing in ("torch._six", "torch.nn.module", "torch.utils.bottleneck"):
+        for missing in ("torch._six", "torch.nn.cpp", "torch.utils.bottleneck"):
             try:
                 __import__(missing)
             except ModuleNotFoundError as error:
@@ -96,14 +96,15 @@ def test_what_is_left_out_may_be_imported_but_not_called(python):
         from torch.nn import LazyLinear
 
         assert not isinstance(torch.nn.ReLU(), (LazyLinear, FullyShardedDataParallel))
-        for call in (torch.fft.rfft, torch.ao.quantization.prepare, vmap, LazyLinear):
+        table = {torch.optim.SparseAdam: "sparse", torch.distributions.Weibull: "rare"}
+        for call in (torch.fft.rfft, torch.ao.quantization.prepare, vmap, LazyLinear, *table):
             try:
                 call(torch.ones(2))
             except NotImplementedError as error:
                 print(error)
     """
     lines = python(*RUN, "a.py", a=script).stdout.splitlines()
-    assert len(lines) == 4 and "fft.rfft" in lines[0] and "numpy.fft" in lines[0]
+    assert len(lines) == 6 and "fft.rfft" in lines[0] and "numpy.fft" in lines[0]
 
 
 def test_torchvision_is_ours(python):

@@ -26,6 +26,9 @@ class Context:
         """Keep `tensors` as ``saved_tensors``. Backward raises if one is overwritten."""
         self.saved_tensors = tensors
 
+    def save_for_forward(self, *tensors: Tensor | None) -> None:
+        """For PyTorch's forward mode, which tinynet never runs."""
+
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         """Keep these results out of the graph."""
         self._constant = outputs

@@ -14,33 +14,49 @@ ADVICE = {
         "There are no complex types. Keep the real and imaginary parts as two tensors"
     ),
     r"(to_)?sparse\w*|coalesce|SparseAdam": "There are no sparse tensors. Use dense ones",
-    r"ao|(de)?quantiz\w+": f"{_ONNX}, and quantise that",
+    r"ao|qat|intrinsic|(de)?quantiz\w+": f"{_ONNX}, and quantise that",
     r"vmap": "Write the function for a batch, or use tn.stack([f(row) for row in x])",
     r"export|symbolic_trace": _ONNX,
     r"profile|ProfilerActivity": "Use tinynet.profile",
     r"share_memory_?": USE_MPI,
     r"storage|\w*Storage": "x.array is the NumPy or CuPy array",
-    r"as_strided_?": "Use unfold, expand, diagonal or a slice",
+    r"as_strided_": "Use as_strided",
     r"set_": "Assign to x.data",
     r"gradgradcheck": "Use gradcheck(..., order=2)",
     r"register_post_accumulate_grad_hook": "Use register_hook",
-    r"jacfwd|jacrev|jvp|vjp|hessian": "Use autograd.functional",
+    r"grad|grad_and_value|jacfwd|jacrev|jvp|vjp|hessian": "Use autograd.functional",
+    r"nested": "Pad the sequences, and pass a mask",
     r"symeig": "Use linalg.eigh",
     r"swa_utils": "Average the weights with lerp_, then call nn.update_batch_norm",
     r"Adafactor|Muon": "Use AdamW, or subclass Optimizer",
-    r"ASGD|Rprop": "Use SGD, or subclass Optimizer",
+    r"Rprop": "Use SGD, or subclass Optimizer",
     r"cpp_extension": "Write an op with tinynet.autograd.op, or a Function",
 }
 # Packages of which only a few names are here.
 _PACKAGES = {
+    "_utils": "It is private to PyTorch",
+    "fusion": "Use nn.fold_batch_norm",
     "distributed": USE_MPI,
     "fx": _ONNX,
     "profiler": "Use tinynet.profile",
     "vision": "The manual lists what tinynet.vision has",
 }
+# Rare classes and losses. Libraries list every one in tables, so the launcher lets them be named.
+IN_TABLES = {
+    "distributions": (
+        "AffineTransform Binomial Cauchy Chi2 ComposeTransform ContinuousBernoulli ExpTransform "
+        "ExponentialFamily Geometric Gumbel HalfCauchy HalfNormal Kumaraswamy LogNormal "
+        "LogisticNormal LowRankMultivariateNormal MixtureSameFamily Multinomial NegativeBinomial "
+        "OneHotCategoricalStraightThrough Pareto Poisson RelaxedBernoulli RelaxedOneHotCategorical "
+        "SigmoidTransform StudentT TanhTransform Transform TransformedDistribution VonMises Weibull"
+    ),
+    "nn": "AdaptiveLogSoftmaxWithLoss FractionalMaxPool2d FractionalMaxPool3d MultiLabelMarginLoss",
+    "nn.functional": "fractional_max_pool2d fractional_max_pool3d multilabel_margin_loss",
+    "optim": "Adafactor Muon Rprop SparseAdam",
+}
 # Members of PyTorch's classes, which explain themselves if ours has no such member.
 TENSOR_MEMBERS = (
-    "angle as_strided as_strided_ as_subclass bfloat16 cdouble cfloat coalesce dequantize imag "
+    "angle as_strided_ as_subclass bfloat16 cdouble cfloat coalesce dequantize imag "
     "istft register_post_accumulate_grad_hook set_ share_memory_ stft storage symeig to_sparse "
     "to_sparse_coo to_sparse_csr"
 )

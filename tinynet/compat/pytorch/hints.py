@@ -3,6 +3,7 @@
 import typing
 from typing import Any
 
+import tinynet as tn
 from tinynet.compat.pytorch import amp
 from tinynet.compat.pytorch.absent import refused
 from tinynet.compat.pytorch.stand_ins import (
@@ -65,8 +66,9 @@ NAMES: dict[str, dict[str, Any]] = {
         "_dynamo": namespace("_dynamo", config=namespace("_dynamo.config"), **_compiler),
         "autocast": amp.autocast,
         "backends": backends,
-        "compile": unchanged,
-        "compiler": namespace("compiler", **_compiler),
+        "compiler": namespace(
+            "compiler", compile=lambda *args, **kwargs: tn.compile(*args, **kwargs), **_compiler
+        ),
         "fx": namespace(
             "fx",
             wrap=lambda function_or_name: function_or_name,
@@ -81,6 +83,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "is_autocast_cpu_enabled": never,
         "is_autocast_enabled": never,
         "_inductor": namespace("_inductor", config=namespace("_inductor.config")),
+        "_jit_internal": jit,
         "jit": jit,
         "profiler": namespace("profiler", record_function=no_effect),
         "are_deterministic_algorithms_enabled": always(True),

@@ -1,6 +1,7 @@
 """Names around layers and optimizers: wrappers, PyTorch's base classes, and type aliases."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import tinynet as tn
@@ -48,6 +49,7 @@ def _ntuple(n: int, name: str = "") -> Callable[[Any], tuple[Any, ...]]:
 
 _tuples = {"_single": _ntuple(1), "_pair": _ntuple(2), "_triple": _ntuple(3)}
 _optimizers = {"required": object(), "ParamsT": Iterable[Any], "StateDict": dict[str, Any]}
+_in_place = ("celu", "elu", "hardtanh", "leaky_relu", "relu", "selu", "threshold")
 _NO_LAZY = "Give each layer the size of its input"
 
 NAMES: dict[str, dict[str, Any]] = {
@@ -56,6 +58,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "data_parallel": data_parallel,
         "DistributedDataParallel": refused("DistributedDataParallel", USE_MPI),
         "UninitializedParameter": refused("UninitializedParameter", _NO_LAZY),
+        "NLLLoss2d": layers.NLLLoss,
         "is_lazy": never,
         "_BatchNorm": layers.BatchNorm,
         "_ConvNd": convolution._Conv,
@@ -67,7 +70,12 @@ NAMES: dict[str, dict[str, Any]] = {
         "_ntuple": _ntuple,
         **{f"_size_{n}_t": int | tuple[int, ...] for n in (1, 2, 3, "any")},
     },
-    "nn.functional": {**_tuples, "Tensor": tn.Tensor},
+    "nn.functional": {
+        **_tuples,
+        **{f"{name}_": partial(getattr(tn.functional, name), inplace=True) for name in _in_place},
+        "Tensor": tn.Tensor,
+    },
+    "nn.utils": {"skip_init": lambda module_cls, *args, **kwargs: module_cls(*args, **kwargs)},
     "optim.optimizer": _optimizers,
     "utils": {"hooks": namespace("utils.hooks", RemovableHandle=Handle)},
 }

@@ -1,10 +1,11 @@
-"""What programs ask of a Tensor in passing. It is kept off the class that a reader meets first."""
+"""What programs ask of a Tensor or a Module in passing, which is kept out of the core."""
 
 from collections.abc import Callable
 from typing import Any
 
 from tinynet.autograd.declaring import method
 from tinynet.core.tensor import Tensor, wrap
+from tinynet.layers.module import Module
 
 
 def _property(function: Callable[[Tensor], Any]) -> None:
@@ -188,5 +189,13 @@ def resize_as_(self: Tensor, other: Tensor) -> Tensor:
     return resize_(self, other.shape)
 
 
+def _compile(self: Module, *args: Any, **kwargs: Any) -> None:
+    """A hint that has no effect. Call what :func:`tinynet.compile` returns instead.
+
+    >>> nn.Linear(3, 2).compile()
+    """
+
+
+Module.compile = _compile  # type: ignore[attr-defined]
 for _kind in ("meta", "mps", "nested", "quantized", "sparse", "sparse_csr"):
     method(False, f"is_{_kind}")

@@ -67,6 +67,7 @@ EXTRAS = {
     "nn": ("layers",),
     "nn.attention": ("hints",),
     "nn.functional": ("layers",),
+    "nn.utils": ("layers",),
     "onnx": ("hints",),
     "optim.optimizer": ("layers",),
     "special": (),
@@ -132,6 +133,8 @@ def _provided(path: str, name: str) -> object:
         names = importlib.import_module(f"{__package__}.{file}").NAMES[path]
         if name in names:
             return names[name]
+    if "torch" in roots and name in absent.IN_TABLES.get(path, "").split():
+        return absent.refused(_join(path, name), absent.advice_for(name) or "Write it from our ops")
     return _NOTHING
 
 

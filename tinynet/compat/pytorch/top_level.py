@@ -111,8 +111,9 @@ _elementwise = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp ma
 _elementwise += "minimum mul neg norm pow reciprocal sign sqrt sub zero"
 _methods = {"maximum": "clamp_min", "minimum": "clamp_max"}  # which also take a number
 _windows = {"blackman": np.blackman, "hamming": np.hamming, "hann": np.hanning}
-_with_in_place_form = [op for op in tn.__all__ if hasattr(tn.Tensor, f"{op}_")]
+_with_in_place_form = [op for op in tn.__all__ if hasattr(tn.Tensor, f"{op}_")] + ["fill", "zero"]
 _functional = [  # which PyTorch also has at the top, with the same arguments
+    "adaptive_avg_pool1d", "avg_pool1d", "bilinear", "conv_transpose3d", "max_pool3d",
     "celu", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
     "cosine_similarity", "dropout", "group_norm", "layer_norm", "max_pool1d", "max_pool2d",
     "pairwise_distance", "pixel_shuffle", "prelu", "rms_norm", "selu",
@@ -154,6 +155,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "get_default_device": lambda: tn.empty(0).device,
         "initial_seed": initial_seed,
         "seed": seed,
+        "is_inference_mode_enabled": never,
         "is_complex": never,
         "mps": namespace("mps", is_available=never, empty_cache=nothing, manual_seed=nothing),
         "multiprocessing": namespace(
