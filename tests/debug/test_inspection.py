@@ -57,7 +57,7 @@ def test_a_failed_summary_leaves_no_trace():
     model = nn.Linear(2, 2)
     with pytest.raises(ValueError, match="linear"):
         tn.summary(model, tn.ones(1, 3))
-    assert model.training and not model._hooks
+    assert model.training and not model._forward_hooks
     with pytest.raises(TypeError, match="summary: the example must be an input"):
         tn.summary(model, (1, 2))
 

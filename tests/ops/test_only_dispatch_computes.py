@@ -68,7 +68,7 @@ def sealing(monkeypatch):
 
     for name in set(dispatch.__all__) - {"Window"}:
         monkeypatch.setattr(dispatch, name, guarded(getattr(dispatch, name)))
-    tables = [tn.ops.resampling._linear_taps, tn.ops.pooling._average_taps]
+    tables = [tn.ops.resampling._linear_taps, tn.ops.resampling.average_taps]
     yield
     for table in tables:
         table.cache_clear()

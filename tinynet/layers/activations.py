@@ -4,7 +4,6 @@ from tinynet import functional as F
 from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import DType
 from tinynet.core.tensor import Tensor
-from tinynet.layers.dropout import Dropout  # noqa: F401
 from tinynet.layers.module import Module
 from tinynet.layers.parameter import Parameter
 from tinynet.ops.creation import full

@@ -5,10 +5,12 @@ import math
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
+from tinynet.autograd.engine import rule_from
 from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.checks import check_floats, checked_axis
 from tinynet.core.dtypes import Array
-from tinynet.core.tensor import Tensor
+from tinynet.core.modes import no_grad
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.pointwise import floats, from_input, private, where
 
 # The saved output comes first in these, so that the gradient takes its layout.
@@ -349,13 +351,29 @@ def tanhshrink(input: Tensor) -> Tensor:
     return _tanhshrink(floats(input))
 
 
-@op(F=True)
+@op(F=True, widen=True)
 def glu(input: Tensor, dim: int = -1) -> Tensor:
     """The first half of axis `dim`, times the sigmoid of its second half.
 
     >>> F.glu(tn.tensor([4.0, 6.0, 0.0, 99.0]))
     tensor([2., 6.])
     """
-    if input.array.shape[checked_axis(dim, input.ndim)] % 2:
+    check_floats("glu", input.array)
+    axis = checked_axis(dim, input.ndim)
+    if input.array.shape[axis] % 2:
         raise ValueError(f"axis {dim} must have an even length, but the shape is {input.shape}")
-    return _gated(*input.chunk(2, dim))
+    before, half = (slice(None),) * axis, input.array.shape[axis] // 2
+    first, second = (*before, slice(half)), (*before, slice(half, None))
+    x = input.array
+
+    def gradient(grad: Tensor) -> Tensor:
+        dx = dispatch.empty(x.shape, x.dtype, input.device)
+        gate = dispatch.map("sigmoid", x[second], out=dx[second])
+        dispatch.map("mul", grad.array, gate, out=dx[first])
+        dispatch.map("a * b * (1 - c)", dx[first], x[first], gate, out=gate)
+        return wrap(dx)
+
+    with no_grad():
+        y = _gated(input[first], input[second]).array
+    rule = rule_from(lambda whole: _gated(whole[first], whole[second]), input)
+    return record("glu", y, (input,), gradient, higher_order=rule, saved=(input,))

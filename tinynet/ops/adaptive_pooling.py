@@ -49,9 +49,10 @@ def _maxima(x: Tensor, axes: int, output_size: Any, return_indices: bool) -> Any
     if all(length % count == 0 for length, count in zip(given, wanted, strict=True)):
         return pool(x, kernel, return_indices=return_indices)
 
-    # With each window's elements copied side by side, plain pooling finds the winners.
+    # With each window's elements side by side, channels-last, plain pooling finds the winners.
     sources = [taps.like(x)[0].reshape(-1) for taps in tables]
-    spread = take(x.detach(), dict(enumerate(sources, first)), keep_layout=True)
+    values = wrap(dispatch.copy(x.array, (*range(first - 1), *range(first, x.ndim), first - 1)))
+    spread = take(values, dict(enumerate(sources, first)), keep_layout=True)
     winners = pool(spread, kernel, return_indices=True)[1]
     origins = wrap(dispatch.arange(x.shape[first:].numel(), x.device).reshape(given))
     positions = take(origins, dict(enumerate(sources)), keep_layout=False).flatten()[winners]

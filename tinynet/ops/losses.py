@@ -9,7 +9,7 @@ from tinynet.autograd import fused, op, record
 from tinynet.autograd.engine import rule_from
 from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.dtypes import Shape, int64, result_type
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.activations import log_one_plus_exp
 from tinynet.ops.indexing import gathered
 from tinynet.ops.places import checked_indices
@@ -221,9 +221,9 @@ def _smooth_error(error: Tensor, beta: Tensor, steepness: Tensor) -> Tensor:
     return record("smooth_l1", losses, (error,), lambda g: g * _saturated(error * steepness))
 
 
-def _saturated(x: Tensor) -> Tensor:
-    y = dispatch.map("minimum(maximum(a, -1), 1)", x.array)
-    return record("clamp", y, (x,), lambda grad: where(x.abs() < 1, grad, 0))
+def _saturated(x: Tensor, limit: Tensor | float = 1) -> Tensor:
+    y = dispatch.map("minimum(maximum(a, b), c)", *values_of((x, -limit, limit)))
+    return record("clamp", y, (x,), lambda grad: where(x.abs() < limit, grad, 0))
 
 
 @op(F=True, widen=True)
@@ -291,7 +291,11 @@ def smooth_l1_loss(
     return in_one_pass(_smooth_error, reduction, _difference(input, target), float(beta), 1 / beta)
 
 
-_huber = fused(lambda error, delta, steepness: delta * _smooth_error(error, delta, steepness))
+@fused
+def _huber(error: Tensor, delta: Tensor) -> Tensor:
+    formula = "minimum(abs(a), b) * (abs(a) - minimum(abs(a), b) * 0.5)"
+    losses = dispatch.map(formula, error.array, delta.array)
+    return record("huber", losses, (error,), lambda g: g * _saturated(error, delta))
 
 
 @op(F=True, widen=True)
@@ -307,7 +311,7 @@ def huber_loss(
     """
     if not delta > 0:
         raise ValueError(f"delta must be positive, but got {delta}")
-    return in_one_pass(_huber, reduction, _difference(input, target), float(delta), 1 / delta)
+    return in_one_pass(_huber, reduction, _difference(input, target), float(delta))
 
 
 def _factor(what: str, weight: Tensor | None, shape: Shape) -> Tensor | float:

@@ -5,7 +5,7 @@ from functools import partial
 
 from tinynet import dispatch
 from tinynet.autograd import fused, op
-from tinynet.core.checks import check_floats, check_shape
+from tinynet.core.checks import broadcast_shape, check_floats, check_shape
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.activations import log_one_plus_exp
 from tinynet.ops.indexing import gathered
@@ -16,8 +16,8 @@ from tinynet.ops.losses import (
     reduced,
 )
 from tinynet.ops.places import checked_indices
-from tinynet.ops.pointwise import where
-from tinynet.ops.similarity import pairwise_distance
+from tinynet.ops.pointwise import floats, where
+from tinynet.ops.similarity import inner_products, pairwise_distance
 
 
 def _hinge(x: Tensor) -> Tensor:
@@ -112,8 +112,9 @@ def cosine_embedding_loss(
             "expected inputs (N, D) and a target (N,), with or without N, "
             f"but got {input1.shape}, {input2.shape} and {target.shape}"
         )
-    products = [(a * b).sum(-1) for a, b in [(input1, input2), (input1, input1), (input2, input2)]]
-    losses = _alike_or_not(*products, target, margin)
+    shape = broadcast_shape([input1.array, input2.array])
+    products = inner_products(input1.expand(shape), input2.expand(shape), -1)
+    losses = _alike_or_not(*products, target, margin, dtype=floats(input1).dtype)
     return reduced(losses, chosen_reduction(size_average, reduce, reduction))
 
 
@@ -135,14 +136,25 @@ def triplet_margin_with_distance_loss(
     >>> F.triplet_margin_with_distance_loss(a, p, n, distance_function=squared)
     tensor(4.)
     """
+    distance = distance_function or pairwise_distance
+    return reduced(_triplet_losses(anchor, positive, negative, distance, margin, swap), reduction)
+
+
+def _triplet_losses(
+    anchor: Tensor,
+    positive: Tensor,
+    negative: Tensor,
+    distance: Callable[[Tensor, Tensor], Tensor],
+    margin: float,
+    swap: bool,
+) -> Tensor:
     _check_ranks(anchor=anchor, positive=positive, negative=negative)
     if not margin > 0:
         raise ValueError(f"margin must be positive, but got {margin}")
-    distance = distance_function or pairwise_distance
     near, far = distance(anchor, positive), distance(anchor, negative)
     if swap:
         far = far.minimum(distance(positive, negative))
-    return reduced((margin + near - far).clamp(min=0), reduction)
+    return (margin + near - far).clamp(min=0)
 
 
 @op(F=True, widen=True)
@@ -166,15 +178,9 @@ def triplet_margin_loss(
     >>> F.triplet_margin_loss(tn.tensor([[0.0]]), tn.tensor([[2.0]]), tn.tensor([[1.0]]))
     tensor(2.)
     """
-    return triplet_margin_with_distance_loss(
-        anchor,
-        positive,
-        negative,
-        distance_function=partial(pairwise_distance, p=p, eps=eps),
-        margin=margin,
-        swap=swap,
-        reduction=chosen_reduction(size_average, reduce, reduction),
-    )
+    distance = partial(pairwise_distance, p=p, eps=eps)
+    losses = _triplet_losses(anchor, positive, negative, distance, margin, swap)
+    return reduced(losses, chosen_reduction(size_average, reduce, reduction))
 
 
 _soft_margin = fused(lambda score, sign: log_one_plus_exp(-sign * score))

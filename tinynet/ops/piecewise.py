@@ -50,7 +50,6 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
 _hardsigmoid = fused(lambda x: where(x <= -3, 0, where(x >= 3, 1, (x + 3) * (1 / 6))))
 _hardswish = fused(lambda x: where(x <= -3, 0, where(x >= 3, x, x * (x + 3) * (1 / 6))))
 _hardshrink = fused(lambda x, size: where(x.abs() <= size, 0, x))
-_softshrink = fused(lambda x, size: where(x.abs() <= size, 0, x - where(x > 0, size, -size)))
 _threshold = fused(lambda x, limit, value: where(x <= limit, value, x))
 _rrelu = fused(lambda x, draw, low, high: x * where(x > 0, 1, low + (high - low) * draw))
 
@@ -85,6 +84,9 @@ def hardshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     return _hardshrink(floats(input), lambd)
 
 
+_softshrink_gradient = fused(lambda x, size, grad: where(x.abs() <= size, 0, grad))
+
+
 @op(F=True, pointwise=True)
 def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """`input`, moved towards 0 by `lambd`, but not past it.
@@ -94,7 +96,9 @@ def softshrink(input: Tensor, lambd: float = 0.5) -> Tensor:
     """
     if lambd < 0:
         raise ValueError(f"lambd must not be negative, but got {lambd}")
-    return _softshrink(floats(input), lambd)
+    x, size = floats(input), float(lambd)
+    y = dispatch.map("a - minimum(maximum(a, b), c)", x.array, -size, size)
+    return record("softshrink", y, (x,), lambda grad: _softshrink_gradient(x, size, grad))
 
 
 @op(tn=True, F=True, pointwise=True)

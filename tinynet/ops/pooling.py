@@ -15,10 +15,7 @@ from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Pair, Window, output_size
 from tinynet.ops.convolution import Size, as_images, as_sequences, check_images, sizes, window_of
 from tinynet.ops.indexing import added_at
-from tinynet.ops.resampling import average_taps
 from tinynet.ops.shape import reshaped_to_read
-
-_average_taps = average_taps
 
 
 def pooling_window(

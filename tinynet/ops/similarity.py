@@ -1,12 +1,46 @@
 """Distances and likenesses between vectors, and the bilinear form."""
 
+from collections.abc import Sequence
+
 from tinynet import dispatch
-from tinynet.autograd import op
+from tinynet.autograd import fused, op
+from tinynet.autograd.recording import record_outputs
 from tinynet.core.checks import broadcast_shape, check_floats, check_shape
+from tinynet.core.dtypes import float32, float64, result_type
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.distances import cdist
-from tinynet.ops.pointwise import floats
+from tinynet.ops.pointwise import floats, where
 from tinynet.ops.products import linear
+from tinynet.ops.reductions import reduced_axes
+
+_two_products = fused(lambda a, b, c, d: a * b + c * d)
+
+
+def inner_products(a: Tensor, b: Tensor, dim: int) -> list[Tensor]:
+    """``a . b``, ``a . a`` and ``b . b`` along `dim`, in float64, for tensors of one shape."""
+    axes, kept = reduced_axes(a, dim)
+    pairs = (a, b), (a, a), (b, b)
+    sums = [
+        dispatch.reduce("sum", axes, x.array, y.array, formula="mul", dtype=float64)
+        for x, y in pairs
+    ]
+
+    def gradients(grads: list[Tensor | None], needed: Sequence[bool]) -> list[Tensor | None]:
+        ab, aa, bb = (
+            0.0 if g is None else g.reshape(kept).to(max(a.dtype, b.dtype)) for g in grads
+        )
+        terms = (b, ab, a, 2 * aa), (a, ab, b, 2 * bb)
+        return [
+            _two_products(*term) if need else None for term, need in zip(terms, needed, strict=True)
+        ]
+
+    return list(record_outputs("inner_products", sums, (a, b), gradients, saved=(a, b)))
+
+
+@fused
+def _cosine(dot: Tensor, aa: Tensor, bb: Tensor, eps: Tensor) -> Tensor:
+    a, b = (where(squares < eps * eps, eps * eps, squares).sqrt() for squares in (aa, bb))
+    return dot / a / b
 
 
 @op(tn=True, F=True, widen=True)
@@ -19,13 +53,10 @@ def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -
     tensor([0.6])
     """
     shape = broadcast_shape([x1.array, x2.array])
-    units = []
-    for x in (x1, x2):
-        full = x.expand(*[1] * (len(shape) - x.ndim), *x.shape)
-        if shape and full.shape[dim] != shape[dim]:  # its length grows as it is repeated
-            full = full.expand(shape)
-        units.append(full / full.norm(2, dim, keepdim=True).clamp(min=eps))
-    return (units[0] * units[1]).sum(dim)
+    dtype = result_type(x1.array, x2.array)
+    check_floats("cosine_similarity", x1.array if x1.dtype == dtype else x2.array)
+    a, b = (x.expand(shape) for x in (x1, x2))
+    return _cosine(*inner_products(a, b, dim), eps, dtype=dtype)
 
 
 @op(tn=True, F=True, widen=True)
@@ -50,7 +81,12 @@ def pdist(input: Tensor, p: float = 2) -> Tensor:
     if input.array.ndim != 2 or p < 0:
         raise ValueError(f"expected a matrix and a p from 0 up, but got {input.shape} and {p}")
     rows = wrap(dispatch.arange(len(input), input.device))
-    return cdist(input, input, p, "donot_use_mm_for_euclid_dist")[rows.unsqueeze(1) < rows]
+    if p == 2 and input.dtype == float32:  # float64 has digits to spare for the quick way
+        wide = input.double()
+        distances = cdist(wide, wide, p, "use_mm_for_euclid_dist").float()
+    else:
+        distances = cdist(input, input, p, "donot_use_mm_for_euclid_dist")
+    return distances[rows.unsqueeze(1) < rows]
 
 
 @op(F=True, widen=True)

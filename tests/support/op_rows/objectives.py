@@ -148,7 +148,7 @@ row("triplet_margin_with_distance_loss", loss(triplet), call(x(K, 3), x(K, 3), x
 row("soft_margin_loss", loss(lambda a, t: np.logaddexp(0, -a * t)), call(x(N, 4), SIGNS, reduction="sum"), call(Sample((4,), -50, 50), SIGNS, reduction="none"), refuse(ValueError, x(3), SIGNS))
 row("multilabel_soft_margin_loss", loss(lambda a, t, weight=None: ref.binary_cross_entropy_with_logits(a, t, weight, "none").mean(-1)), call(x(K, 3), chance(K, 3)), call(x(N, 3), chance(N, 3), positive(3, fixed=True), reduction="none"), refuse(ValueError, x(2, 3), chance(2)))
 row("multi_margin_loss", loss(multi_margin), call(x(K, 3), ids(3, K)), call(x(2, 3), ids(3, 2), 2, 0.5, positive(3, fixed=True), reduction="none"), call(x(K), ids(3)), refuse(IndexError, x(1, 2), np.array([2])), refuse(ValueError, x(2, 3), ids(3, 2), 3))
-row("cosine_similarity", cosine, call(x(N, 3), x(N, 3)), call(x(2, 1, K), x(3, K), -1), call(positive(2, 1), x(2, K)), refuse(ValueError, x(2, 3), x(2, 4)))
+row("cosine_similarity", cosine, call(x(N, 3), x(N, 3)), call(x(2, 1, K), x(3, K), -1), call(positive(2, 1, fixed=True), x(2, K)), refuse(ValueError, x(2, 3), x(2, 4)))
 row("pairwise_distance", distance, call(x(N, 3), x(N, 3)), call(x(2, K), x(K), 1, 0.125, True), refuse(ValueError, x(2, 3), x(2, 4)))
 row("pdist", lambda a, p=2: distance(a[:, None], a, p, 0)[np.triu_indices(len(a), 1)], call(x(4, K)), call(x(3, 2), 1), call(x(1, 2)), refuse(ValueError, x(3)))
 row("bilinear", lambda a, b, w, bias=0: np.einsum("...i,kij,...j->...k", a, w, b) + bias, call(x(N, 2), x(N, 3), x(2, 2, 3), x(2)), call(x(2), x(K), x(3, 2, K)), refuse(ValueError, x(2), x(3), x(1, 3, 2)), refuse(ValueError, x(2), x(3), x(1, 2, 3), x(2)))
