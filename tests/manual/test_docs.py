@@ -15,6 +15,11 @@ import tinynet as tn
 from tinynet.autograd.declaring import ALIASES, OPS
 
 REPOSITORY = Path(__file__).parents[2]
+NEW_MODULES = [  # since the release
+    ".autograd.functional", ".compiling", ".distributions", ".func", ".layers.parametrizations",
+    ".layers.parametrize", ".layers.rnn_utils", ".linalg", ".special", ".vision.datasets",
+    ".vision.models", ".vision.transforms", ".vision.transforms.functional", ".vision.utils",
+]  # fmt: skip
 IMPORTS = dict(np=np, tn=tn, dispatch=tn.dispatch, F=tn.functional, nn=tn.layers, optim=tn.optim)
 
 
@@ -37,7 +42,7 @@ def own_members(kind):
 
 PUBLIC = {
     f"{module.__name__}.{name}": getattr(module, name)
-    for module in (importlib.import_module(f"tinynet{suffix}") for suffix in MODULES)
+    for module in (importlib.import_module(f"tinynet{suffix}") for suffix in MODULES + NEW_MODULES)
     for name in exported(module)
     if is_ours(getattr(module, name))
 }

@@ -9,6 +9,7 @@ from types import MethodType
 from typing import Any
 
 from tinynet.compiling.fusion import fuse_maps
+from tinynet.compiling.inference import prepare_weights
 from tinynet.compiling.passes import drop_dead_steps, place_in_arena
 from tinynet.compiling.recording import user_line
 from tinynet.compiling.records import Record, Recording, describe
@@ -28,6 +29,10 @@ _MOST_NEW_SIGNATURES = 100  # in a row, before a warning
 _FIRST_AUDIT = 16  # replays. Then the call is recorded again, at ever longer intervals
 
 _recording = threading.RLock()  # one at a time, since it swaps names that all threads share
+
+
+def optimized(tape: Tape) -> Tape:
+    return place_in_arena(fuse_maps(prepare_weights(drop_dead_steps(tape))))
 
 
 @dataclass(eq=False)
@@ -174,9 +179,11 @@ class Compiled:
     def _trust(self, entry: _Entry) -> None:
         if entry.tape is None:
             self.recorded = entry.record.tape
-            entry.tape = self.tape = place_in_arena(fuse_maps(drop_dead_steps(self.recorded)))
+            entry.tape = self.tape = optimized(self.recorded)
         else:
             entry.next_audit *= _FIRST_AUDIT
+            for preparation in entry.tape.preparations:
+                preparation.run()
         library.kernels.release_cache()  # the eager call's blocks, which the arena replaces
 
     @property
@@ -217,6 +224,10 @@ class _CompiledModule:
     @property
     def tape(self) -> Tape | None:
         return self._compiled.tape
+
+    @property
+    def recorded(self) -> Tape | None:
+        return self._compiled.recorded
 
 
 def compile(

@@ -42,8 +42,14 @@ class Replay:
         slots = [record.assigned[store.address] for store in first]
         self._renewed = [slot.holder for slot in slots if slot.key == "_grad"]
         self._keys: dict[Key, int] = {}
+        self._weights = [storage for x in tape.preparations for storage in x.storages]
+        self._versions: list[int] = []
 
     def __call__(self, inputs: list[Tensor]) -> Any:
+        if self._weights and [storage.version for storage in self._weights] != self._versions:
+            self._versions = [storage.version for storage in self._weights]
+            for preparation in self._tape.preparations:
+                preparation.refresh()
         for parameter in self._renewed:
             parameter._grad = None
         for storage in self._record.written:

@@ -28,7 +28,12 @@ PLAIN = (type(None), int, float, str, bytes, range, type(...), np.generic, np.dt
 Roots = list[tuple[str, Any]]  # each with a name for messages
 CONTENTS = ...  # as a key: the holder's items in order, or a dict's keys
 _LIBRARIES = sys.stdlib_module_names - {"__main__"} | {"numpy", "tinynet"}
-_SETTINGS = [(library, "instruction_set"), (dtypes, "_default_float"), (devices, "_default")]
+_SETTINGS = [
+    (library, "instruction_set"),
+    (library, "_uses_winograd"),
+    (dtypes, "_default_float"),
+    (devices, "_default"),
+]
 _MOST_SLOTS = 200_000
 _MOST_ARRAY_BYTES = 1 << 16  # of a NumPy array whose elements are compared
 
@@ -82,12 +87,12 @@ class State:
         self.arrays: list[tuple[np.ndarray[Any, Any], bytes, str]] = []
         self.steppers: list[Optimizer | LRScheduler] = []
         self.hidden: str | None = None  # something whose changes no slot would show
-        self._pending = deque(roots)
+        self._pending, self._last = deque(roots), deque[tuple[str, Any]]()
         for module, name in _SETTINGS:
             self._add(vars(module), name, f"{module.__name__}.{name}")
         seen = {}
-        while self._pending and not self.hidden:
-            path, value = self._pending.popleft()
+        while (self._pending or self._last) and not self.hidden:
+            path, value = (self._pending or self._last).popleft()
             if not isinstance(value, PLAIN) and id(value) not in seen:
                 seen[id(value)] = value
                 self._open(value, path)
@@ -214,7 +219,9 @@ class State:
             self._add(stepper, "param_groups", f"{path}.param_groups", follow=False)
             self._add(stepper.param_groups, CONTENTS, f"{path}.param_groups", follow=False)
             for number, group in enumerate(stepper.param_groups):
-                self._add(group, "params", f"{path}.param_groups[{number}]['params']")
+                label = f"{path}.param_groups[{number}]['params']"
+                self._add(group, "params", label, follow=False)
+                self._last.append((label, group["params"]))  # a model has better names for them
 
     def _open_attributes(self, members: dict[str, Any], path: str, names: Container[str]) -> None:
         self._add(members, CONTENTS, f"the attributes of {path}", follow=False)

@@ -109,6 +109,7 @@ class Tape:
     steps: list[Step]
     buffers: list[Buffer]
     arena_size: int = 0
+    preparations: tuple[Any, ...] = ()  # of constants that follow from weights; see inference.py
 
     def with_steps(self, steps: list[Step]) -> "Tape":
         return replace(self, steps=steps)
@@ -155,7 +156,7 @@ _SIGNS = {
 
 
 class Printer:
-    """Buffers are t0, t1... if temporary, in0... if inputs, s0... if state and c0... if constant."""
+    """A tape as text. A buffer's name starts as its kind does: t0, in0, s0, c0."""
 
     def __init__(self, tape: Tape) -> None:
         self._tape = tape

@@ -15,7 +15,7 @@ def conv2d(
     x: Array, weight: Array, bias: Array | None, y_shape: Shape, window: Window, groups: int
 ) -> Array:
     y = library.kernels.empty(y_shape, x.dtype, CHANNELS_LAST)
-    library.kernels.conv2d(x, arranged(weight), arranged(bias), y, numbers(window), groups)
+    library.kernels.conv2d(x, arranged(weight), arranged(bias), y, numbers(window), groups, None)
     return y
 
 

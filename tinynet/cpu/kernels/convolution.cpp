@@ -26,14 +26,27 @@ struct Panels {
   }
   // Into how many sets to share them out, when there are only `tasks` tasks without that.
   Index sets(Index tasks) const { return depthwise() ? 1 : std::min(count, ceil_div(8, tasks)); }
+
+  // Packed, each panel's filters lie together, in rows of whole vectors.
+  Index size(Index depth) const { return depth * round_up(width(0), kLanes<T>); }
+  Matrix<T> packed(const T* memory, Index panel, Index depth) const {
+    return {memory + panel * size(depth), round_up(width(panel), kLanes<T>), 1, true};
+  }
+  void pack(Matrix<T> filters, Index depth, T* memory) const {
+    parallel_for(count, count * size(depth) / 2, [&](Index p) {
+      copy_matrix<T>(filters.from(0, first(p)), depth, width(p), memory + p * size(depth),
+                     packed(memory, p, depth).row_stride, true);
+    });
+  }
 };
 
-// Row (channel, tap) of `filters` holds that weight for each output channel.
+// Row (channel, tap) of `filters` holds that weight for each output channel. `ready`, if it is
+// given, is what pack_filters made of them.
 template <class T>
-void correlate(Images<const T> x, Matrix<T> filters, const T* bias, Images<T> y, const Taps& down,
-               const Taps& across, Index groups) {
+void correlate(Images<const T> x, Matrix<T> filters, T* ready, const T* bias, Images<T> y,
+               const Taps& down, const Taps& across, Index groups) {
   if (winograd::suits(x, y, down, across, groups))
-    return winograd::correlate(x, filters, bias, y, down, across);
+    return winograd::correlate(x, filters, ready, bias, y, down, across);
   const Blocks<T> blocks(x, down, across, y.height, y.width);
   const Panels<T> panels(x.channels, y.channels, groups);
   const std::vector<Index> y_offsets = blocks.offsets(y);
@@ -44,20 +57,12 @@ void correlate(Images<const T> x, Matrix<T> filters, const T* bias, Images<T> y,
     for (Index tap : blocks.taps) *next++ = channel + tap;
 
   // Filters that many blocks will read are packed once, here.
-  const bool shared = blocks.count > 2 && !panels.depthwise();
-  const Index panel_size = depth * round_up(panels.width(0), kLanes<T>);
-  Scratch<T> packed(shared               ? panels.count * panel_size
+  const bool packs = blocks.count > 2 && !panels.depthwise() && !ready;
+  Scratch<T> packed(packs                ? panels.count * panels.size(depth)
                     : panels.depthwise() ? depth * y.channels
                                          : 0);
-  auto packed_panel = [&](Index p) {
-    return Matrix<T>{packed + p * panel_size, round_up(panels.width(p), kLanes<T>), 1, true};
-  };
   if (panels.depthwise()) copy_matrix<T>(filters, depth, y.channels, packed, y.channels);
-  if (shared)
-    parallel_for(panels.count, panels.count * panel_size / 2, [&](Index p) {
-      copy_matrix<T>(filters.from(0, panels.first(p)), depth, panels.width(p),
-                     packed + p * panel_size, packed_panel(p).row_stride, true);
-    });
+  if (packs) panels.pack(filters, depth, ready = packed);
 
   const Index sets = panels.sets(blocks.count);
   const double cycles =
@@ -72,8 +77,8 @@ void correlate(Images<const T> x, Matrix<T> filters, const T* bias, Images<T> y,
     for (Index p = panels.count * set / sets; p < panels.count * (set + 1) / sets; ++p) {
       const Index first = panels.first(p);
       multiply_panel<T>({block.input + panels.first_input(p), blocks.windows.data(), columns,
-                         shared ? packed_panel(p) : filters.from(0, first), output + first,
-                         y_offsets.data(), block.pixels, depth, panels.width(p),
+                         ready ? panels.packed(ready, p, depth) : filters.from(0, first),
+                         output + first, y_offsets.data(), block.pixels, depth, panels.width(p),
                          bias ? bias + first : nullptr});
     }
   });
@@ -81,12 +86,36 @@ void correlate(Images<const T> x, Matrix<T> filters, const T* bias, Images<T> y,
 
 // Weights are dense, and y is channels-last.
 void conv2d(const Array& x, const Array& weight, const Array& bias, const Array& y,
-            Window::Numbers numbers, Index groups) {
+            Window::Numbers numbers, Index groups, const Array& packed) {
   for_type(y, [&]<class T>() {
     const Window window(numbers);
     const Matrix<T> filters{read<T>(weight), 1, Index(weight.size / weight.shape(0))};
-    correlate<T>(x, filters, read<T>(bias), y, Taps(window.down), Taps(window.across), groups);
+    correlate<T>(x, filters, write<T>(packed), read<T>(bias), y, Taps(window.down),
+                 Taps(window.across), groups);
   });
+}
+
+// Lays the weight out as conv2d would at each call like this one, and returns how many elements
+// that takes. Of x and y it reads only the shapes, and `packed` may be None.
+Index pack_filters(const Array& x, const Array& weight, const Array& y, Window::Numbers numbers,
+                   Index groups, const Array& packed) {
+  Index size = 0;
+  for_type(y, [&]<class T>() {
+    const Window window(numbers);
+    const Index depth = weight.size / weight.shape(0);
+    const Matrix<T> filters{read<T>(weight), 1, depth};
+    const Panels<T> panels(x.shape(1), y.shape(1), groups);
+    if (winograd::suits(Images<T>(x), Images<T>(y), Taps(window.down), Taps(window.across),
+                        groups)) {
+      const winograd::Planes<T> planes(x.shape(1), y.shape(1), 0, write<T>(packed));
+      size = winograd::kArea * planes.size;
+      if (packed) winograd::transform(filters, x.shape(1), y.shape(1), planes);
+    } else if (!panels.depthwise()) {
+      size = panels.count * panels.size(depth);
+      if (packed) panels.pack(filters, depth, write<T>(packed));
+    }
+  });
+  return size;
 }
 
 // A stride of s makes s * s interleaved grids of input pixels. The gradient on each grid is a
@@ -119,7 +148,8 @@ void conv2d_input_grad(const Array& dy, const Array& weight, const Array& bias, 
         grid.height = ceil_div(whole.height - row, down.stride), grid.row_stride *= down.stride;
         grid.width = ceil_div(whole.width - column, across.stride),
         grid.pixel_stride *= across.stride;
-        correlate<T>(dy, {filters, whole.channels, 1}, read<T>(bias), grid, rows, columns, groups);
+        correlate<T>(dy, {filters, whole.channels, 1}, nullptr, read<T>(bias), grid, rows, columns,
+                     groups);
       }
   });
 }
@@ -181,6 +211,7 @@ void conv2d_weight_grad(const Array& upstream, const Array& x, const Array& dwei
 
 void define_convolution(nb::module_& module) {
   define(module, "conv2d", conv2d);
+  define(module, "pack_filters", pack_filters);
   define(module, "conv2d_input_grad", conv2d_input_grad);
   define(module, "conv2d_weight_grad", conv2d_weight_grad);
   module.def("set_winograd", [](bool is_enabled) { winograd::is_enabled = is_enabled; });

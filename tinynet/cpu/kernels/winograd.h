@@ -47,13 +47,15 @@ INLINE void sandwich(auto get, auto put) {
 template <class T>
 struct Planes {
   Index pitch, size;
-  Scratch<T> data;
+  Scratch<T> own;
+  T* data;
 
   // The spare vector keeps the planes from competing for the same cache sets.
-  Planes(Index rows, Index columns, Index copies = 1)
+  Planes(Index rows, Index columns, Index copies = 1, T* memory = nullptr)
       : pitch(round_up(columns, kLanes<T>)),
         size(rows * pitch + kLanes<T>),
-        data(copies * kArea * size) {}
+        own(memory ? 0 : copies * kArea * size),
+        data(memory ? memory : own) {}
 
   T* at(Index plane, Index row = 0, Index column = 0) const {
     return data + plane * size + row * pitch + column;
@@ -125,14 +127,12 @@ struct Tiles {
 };
 
 template <class T>
-void correlate(Images<const T> x, Matrix<T> filters, const T* bias, Images<T> y, const Taps& down,
-               const Taps& across) {
-  const Planes<T> weights(x.channels, y.channels);
+void transform(Matrix<T> filters, Index inputs, Index outputs, const Planes<T>& weights) {
   const Index pitch = weights.pitch;
-  parallel_runs(ceil_div(x.channels, 16), 100 * pitch, [&](Index begin, Index end) {
-    const Index first = 16 * begin, count = std::min(16 * end, x.channels) - first;
+  parallel_runs(ceil_div(inputs, 16), 100 * pitch, [&](Index begin, Index end) {
+    const Index first = 16 * begin, count = std::min(16 * end, inputs) - first;
     Scratch<T> dense(9 * count * pitch);
-    copy_matrix<T>(filters.from(9 * first, 0), 9 * count, y.channels, dense, pitch, true);
+    copy_matrix<T>(filters.from(9 * first, 0), 9 * count, outputs, dense, pitch, true);
     for (Index input = 0; input < count; ++input)
       for (Index c = 0; c < pitch; c += kLanes<T>) {
         auto get = [&](int i, int j)
@@ -140,7 +140,14 @@ void correlate(Images<const T> x, Matrix<T> filters, const T* bias, Images<T> y,
         sandwich<T, kG, false>(get, weights.writer(first + input, c));
       }
   });
+}
 
+template <class T>
+void correlate(Images<const T> x, Matrix<T> filters, T* ready, const T* bias, Images<T> y,
+               const Taps& down, const Taps& across) {
+  const Planes<T> weights(x.channels, y.channels, 1, ready);
+  if (!ready) transform(filters, x.channels, y.channels, weights);
+  const Index pitch = weights.pitch;
   const Tiles<T> tiles(x, down.first(), across.first(), y.height, y.width);
   const auto channels = multiples(x.channels, 1), output_rows = multiples(kBatch, pitch);
   const auto input_rows = multiples(kBatch, round_up(x.channels, kLanes<T>));
