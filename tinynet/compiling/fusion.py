@@ -4,11 +4,12 @@ import math
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from tinynet import cpu
-from tinynet.compiling.tape import Ref, Step, Tape
+from tinynet.compiling.tape import Ref, Step, Tape, replaced
 from tinynet.core.dtypes import Array, DType, Shape
 from tinynet.cpu import library
 from tinynet.dispatch.programs import FUNCTIONS
@@ -79,6 +80,7 @@ def fuse_maps(tape: Tape) -> Tape:
     t0[1] = sum(exp(2 * in0[3]))
     return t0[]
     """
+    tape = _without_overwrites(tape)
     steps: list[Step | None] = list(tape.steps)
     users, writers = defaultdict(list), defaultdict(list)  # of each buffer, in order
 
@@ -129,6 +131,32 @@ def fuse_maps(tape: Tape) -> Tape:
             for x in arrays:
                 users[x.buffer] += fused
     return tape.with_steps([step for step in steps if step is not None])
+
+
+def _without_overwrites(tape: Tape) -> Tape:
+    """Give a map that overwrites a whole temporary a new one, so that ``x.relu_()`` fuses too."""
+    steps, buffers = [], list(tape.buffers)
+    renamed: dict[int, int] = {}
+    started: set[int] = set()
+    shown = {ref.buffer for step in tape.steps if step.kind == "live" for ref in step.refs}
+
+    def current(value: Any) -> Any:
+        return replaced(value, Ref, lambda x: x._replace(buffer=renamed.get(x.buffer, x.buffer)))
+
+    for original in tape.steps:
+        step = original
+        if any(ref.buffer in renamed for ref in step.refs):
+            args, refs, writes, returns = current((step.args, step.refs, step.writes, step.returns))
+            step = step._replace(args=args, refs=refs, writes=writes, returns=returns)
+        if step.name == "map" and (out := original.writes[0]).buffer in started:
+            is_whole = math.prod(out.shape) * out.dtype.itemsize == buffers[out.buffer].size
+            if is_whole and tape.is_temporary(out) and out.buffer not in shown:
+                renamed[out.buffer] = len(buffers)
+                buffers.append(buffers[out.buffer])
+                step = step.args[0].step("map", current(out))
+        started.update(ref.buffer for ref in original.writes)
+        steps.append(step)
+    return replace(tape, steps=steps, buffers=buffers)
 
 
 def _repeats_work(source: Step, readers: list[Step]) -> bool:

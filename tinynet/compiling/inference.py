@@ -76,7 +76,7 @@ def _follows(norm: Step, layer: Step) -> bool:
         return False
     x, _, mean, *_, sizes, _, _, measures, _ = norm.args
     is_along_features = (
-        len(x.shape) == len(layer.args[1].shape)
+        len(x.shape) == (4 if layer.name == "conv2d" else 2)
         and sizes[1] == 1
         and x.strides[1] == x.dtype.itemsize
     )

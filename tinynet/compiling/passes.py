@@ -1,9 +1,9 @@
-"""Two passes over a tape: one drops the steps that nothing needs, and one plans the memory."""
+"""Passes that follow the buffers' lives: dropping dead steps, and planning the memory."""
 
 from collections import defaultdict
 from dataclasses import replace
 
-from tinynet.compiling.tape import Tape
+from tinynet.compiling.tape import Ref, Step, Tape
 
 _ALIGNMENT = 64  # bytes: a cache line
 
@@ -54,11 +54,26 @@ def place_in_arena(tape: Tape) -> Tape:
 
     buffers, arena = list(tape.buffers), _Arena()
     for number in range(len(tape.steps)):
+        if spent := _overwritable(tape, tape.steps[number], born[number], dead[number]):
+            buffers[born[number].pop()] = buffers[spent.buffer]
+            dead[number].remove(spent.buffer)
         for buffer in born[number]:
             buffers[buffer] = buffers[buffer]._replace(source=arena.take(buffers[buffer].size))
         for buffer in dead[number]:
             arena.free(buffers[buffer].source, buffers[buffer].size)
     return replace(tape, buffers=buffers, arena_size=arena.size)
+
+
+def _overwritable(tape: Tape, step: Step, born: list[int], dead: list[int]) -> Ref | None:
+    """An operand that is read here for the last time, and lies just as this map's result does."""
+    if step.name != "map" or not born:
+        return None
+    *operands, result = step.refs
+    for x in operands:
+        is_alike = x[1:] == result[1:] and tape.buffers[x.buffer] == tape.buffers[result.buffer]
+        if is_alike and x.buffer in dead and all(y == x or y.buffer != x.buffer for y in operands):
+            return x
+    return None
 
 
 class _Arena:

@@ -20,11 +20,13 @@ from tinynet.cpu import library
 
 # The arguments that a kernel writes. One that is not listed may write any.
 _WRITTEN = {
-    "batch_norm_update": (0, 1, 6), "batch_norm_stats": (2, 3), "conv2d": (3,),
+    "batch_norm_forward": (2, 3, 10), "batch_norm_input_grad": (6, 11), "batch_norm_stats": (2, 3),
+    "batch_norm_sums": (7,), "batch_norm_update": (0, 1, 6), "conv2d": (3,),
     "conv2d_input_grad": (3,), "conv2d_weight_grad": (2,), "cross_entropy": (4, 5), "dropout": (4,),
     "gather": (2,), "layer_norm": (4,), "layer_norm_backward": (4, 5), "matmul": (3,),
-    "max_pool2d": (1, 2), "random": (3,), "scatter": (0,), "softmax": (3,),
-    "softmax_backward": (4,), "transpose": (1,),
+    "max_pool2d": (1, 2), "max_pool2d_backward": (2,), "random": (3,), "resample": (5,),
+    "scan": (6,), "scatter": (0,), "softmax": (3,), "softmax_backward": (4,), "sort": (4,),
+    "sum_pool2d": (2,), "sum_pool2d_backward": (2,), "transpose": (1,),
 }  # fmt: skip
 _QUESTIONS = {"lies_in", "read_slot", "unchanged"}  # they read no elements
 _SHAPED_BY_VALUES = {"_nonzero"}
@@ -154,6 +156,8 @@ class Recorder:
             step = formula_step(name, args)
         else:
             written = [args[i] for i in _WRITTEN[name]] if name in _WRITTEN else args
+            if name == "batch_norm_forward" and not args[9]:  # it is given its statistics
+                written = args[10]
             step = Step(name, kernel, args, (*leaves(args, Ref),), (*leaves(written, Ref),))
         self.steps.append(step._replace(line=user_line()))
         return result

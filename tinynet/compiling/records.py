@@ -64,7 +64,9 @@ class Record:
 
     def inputs(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The tensors that the tape takes, or None if it is not valid now."""
-        if not library.kernels.unchanged(self.guards) or self.state.changed_array():
+        if not library.kernels.unchanged(self.guards):
+            return None
+        if self.state.arrays and self.state.changed_array():
             return None
         tensors = list(arguments)
         for slot in self.variables:

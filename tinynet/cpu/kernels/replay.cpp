@@ -5,7 +5,7 @@ namespace {
 
 // A slot of compiling/state.py: the contents of `holder`, an item of a dict, or an attribute.
 nb::object read_slot(nb::handle holder, nb::handle key) {
-  if (key.is(nb::ellipsis())) return nb::tuple(holder);
+  if (key.ptr() == Py_Ellipsis) return nb::tuple(holder);
   if (!PyDict_Check(holder.ptr())) return nb::getattr(holder, key, Py_NotImplemented);
   PyObject* item = PyDict_GetItem(holder.ptr(), key.ptr());
   return nb::borrow(item ? item : Py_NotImplemented);
@@ -23,13 +23,25 @@ bool is_same(PyObject* a, PyObject* b) {
   return true;
 }
 
+bool has_keys(PyObject* dict, PyObject* keys) {
+  if (PyDict_GET_SIZE(dict) != PyTuple_GET_SIZE(keys)) return false;
+  PyObject* key;
+  for (Py_ssize_t position = 0, i = 0; PyDict_Next(dict, &position, &key, nullptr); ++i)
+    if (!is_same(key, PyTuple_GET_ITEM(keys, i))) return false;
+  return true;
+}
+
 // Whether each (holder, key, value, ...) still holds. The value Ellipsis stands for all but None.
 bool unchanged(const nb::list& slots) {
-  for (nb::handle item : slots) {
-    const auto slot = nb::borrow<nb::tuple>(item);
-    const nb::object found = read_slot(slot[0], slot[1]), wanted = slot[2];
-    if (wanted.is(nb::ellipsis()) ? found.is_none() : !is_same(found.ptr(), wanted.ptr()))
-      return false;
+  for (nb::handle slot : slots) {
+    PyObject* const* fields = PySequence_Fast_ITEMS(slot.ptr());
+    PyObject *holder = fields[0], *key = fields[1], *wanted = fields[2];
+    if (key == Py_Ellipsis && PyDict_CheckExact(holder)) {  // the commonest, without a new tuple
+      if (!has_keys(holder, wanted)) return false;
+      continue;
+    }
+    const nb::object found = read_slot(holder, key);
+    if (wanted == Py_Ellipsis ? found.is_none() : !is_same(found.ptr(), wanted)) return false;
   }
   return true;
 }
