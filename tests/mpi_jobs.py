@@ -45,6 +45,32 @@ def exchanges():
     return steps
 
 
+def compiled():
+    def trained(wrap):
+        tn.manual_seed(rank)
+        model = dist.DataParallel(
+            nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 1)).double()
+        )
+        optimizer = optim.Adam(model.parameters(), 0.05)
+
+        @wrap
+        def step(x):
+            optimizer.zero_grad()
+            with model.no_sync():
+                model(x).mean().backward()
+            model(x).square().mean().backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 0.5)
+            optimizer.step()
+
+        for _ in range(8):
+            step(tn.randn(2 + rank, 3).double())
+        return step, nn.utils.parameters_to_vector(model.parameters())
+
+    step, weights = trained(tn.compile)
+    assert step.tape is not None
+    close(weights, trained(lambda step: step)[1])
+
+
 def unequal_shards():
     def build(seed):
         tn.manual_seed(seed)

@@ -56,6 +56,7 @@ def mpiexec(tmp_path):
         "splitting",
         "drifting",
         "averaging",
+        "compiled",
     ],
 )
 def test_three_ranks(mpiexec, tmp_path, job):

@@ -164,7 +164,10 @@ class DataParallel(Module):
                 flat = _mean("the gradients of backward()", _joined([*own, used]))
             users = flat[-len(group) :].tolist()
             for parameter, values, share in zip(group, _parts(flat, group), users, strict=True):
-                parameter._grad = _laid_out_like(parameter, values) if share else None
+                if parameter._grad is not None and not parameter._grad.requires_grad:
+                    _overwritten(parameter._grad, values)  # where a compiled step looks for it
+                elif share:
+                    parameter._grad = _laid_out_like(parameter, values)
 
 
 def _mean(what: str, array: Array) -> Array:

@@ -324,3 +324,94 @@ def test_it_compiles_methods_and_takes_options():
     assert tn.compile(abs, disable=True) is abs
     with pytest.raises(TypeError, match="compile: expected a function or a Module, but got int"):
         tn.compile(3)
+
+
+def test_gradients_may_be_changed_between_two_steps_of_optimizers():
+    def final(wrap):
+        weight = tn.ones(2, requires_grad=True)
+        optimizer = optim.SGD([weight], 0.1)
+
+        @wrap
+        def step():
+            optimizer.zero_grad()
+            (weight * weight).sum().backward()
+            optimizer.step()
+            weight.grad.mul_(0.5)
+            optimizer.step()
+
+        for _ in range(6):
+            step()
+        return weight.tolist()
+
+    assert final(tn.compile) == final(lambda step: step)
+
+
+@pytest.mark.parametrize("dtype", [tn.float32, tn.float64])
+def test_inference_folds_and_packs_for_as_long_as_the_weights_stay(kernels, dtype):
+    class Net(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.stem = nn.Sequential(nn.Conv2d(3, 18, 3), nn.BatchNorm2d(18), nn.ReLU())
+            self.winograd, self.norm = nn.Conv2d(18, 18, 3, 1, 1, bias=False), nn.BatchNorm2d(18)
+            self.depthwise = nn.Sequential(
+                nn.Conv2d(18, 18, 3, groups=18), nn.BatchNorm2d(18, affine=False)
+            )
+            self.grouped = nn.Conv2d(18, 70, 2, 2, groups=2)
+            self.head = nn.Sequential(nn.Linear(70, 5), nn.BatchNorm1d(5))
+
+        def forward(self, x):
+            x = self.stem(x)
+            x = self.norm.normalize(self.winograd(x), residual=x, activation="relu")
+            return self.head(self.grouped(self.depthwise(x)).mean((2, 3)))
+
+    if kernels == "portable":
+        with pytest.warns(UserWarning, match="tuned kernels are not in use"):
+            assert tn.compile(tn.exp)(tn.zeros(1)).item() == 1
+        return
+    model, x = Net().to(dtype), tn.randn(2, 3, 13, 15, dtype=dtype)
+    compiled, other = tn.compile(model), Net().to(dtype)
+    changes = [
+        lambda: model.train()(x),
+        lambda: model.winograd.weight.mul_(2),
+        lambda: model.head[1].bias.data.add_(1),
+        lambda: model.load_state_dict(other.state_dict()),
+        lambda: setattr(model.norm, "eps", 0.5),
+    ]
+    with tn.no_grad():
+        for change in changes:
+            change()
+            model.eval()
+            assert all(tn.allclose(compiled(x), model(x), atol=1e-5) for _ in range(4))
+    assert "batch_norm" in str(compiled.recorded) and "batch_norm" not in str(compiled.tape)
+
+
+def fitted(data, compile, **options):
+    tn.manual_seed(0)
+    model = nn.Sequential(
+        nn.Linear(2, 8, bias=False), nn.BatchNorm1d(8), nn.Dropout(0.1), nn.Linear(8, 1)
+    )
+    optimizer = optim.Adam(model.parameters(), 0.01)
+    try:
+        history = tn.train.fit(
+            model, optimizer, F.mse_loss, data, 3, progress=False, compile=compile, **options
+        )
+    except RuntimeError as error:
+        history = {"loss": [0.0], "error": str(error)}
+    return history, nn.utils.parameters_to_vector(model.parameters())
+
+
+@pytest.mark.parametrize("options", [{}, {"clip_norm": 0.1, "accumulate": 2}])
+def test_fit_gives_the_same_run(options):
+    data = [(tn.randn(8, 2), tn.randn(8, 1)) for _ in range(9)]
+    history, weights = fitted(data, False, **options)
+    assert python_calls(lambda: fitted(data, True, **options)).count("mse_loss") < 15
+    found, found_weights = fitted(data, True, **options)
+    assert found["loss"] == pytest.approx(history["loss"], rel=1e-4)
+    assert tn.allclose(found_weights, weights, atol=1e-5)
+
+
+def test_fit_stops_before_the_optimizer_on_a_loss_that_is_not_finite():
+    data = [(tn.randn(8, 2), tn.randn(8, 1)) for _ in range(9)]
+    data[7][1][0] = float("inf")
+    (history, weights), (found, found_weights) = fitted(data, False), fitted(data, True)
+    assert found["error"] == history["error"] and tn.allclose(found_weights, weights, atol=1e-5)

@@ -9,8 +9,9 @@ from op_table import TABLE
 
 import tinynet as tn
 
-# These read values in Python, for a shape or for a check, and so may stay eager.
-READS_VALUES = set()
+# These may stay eager, as the manual says: they read values in Python, or compute with NumPy.
+EAGER = """allclose bincount cov ctc_loss det embedding_bag equal histc histogram lstsq matrix_exp
+    multilabel_cross_entropy one_hot repeat_interleave""".split()  # noqa: SIM905
 
 
 def with_gradients(call):
@@ -40,7 +41,9 @@ def test_a_replay_gives_what_the_op_does(name):
             warnings.simplefilter("always")
             for _ in range(3):  # on the same values, so that nothing gives a stale one away
                 compiled(*map(tn.tensor, first.arrays))
-        assert compiled.tape or name in READS_VALUES, [str(x.message) for x in caught]
+        if compiled.tape is None:
+            (reason,) = [str(x.message) for x in caught if str(x.message).startswith("compile")]
+            assert name in EAGER or "shape depends on values" in reason, case
         results = []
         for function in (compiled, eager):
             tn.manual_seed(1)

@@ -183,7 +183,7 @@ class Compiled:
         else:
             entry.next_audit *= _FIRST_AUDIT
             for preparation in entry.tape.preparations:
-                preparation.run()
+                preparation.refresh(always=True)  # in case NumPy wrote to the weights
         library.kernels.release_cache()  # the eager call's blocks, which the arena replaces
 
     @property

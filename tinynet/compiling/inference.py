@@ -1,7 +1,6 @@
 """A pass for inference: work on the weights alone is done once, and again when they change."""
 
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -11,25 +10,10 @@ from tinynet import dispatch
 from tinynet.compiling.fusion import Formula
 from tinynet.compiling.tape import Buffer, Ref, Step, Tape, leaves, replaced
 from tinynet.core.dtypes import Array, float64
-from tinynet.core.graph import Storage
 from tinynet.cpu import library
 
-# For the kernels that take a weight and a bias: the axis of output features in the weight and in y.
-_FEATURE_AXES = {"conv2d": (0, 1), "matmul": (1, 1)}
-
-
-class Preparation:
-    """`run` fills some constants from the weights in `storages`."""
-
-    def __init__(self, run: Callable[[], Any], storages: list[Storage]) -> None:
-        self.run, self.storages = run, storages
-        self._versions: list[int] | None = None
-
-    def refresh(self) -> None:
-        versions = [storage.version for storage in self.storages]
-        if versions != self._versions:
-            self.run()
-            self._versions = versions
+# The kernels whose arguments begin (x, weight, bias, y), and the weight's axis for y's features.
+_FEATURE_AXES = {"conv2d": 0, "matmul": 1}
 
 
 def prepare_weights(tape: Tape) -> Tape:
@@ -48,112 +32,99 @@ def prepare_weights(tape: Tape) -> Tape:
     writes_state = any(not tape.is_temporary(ref) for step in tape.steps for ref in step.writes)
     if writes_state or any(step.kind == "live" for step in tape.steps):
         return tape
-    weights, steps = _Weights(tape), list(tape.steps)
+    steps, buffers, preparations = list(tape.steps), list(tape.buffers), []
     users = defaultdict(list)
     for number, step in enumerate(steps):
         for ref in step.refs:
             users[ref.buffer].append(number)
-    for number, step in enumerate(steps):
-        if step.name not in _FEATURE_AXES or not weights.are_fixed(step.args[1:3]):
+
+    def are_weights(refs: Any) -> bool:
+        """Whether they are tensors' own memory, whose changes are counted."""
+        return all(buffers[ref.buffer].storage for ref in leaves(refs, Ref))
+
+    for number, layer in enumerate(steps):
+        if layer.name not in _FEATURE_AXES or not are_weights(layer.args[1:3]):
             continue
-        later = users[step.args[3].buffer][1:]
-        if (
-            len(later) == 1
-            and _follows(steps[later[0]], step)
-            and weights.are_fixed(steps[later[0]].args[2:6])
-        ):
-            steps[number], steps[later[0]] = weights.folded(step, steps[later[0]])
-        if step.name == "conv2d":
-            steps[number] = weights.packed(steps[number])
-    return replace(
-        tape, steps=steps, buffers=weights.buffers, preparations=(*weights.preparations,)
-    )
+        *others, last = users[layer.args[3].buffer]
+        norm = steps[last]
+        folds = others == [number] and _follows(norm, layer) and are_weights(norm.args[2:6])
+        if folds or layer.name == "conv2d":
+            preparations.append(Preparation(layer, norm if folds else None, buffers))
+            steps[number] = preparations[-1].step
+        if folds:
+            steps[last] = _rest_of(norm)
+    return replace(tape, steps=steps, buffers=buffers, preparations=tuple(preparations))
 
 
 def _follows(norm: Step, layer: Step) -> bool:
-    """Whether `norm` is a BatchNorm, with stored statistics, over the features that `layer` makes."""
+    """Whether `norm` is a BatchNorm with stored statistics, over the features of `layer`."""
     if norm.name != "batch_norm_forward":
         return False
-    x, _, mean, *_, sizes, _, _, measures, _ = norm.args
-    is_along_features = (
-        len(x.shape) == (4 if layer.name == "conv2d" else 2)
-        and sizes[1] == 1
-        and x.strides[1] == x.dtype.itemsize
-    )
-    return (
-        x == layer.args[3]
-        and not measures
-        and is_along_features
-        and mean.shape == (sizes[3],) == x.shape[1:2]
-    )
+    x, _, mean, *_, (_, groups, _, lanes), _, _, measures, _ = norm.args
+    if x != layer.args[3] or measures or len(x.shape) != (4 if layer.name == "conv2d" else 2):
+        return False
+    return groups == 1 and mean.shape == (lanes,) == x.shape[1:2]  # axis 1 is innermost in memory
 
 
-class _Weights:
-    def __init__(self, tape: Tape) -> None:
-        self.buffers = list(tape.buffers)
-        self.preparations: list[Preparation] = []
-        self._sources: dict[int, list[Storage]] = {}  # of each new constant
+def _rest_of(norm: Step) -> Step:
+    """The residual and the ReLU of a BatchNorm that has been folded away."""
+    x, residual, *_, relu, _, y = norm.args
+    operands = (x, 0.0) if residual is None else (x, 0.0, residual)
+    steps = [("copy", (0,)) if residual is None else ("add", (0, 2))]
+    if relu:
+        steps.append(("maximum", (len(operands), 1)))
+    return Formula(operands, tuple(steps), x.dtype).step("map", y)
 
-    def are_fixed(self, refs: Any) -> bool:
-        """Whether they are tensors' own memory, whose changes are counted."""
-        return all(self.buffers[ref.buffer].storage for ref in leaves(refs, Ref))
 
-    def _array(self, ref: Ref) -> Array:
-        source = self.buffers[ref.buffer].source  # None for a temporary, which gives only a shape
-        return library.kernels.view(
-            source if isinstance(source, np.ndarray) else np.zeros(1), *ref[1:]
-        )
+class Preparation:
+    """A layer's new `step`. This adds its constants to `buffers`, and keeps them up to date."""
 
-    def _prepare(self, run: Callable[[], Any], reads: Any, *results: Array) -> list[Ref]:
-        """Refs to `results`, which `run` fills from the refs in `reads`."""
-        storages = []
-        for number, *_ in leaves(reads, Ref):
-            storages += self._sources.get(number) or [self.buffers[number].storage]
-        self.preparations.append(Preparation(run, storages))
-        refs = []
-        for array in results:
-            self._sources[len(self.buffers)] = storages
-            refs.append(Ref(len(self.buffers), 0, array.shape, array.strides, array.dtype))
-            self.buffers.append(Buffer("constant", source=array))
-        return refs
+    def __init__(self, layer: Step, norm: Step | None, buffers: list[Buffer]) -> None:
+        def array(ref: Ref) -> Array:  # of a temporary, only the shape is needed
+            owner = buffers[ref.buffer].source if buffers[ref.buffer].storage else np.zeros(1)
+            return library.kernels.view(owner, *ref[1:])
 
-    def folded(self, layer: Step, norm: Step) -> tuple[Step, Step]:
-        """`layer` with the BatchNorm in its weights, and a map for what else `norm` did."""
-        x, residual, *statistics, _, eps, relu, _, y = norm.args
-        reads = [*layer.args[1:3], *statistics]
-        weight, bias, mean, var, scale, shift = replaced(reads, Ref, self._array)
-        new_weight, new_bias = dispatch.copy(weight), dispatch.copy(mean, dtype=weight.dtype)
-        axis = _FEATURE_AXES[layer.name][0]
+        def constant(values: Array) -> Ref:
+            buffers.append(Buffer("constant", source=values))
+            return Ref(len(buffers) - 1, 0, values.shape, values.strides, values.dtype)
 
-        def fold() -> None:
-            factor = dispatch.map("a / sqrt(b + c)", _or(scale, 1), var, eps, dtype=float64)
-            dispatch.map(
-                "mul", weight, factor.reshape(-1, *[1] * (weight.ndim - axis - 1)), out=new_weight
-            )
-            dispatch.map("(a - b) * c + d", _or(bias, 0), mean, factor, _or(shift, 0), out=new_bias)
+        args, statistics = list(layer.args), norm and (*norm.args[2:6], norm.args[7])
+        self.storages = [buffers[x.buffer].storage for x in leaves((args[1:3], statistics), Ref)]
+        self._x, self._weight, self._bias, self._y, *self._settings = replaced(args[:6], Ref, array)
+        self._statistics, self._axis = replaced(statistics, Ref, array), _FEATURE_AXES[layer.name]
+        self._versions: list[int] | None = None
+        self._packed = self._new_weight = self._new_bias = None
+        if layer.name == "conv2d" and (size := self._pack(self._weight, None)):
+            self._packed = library.kernels.empty((size,), self._weight.dtype)
+            args[6] = constant(self._packed)
+        elif norm:
+            self._new_weight = dispatch.copy(self._weight)
+            args[1] = constant(self._new_weight)
+        if norm:
+            self._new_bias = library.kernels.empty(self._y.shape[1:2], self._weight.dtype)
+            args[2] = constant(self._new_bias)
+        self.step = layer._replace(args=tuple(args), refs=tuple(leaves(args, Ref)))
 
-        args = (layer.args[0], *self._prepare(fold, reads, new_weight, new_bias), *layer.args[3:])
-        operands: list[Any] = [x, 0.0] if residual is None else [x, 0.0, residual]
-        steps = [("copy", (0,)) if residual is None else ("add", (0, 2))]
-        if relu:
-            steps.append(("maximum", (len(operands), 1)))
-        rest = Formula(tuple(operands), tuple(steps), x.dtype).step("map", y)
-        return _with_args(layer, args), rest
+    def refresh(self, always: bool = False) -> None:
+        versions = [storage.version for storage in self.storages]  # type: ignore[union-attr]
+        if always or versions != self._versions:
+            weight = self._folded() if self._statistics else self._weight
+            if self._packed is not None:
+                self._pack(weight, self._packed)
+            self._versions = versions
 
-    def packed(self, convolution: Step) -> Step:
-        x, weight, bias, y, window, groups, _ = convolution.args
-        call = (*map(self._array, (x, weight, y)), window, groups)
-        pack = library.kernels.pack_filters
-        if not (size := pack(*call, None)):
-            return convolution
-        filters = library.kernels.empty((size,), weight.dtype)
-        (ref,) = self._prepare(lambda: pack(*call, filters), weight, filters)
-        return _with_args(convolution, (x, weight, bias, y, window, groups, ref))
+    def _pack(self, weight: Array, out: Array | None) -> int:
+        return library.kernels.pack_filters(self._x, weight, self._y, *self._settings, out)
+
+    def _folded(self) -> Array:
+        mean, var, scale, shift, eps = self._statistics
+        factor = dispatch.map("a / sqrt(b + c)", _or(scale, 1), var, eps, dtype=float64)
+        inputs = _or(self._bias, 0), mean, factor, _or(shift, 0)
+        dispatch.map("(a - b) * c + d", *inputs, out=self._new_bias)
+        factor = factor.reshape(-1, *[1] * (self._weight.ndim - self._axis - 1))
+        out = dispatch.copy(self._weight) if self._new_weight is None else self._new_weight
+        return dispatch.map("mul", self._weight, factor, out=out)
 
 
 def _or(array: Array | None, default: float) -> Array | float:
     return default if array is None else array
-
-
-def _with_args(step: Step, args: tuple[Any, ...]) -> Step:
-    return step._replace(args=args, refs=tuple(leaves(args, Ref)))

@@ -176,7 +176,9 @@ class Recorder:
         returns = self._symbolic(result)
         refs = tuple(leaves((call, returns), Ref))
         writes = () if name == "check_range" else refs
-        step = Step(name.lstrip("_"), function, (*call, self._op), refs, writes, "callback")
+        step = Step(
+            f"python {name.lstrip('_')}", function, (*call, self._op), refs, writes, "callback"
+        )
         self.steps.append(step._replace(returns=returns, line=user_line()))
         return result
 

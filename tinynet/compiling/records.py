@@ -137,6 +137,7 @@ class Recording(Recorder):
         self._before = State([*roots, *[("an argument", x) for x in arguments]])
         self._current = {slot.address: slot for slot in self._before.slots}
         self._assigned: dict[tuple[int, Any], Slot] = {}
+        self._handed: list[Ref] = []
         self._made: dict[int, tuple[int, Tensor]] = {}
         self._versions = {x._storage: x._storage.version for x in self._before.tensors.values()}
         super().__init__(self._before.tensors)
@@ -177,8 +178,10 @@ class Recording(Recorder):
         return result
 
     def _hand_over(self, name: str, function: Any, kind: str, args: Any) -> None:
-        refs = tuple(leaves(args, Ref))
-        self.steps.append(Step(name, function, args, refs, (), kind, line=self._line))
+        self._handed += leaves(args, Ref)  # Python still has the earlier ones, and may write to any
+        refs = tuple(self._handed)
+        writes = refs if kind == "live" else ()
+        self.steps.append(Step(name, function, args, refs, writes, kind, line=self._line))
 
     def _stores(self) -> list[Store]:
         """The assignments since the last hand-over."""

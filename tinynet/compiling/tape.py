@@ -170,7 +170,7 @@ class Printer:
             stores = [f"{store.path} = {self._text(store.value)}" for store in step.args[0]]
             if step.kind == "return":
                 return [*stores, f"return {self._text(step.args[1])}"]
-            return [*stores, f"{step.name}()  # in Python"]
+            return [*stores, f"python {step.name}()"]
         if step.function is None:
             formula, *rest = step.args
             value = self._formula(formula)
@@ -182,8 +182,7 @@ class Printer:
         call = f"{step.name}({', '.join(map(self._text, read))})"
         results = ", ".join(map(self._text, step.writes)) if is_exact else ""
         results = self._text(step.returns) if isinstance(step.returns, Key) else results
-        comment = "  # in Python" if step.kind == "callback" else ""
-        return [f"{results} = {call}{comment}" if results else call + comment]
+        return [f"{results} = {call}" if results else call]
 
     def _formula(self, formula: Any) -> str:
         bare = [self._text(x) for x in formula.operands]

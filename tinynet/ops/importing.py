@@ -135,11 +135,11 @@ def _array(name: str, data: Any, dtype: DType | None) -> Array:
             truncates = array.dtype.kind == "f" and dtype is not None and dtype.kind in "iu"
             if (array.dtype == object and data is not None) or (truncates and array is not data):
                 array = read_table(array, dtype)
-        wanted = checked_dtype(array.dtype).newbyteorder("=") if dtype is None else dtype
-        if array.dtype != wanted:
-            checked_dtype(array.dtype)
-            array = _converted(array, wanted)
-        return constant(array) if is_python or isinstance(data, np.generic) else array
+        found = checked_dtype(array.dtype).newbyteorder("=")
+        wanted = dtype or found
+        if is_python or isinstance(data, np.generic):
+            return constant(array.astype(wanted, copy=False))
+        return array if array.dtype == wanted else _converted(array, wanted)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name}: cannot convert this {type(data).__name__}: {error}") from None
 

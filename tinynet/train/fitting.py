@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from tinynet import compiling
 from tinynet.data.samplers import checked_count, group_count, groups
 from tinynet.io import mpi
 from tinynet.io.paths import Path, checked_path
@@ -45,6 +46,7 @@ def fit(
     clip_norm: float | None = None,
     accumulate: int = 1,
     callback: Callable[[History], Any] | None = None,
+    compile: bool = False,
 ) -> History:
     """Train `model` until it has had `epochs` passes over `data`, and return their history.
 
@@ -80,6 +82,7 @@ def fit(
         clip_norm: Scale the gradients before each step, so that their joint norm is at most this.
         accumulate: The number of batches whose gradients make one step, as one large batch would.
         callback: ``callback(history)`` runs after each epoch, before the checkpoint is written.
+        compile: Whether to run the training step through :func:`tinynet.compile`.
 
     >>> x = tn.linspace(-1, 1, 32).reshape(32, 1)
     >>> batches = tn.data.DataLoader(tn.data.TensorDataset(x, 3 * x), batch_size=8)
@@ -123,13 +126,15 @@ def fit(
     is_quiet = not progress or mpi.rank() > 0
     bar = tqdm(total=epochs * per_epoch, initial=run.step, unit="step", disable=is_quiet)
 
+    learn = compiling.compile(passes.learn, disable=not compile)
+
     def train() -> dict[str, float]:
         tally = Tally("fit", metrics, whole=False)
         for dealt in groups(passes.usable_batches("fit", model, data), accumulate):
             run.step += 1
             if group := [batch for batch in dealt if batch is not None]:
                 try:
-                    results = passes.learn(model, optimizer, loss, group, clip_norm)
+                    results = learn(model, optimizer, loss, group, clip_norm)
                 except passes.LossNotFinite as value:
                     raise run.failure(f"the loss is {value} at") from None
                 for batch, (output, batch_loss) in zip(group, results, strict=True):
