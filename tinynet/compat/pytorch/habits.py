@@ -55,6 +55,10 @@ def _with_factor_first(function: Any, keyword: str, count: int) -> Any:
     return call
 
 
+def _size_text(self: Any) -> str:
+    return f"torch.Size({list(self)})"
+
+
 def _save(obj: Any, f: Any, *args: Any, **kwargs: Any) -> None:
     """Write `obj` to the path or file `f`, in PyTorch's format."""
     importlib.import_module("tinynet.io.pytorch_writer").save(obj, f, *args, **kwargs)
@@ -84,7 +88,7 @@ def _unwatched_data(watched: Any) -> property:
 def adopt() -> None:
     tn.Tensor.data = _unwatched_data(tn.Tensor.data)  # type: ignore[assignment, method-assign]
     places.set_pytorch_indexing(True)
-    tn.Size.__repr__ = lambda self: f"torch.Size({list(self)})"  # type: ignore[method-assign]
+    tn.Size.__repr__ = _size_text  # type: ignore[method-assign]
     for name, (keyword, count) in _FACTOR_FIRST.items():
         for owner in (tn, tn.Tensor):
             if hasattr(owner, name):

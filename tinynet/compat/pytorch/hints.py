@@ -3,7 +3,6 @@
 import typing
 from typing import Any
 
-import tinynet as tn
 from tinynet.compat.pytorch import amp
 from tinynet.compat.pytorch.absent import refused
 from tinynet.compat.pytorch.stand_ins import (
@@ -19,6 +18,13 @@ from tinynet.layers.module import Module
 
 _NO_TORCHSCRIPT = "Save the model's state_dict(), or export it with tinynet.onnx.export"
 _TYPES = ("Dict", "List", "Optional", "Tuple")
+
+
+def _compile(*args: Any, **kwargs: Any) -> Any:
+    from tinynet.compiling import compile  # which few programs need
+
+    return compile(*args, **kwargs)
+
 
 jit = namespace(
     "jit",
@@ -66,9 +72,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "_dynamo": namespace("_dynamo", config=namespace("_dynamo.config"), **_compiler),
         "autocast": amp.autocast,
         "backends": backends,
-        "compiler": namespace(
-            "compiler", compile=lambda *args, **kwargs: tn.compile(*args, **kwargs), **_compiler
-        ),
+        "compiler": namespace("compiler", compile=_compile, **_compiler),
         "fx": namespace(
             "fx",
             wrap=lambda function_or_name: function_or_name,

@@ -85,7 +85,7 @@ def inclusive_range(start: float, end: float, step: float = 1, **options: Any) -
 
 def _window(shape: Callable[[int], Any], length: int, periodic: bool = True, **options: Any) -> Any:
     values = shape(length + periodic)[:length] if length > 1 else np.ones(length)
-    return tn.tensor(values, **{"dtype": tn.get_default_dtype()} | options)
+    return tn.tensor(values, options.pop("dtype", None) or tn.get_default_dtype(), **options)
 
 
 def triangular_solve(
@@ -111,7 +111,10 @@ _elementwise = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp ma
 _elementwise += "minimum mul neg norm pow reciprocal sign sqrt sub zero"
 _methods = {"maximum": "clamp_min", "minimum": "clamp_max"}  # which also take a number
 _windows = {"blackman": np.blackman, "hamming": np.hamming, "hann": np.hanning}
-_with_in_place_form = [op for op in tn.__all__ if hasattr(tn.Tensor, f"{op}_")] + ["fill", "zero"]
+_with_in_place_form = [op for op in vars(tn)["__all__"] if hasattr(tn.Tensor, f"{op}_")] + [
+    "fill",
+    "zero",
+]
 _functional = [  # which PyTorch also has at the top, with the same arguments
     "adaptive_avg_pool1d", "avg_pool1d", "bilinear", "conv_transpose3d", "max_pool3d",
     "celu", "conv1d", "conv2d", "conv3d", "conv_transpose1d", "conv_transpose2d",
