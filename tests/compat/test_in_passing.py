@@ -42,6 +42,7 @@ def test_typed_constructors():
     assert tn.FloatTensor().shape == (0,) and tn.FloatTensor((2, 3)).tolist() == [2, 3]
     x = tn.ones(2, device="cpu")
     assert isinstance(x, tn.FloatTensor) and x.type(tn.LongTensor).dtype == tn.int64
+    assert x.long().type(tn.Tensor).dtype == tn.float32
     assert not isinstance(x, tn.DoubleTensor | tn.cuda.FloatTensor)
 
 

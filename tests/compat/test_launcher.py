@@ -132,6 +132,19 @@ def test_indexing_and_old_overloads_are_pytorchs(python):
     assert lines == ["torch.Size([3, 2]) torch.Size([1, 3, 4])", "0.5 2.5 6.5"]
 
 
+def test_tensors_made_from_tensors_are_pytorchs(python):
+    script = """
+        import torch
+        w = torch.ones(1, requires_grad=True)
+        for make in (torch.tensor, torch.Tensor, torch.FloatTensor):
+            x = make([2 * w, w.sum(), 0.5])
+            assert x.tolist() == [2, 1, 0.5] and x.dtype == torch.float32 and not x.requires_grad
+        (3 * torch.Tensor(w)).backward()
+        assert w.grad == 3
+    """
+    python(*RUN, "a.py", a=script)
+
+
 def test_a_write_through_data_goes_unnoticed_as_in_pytorch(python):
     script = """
         import torch

@@ -25,6 +25,7 @@ ADVICE = {
     r"gradgradcheck": "Use gradcheck(..., order=2)",
     r"register_post_accumulate_grad_hook": "Use register_hook",
     r"grad|grad_and_value|jacfwd|jacrev|jvp|vjp|hessian": "Use autograd.functional",
+    r"multi_head_attention_forward": "Use nn.MultiheadAttention",
     r"nested": "Pad the sequences, and pass a mask",
     r"symeig": "Use linalg.eigh",
     r"swa_utils": "Average the weights with lerp_, then call nn.update_batch_norm",

@@ -6,8 +6,10 @@ import re
 from typing import Any
 
 import tinynet as tn
+from tinynet.compat.pytorch.trees import tree_leaves, tree_map
 from tinynet.io.checkpoints import load
 from tinynet.ops import places
+from tinynet.ops.importing import tensor
 
 # The releases whose behaviour tinynet follows.
 VERSIONS = {
@@ -85,7 +87,42 @@ def _unwatched_data(watched: Any) -> property:
     return property(get, assign, doc=watched.__doc__)
 
 
+def _numbers(data: Any) -> Any:
+    """A nested list of tensors with one element each, as one tensor. Other data as it is."""
+    first = data
+    while isinstance(first, list | tuple) and first:
+        first = first[0]
+    if first is data or not isinstance(first, tn.Tensor) or first.numel() != 1:
+        return data
+    kinds = {tn.as_tensor(x).dtype for x in tree_leaves(data)}
+    values = tree_map(lambda x: x.item() if isinstance(x, tn.Tensor) else x, data)
+    return tensor(values, functools.reduce(tn.promote_types, kinds))
+
+
+def _taking_numbers(function: Any) -> Any:
+    @functools.wraps(function)
+    def call(data: Any, *args: Any, **kwargs: Any) -> tn.Tensor:
+        return function(_numbers(data), *args, **kwargs)
+
+    return call
+
+
+def _aliasing(initialize: Any) -> Any:
+    """``Tensor(x)`` is x itself in all but name, so its gradient passes."""
+
+    def __init__(self: tn.Tensor, *data: Any) -> None:
+        if len(data) == 1 and isinstance(data[0], tn.Tensor):
+            data[0]._reveal()
+            vars(self).update(vars(data[0].view_as(data[0])))
+        else:
+            initialize(self, *map(_numbers, data))
+
+    return __init__
+
+
 def adopt() -> None:
+    tn.Tensor.__init__ = _aliasing(tn.Tensor.__init__)  # type: ignore[method-assign]
+    vars(tn).update(tensor=_taking_numbers(tn.tensor), as_tensor=_taking_numbers(tn.as_tensor))
     tn.Tensor.data = _unwatched_data(tn.Tensor.data)  # type: ignore[assignment, method-assign]
     places.set_pytorch_indexing(True)
     tn.Size.__repr__ = _size_text  # type: ignore[method-assign]

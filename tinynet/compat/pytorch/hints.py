@@ -89,6 +89,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "_inductor": namespace("_inductor", config=namespace("_inductor.config")),
         "_jit_internal": jit,
         "jit": jit,
+        "get_num_interop_threads": always(1),
         "profiler": namespace("profiler", record_function=no_effect),
         "are_deterministic_algorithms_enabled": always(True),
         "get_float32_matmul_precision": always("highest"),

@@ -1,5 +1,6 @@
 """Names around layers and optimizers: wrappers, PyTorch's base classes, and type aliases."""
 
+import copy
 from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
@@ -47,6 +48,10 @@ def _ntuple(n: int, name: str = "") -> Callable[[Any], tuple[Any, ...]]:
     return lambda x: tuple(x) if isinstance(x, Iterable) else (x,) * n
 
 
+def _get_clones(module: layers.Module, N: int) -> layers.ModuleList:
+    return layers.ModuleList([copy.deepcopy(module) for _ in range(N)])
+
+
 _tuples = {"_single": _ntuple(1), "_pair": _ntuple(2), "_triple": _ntuple(3)}
 _optimizers = {"required": object(), "ParamsT": Iterable[Any], "StateDict": dict[str, Any]}
 _in_place = ("celu", "elu", "hardtanh", "leaky_relu", "relu", "selu", "threshold")
@@ -63,6 +68,9 @@ NAMES: dict[str, dict[str, Any]] = {
         "_BatchNorm": layers.BatchNorm,
         "_ConvNd": convolution._Conv,
         "_InstanceNorm": layers.InstanceNorm2d.__base__,
+        "_get_activation_fn": partial(getattr, tn.functional),
+        "_get_clones": _get_clones,
+        "NonDynamicallyQuantizableLinear": layers.Linear,
         "_Loss": losses._Loss,
         "_WeightedLoss": losses._WeightedLoss,
         **_tuples,
@@ -77,5 +85,8 @@ NAMES: dict[str, dict[str, Any]] = {
     },
     "nn.utils": {"skip_init": lambda module_cls, *args, **kwargs: module_cls(*args, **kwargs)},
     "optim.optimizer": _optimizers,
-    "utils": {"hooks": namespace("utils.hooks", RemovableHandle=Handle)},
+    "utils": {
+        "dlpack": namespace("utils.dlpack", from_dlpack=tn.from_dlpack),
+        "hooks": namespace("utils.hooks", RemovableHandle=Handle),
+    },
 }

@@ -1,9 +1,11 @@
 """What programs ask of a Tensor or a Module in passing, which is kept out of the core."""
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 from tinynet.autograd.declaring import method
+from tinynet.core.random import Generator
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.layers.module import Module
 
@@ -189,6 +191,26 @@ def resize_as_(self: Tensor, other: Tensor) -> Tensor:
     return resize_(self, other.shape)
 
 
+_type = Tensor.type
+
+
+@wraps(_type)
+def _type_or_class(self: Tensor, dtype: Any = None, non_blocking: bool = False) -> Any:
+    if dtype is Tensor:  # which programs write for FloatTensor
+        return self.float()
+    return _type(self.to(dtype.place) if hasattr(dtype, "place") else self, dtype)
+
+
+def initial_seed(self: Generator) -> int:
+    """The seed that the stream started from.
+
+    >>> tn.Generator().manual_seed(7).initial_seed()
+    7
+    """
+    sequence: Any = self.numpy.bit_generator.seed_seq
+    return sequence.entropy % 2**64
+
+
 def _compile(self: Module, *args: Any, **kwargs: Any) -> None:
     """A hint that has no effect. Call what :func:`tinynet.compile` returns instead.
 
@@ -196,6 +218,8 @@ def _compile(self: Module, *args: Any, **kwargs: Any) -> None:
     """
 
 
+method(_type_or_class, "type")
 Module.compile = _compile  # type: ignore[attr-defined]
+Generator.initial_seed = initial_seed  # type: ignore[attr-defined]
 for _kind in ("meta", "mps", "nested", "quantized", "sparse", "sparse_csr"):
     method(False, f"is_{_kind}")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import tinynet as tn
-from tinynet.compat.pytorch import devices
+from tinynet.compat.pytorch import devices, members
 from tinynet.compat.pytorch.absent import USE_MPI, refused
 from tinynet.compat.pytorch.stand_ins import always, namespace, never, no_effect, nothing
 from tinynet.core import random
@@ -29,8 +29,7 @@ def _foreach(name: str, tensors: list[tn.Tensor], *others: Any, **options: Any) 
 
 
 def initial_seed() -> int:
-    sequence: Any = random.stream().bit_generator.seed_seq
-    return sequence.entropy % 2**64
+    return members.initial_seed(random.default_generator)
 
 
 def seed() -> int:
