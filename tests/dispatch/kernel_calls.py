@@ -140,8 +140,9 @@ EXACT += ["0"]
 FLOAT_FORMULAS = ["a * b + 1", "where(a > b, a, b)", "a // b", "a % b", "tanh(a) * sigmoid(b)"]
 FLOAT_FORMULAS += ["sin(a) + cos(b)", "round(a) - floor(b)", "sign(a) * erf(b)", "minimum", "le"]
 FLOAT_FORMULAS += ["atan2", "hypot", "fmod", "copysign", "lerp(a, b, 0.75)", "ceil(a) - trunc(b)"]
+FLOAT_FORMULAS += ["hardswish(a) + hardsigmoid(b)", "hardswish_slope(a) * b", "clamp(a, b, 1)"]
 INTEGER_FORMULAS = ["a * b - a", "a // b", "a % b", "-a", "bitwise_xor", "a ** 3", "a / 7", "ne"]
-INTEGER_FORMULAS += ["fmod", "gcd", "left_shift", "right_shift", "logical_xor"]
+INTEGER_FORMULAS += ["fmod", "gcd", "left_shift", "right_shift", "logical_xor", "clamp(a, b, 9)"]
 
 
 def _program(m, written=False):

@@ -5,10 +5,11 @@ KERNEL_EXAMPLES sets the number of calls for each function.
 
 import os
 
-import attention_calls  # noqa: F401 - these two add to CALLS
+import attention_calls  # noqa: F401 - these modules add to CALLS
 import numpy as np
 import pytest
 import recurrent_calls  # noqa: F401
+import resampling_calls  # noqa: F401
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis import strategies as st
 from kernel_calls import CALLS, calls

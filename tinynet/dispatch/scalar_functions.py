@@ -109,6 +109,14 @@ def _gelu_slope(xp: Any, x: Any) -> Any:
     return _normal_cdf(xp, x) + x * xp.exp(x * x / -2) / math.sqrt(2 * math.pi)
 
 
+def _hardsigmoid(xp: Any, x: Any) -> Any:
+    return xp.minimum(xp.maximum(x + 3, 0), 6) / 6
+
+
+def _hardswish_slope(xp: Any, x: Any) -> Any:
+    return xp.where(x <= -3, 0, xp.where(x >= 3, 1, x / 3 + 0.5))
+
+
 def _silu_slope(xp: Any, x: Any) -> Any:
     gate = _sigmoid(xp, x)
     return gate * (1 + x * (1 - gate))
@@ -138,6 +146,7 @@ FUNCTIONS = {
     "pow": ScalarFunction("power", 2),
     "maximum": ScalarFunction("maximum", 2),
     "minimum": ScalarFunction("minimum", 2),
+    "clamp": ScalarFunction(lambda xp, x, low, high: xp.minimum(xp.maximum(x, low), high), 3),
     "neg": ScalarFunction("negative", 1, "iuf"),
     "abs": ScalarFunction("abs"),
     "sign": ScalarFunction("sign", 1, "iuf"),
@@ -177,6 +186,9 @@ FUNCTIONS = {
     "leak": ScalarFunction(lambda xp, a, b, slope: xp.where(a > 0, b, b * slope), 3, gives="float"),
     "gelu": ScalarFunction(lambda xp, x: x * _normal_cdf(xp, x), gives="float"),
     "gelu_slope": ScalarFunction(_gelu_slope, gives="float"),
+    "hardsigmoid": ScalarFunction(_hardsigmoid, gives="float"),
+    "hardswish": ScalarFunction(lambda xp, x: x * _hardsigmoid(xp, x), gives="float"),
+    "hardswish_slope": ScalarFunction(_hardswish_slope, gives="float"),
     "silu": ScalarFunction(lambda xp, x: x * _sigmoid(xp, x), gives="float"),
     "silu_slope": ScalarFunction(_silu_slope, gives="float"),
     "eq": ScalarFunction("equal", 2, gives="bool"),

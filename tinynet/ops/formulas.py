@@ -158,7 +158,9 @@ def nan_to_num(
     return _nan_to_num(input, nan or 0.0, posinf, neginf)
 
 
-_size_gradient = fused(lambda a, b, grad: grad * a.sign() * copysign(1, b))
+@fused
+def _size_gradient(a: Tensor, b: Tensor, grad: Tensor) -> Tensor:
+    return grad * a.sign() * copysign(1, b)
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True, widen=True)

@@ -123,8 +123,10 @@ def logit(input: Tensor, eps: float | None = None) -> Tensor:
     tensor([-6.9068,  0.    ,  2.1972])
     """
     p = floats(input)
-    if eps is not None and eps >= 0:
-        p = p.clamp(eps, max(eps, 1 - eps))
+    if eps is not None:
+        if eps > 0.5:
+            raise ValueError(f"eps must be at most 0.5, but got {eps}")
+        p = p.clamp(eps, 1 - eps)
     odds = dispatch.map("log(a / (1 - a))", p.array)
     return record("logit", odds, (p,), lambda grad: _logit_gradient(p, grad), saved=(p,))
 

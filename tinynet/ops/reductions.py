@@ -312,7 +312,9 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     return wrap(dispatch.reduce("sum", reduced_axes(input, dim)[0], input.array, formula="a != 0"))
 
 
-_zero_for_nan = fused(lambda x: where(x != x, 0, x))
+@fused
+def _zero_for_nan(x: Tensor) -> Tensor:
+    return where(x != x, 0, x)
 
 
 @op(tn=True, method=True)

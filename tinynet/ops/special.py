@@ -13,7 +13,7 @@ from tinynet.ops.pointwise import floats, from_input, where
 _ROOT_PI, _ROOT_HALF = math.sqrt(math.pi), math.sqrt(0.5)
 
 
-_lgamma_gradient = fused(lambda x, grad: grad * digamma(x))
+_lgamma_gradient = fused(lambda x, grad: grad * x.digamma())
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True)

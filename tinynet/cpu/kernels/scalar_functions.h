@@ -71,6 +71,7 @@ std::vector<ScalarFunction<T>> functions_of_any_type() {
       {"mul", 1, [](V a, V b) { return wrapping(a) * wrapping(b); }},
       {"maximum", 1, [](V a, V b) { return larger_of(a, b); }},
       {"minimum", 1, [](V a, V b) { return smaller_of(a, b); }},
+      {"clamp", 1, [](V a, V low, V high) { return smaller_of(larger_of(a, low), high); }},
       {"where", 1, [](V condition, V a, V b) { return condition != 0 ? a : b; }},
       {"eq", 1, [](V a, V b) { return one_where<T>(a == b); }},
       {"ne", 1, [](V a, V b) { return one_where<T>(a != b); }},
@@ -170,6 +171,11 @@ INLINE V gelu_slope(V x) {
   return normal.cdf + x * normal.density;
 }
 
+template <class V, class T = Element<V>>
+INLINE V hardsigmoid(V x) {
+  return x <= -3 ? 0 : x >= 3 ? 1 : (x + 3) * T(1. / 6);
+}
+
 template <class V>
 INLINE V silu_slope(V x) {
   const V gate = vector_sigmoid(x);
@@ -226,6 +232,11 @@ std::vector<ScalarFunction<T>> functions_of_floats() {
       {"leak", 1, [](V a, V b, V slope) { return a > 0 ? b : b * slope; }},
       {"gelu", 24, [](V a) { return a * Normal<V>(a).cdf; }},
       {"gelu_slope", 24, [](V a) { return gelu_slope(a); }},
+      {"hardsigmoid", 2, [](V a) { return hardsigmoid(a); }},
+      {"hardswish", 2, [](V a) { return a * hardsigmoid(a); }},
+      {"hardswish_slope", 2, [](V a) { return a <= -3  ? 0
+                                              : a >= 3 ? 1
+                                                       : a * T(1. / 3) + T(0.5); }},
       {"silu", 16, [](V a) { return a * vector_sigmoid(a); }},
       {"silu_slope", 16, [](V a) { return silu_slope(a); }},
   };
