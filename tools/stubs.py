@@ -52,6 +52,7 @@ def package_stub() -> str:
             names = [alias.name for alias in node.names if not alias.asname]
             lines += [f"from {node.module} import {name} as {name}\n" for name in names]
     lines += [f"from tinynet import {name} as {name}\n" for name in tinynet._ON_DEMAND]
+    lines += ["from tinynet.compiling import compile as compile\n"]
     lines += ["from tinynet.core.dtypes import Array, DType\n", exports(EXPORTS["tn"])]
     lines += [f"{name}: DType\n" for name in ("bool", "long", "half", "float", "double")]
     return "".join(lines) + "__version__: str\n"

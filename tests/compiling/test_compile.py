@@ -11,6 +11,7 @@ import tracemalloc
 import warnings
 import weakref
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -415,3 +416,11 @@ def test_fit_stops_before_the_optimizer_on_a_loss_that_is_not_finite():
     data[7][1][0] = float("inf")
     (history, weights), (found, found_weights) = fitted(data, False), fitted(data, True)
     assert found["error"] == history["error"] and tn.allclose(found_weights, weights, atol=1e-5)
+
+
+def test_a_new_object_is_not_taken_for_one_that_has_died():
+    compiled = tn.compile(lambda x, settings: x * settings.factor)
+    for factor in range(5):
+        settings = SimpleNamespace(factor=factor)
+        assert [compiled(tn.ones(1), settings).item() for _ in range(4)] == [factor] * 4
+        del settings

@@ -1,5 +1,6 @@
 """Turning a tape into a list of calls, which C++ makes one after the other."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +12,7 @@ from tinynet.compiling.fusion import kernel_call
 from tinynet.compiling.records import Record
 from tinynet.compiling.tape import Given, Kept, Key, Made, Ref, Step, Store, Tape, leaves, replaced
 from tinynet.core.checks import InputError
-from tinynet.core.dtypes import Array, uint8
+from tinynet.core.dtypes import Array, int64, uint8
 from tinynet.core.graph import Storage
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.cpu import library
@@ -36,7 +37,7 @@ class Replay:
         self._made = [(tape.buffers[ref.buffer], *self._locate(ref)) for ref in made.values()]
         anchor = partial(self._kernels.view, _NOWHERE, 0, (), (), uint8)
         self._windows = [[anchor()] for _ in range(len(self._shapes) + len(record.identities))]
-        self._calls = [self._call(step) for step in tape.steps[:-1]]
+        self._calls = [self._call(step) for step in tape.steps]
         # Old gradients go first, so that their memory is free for the new ones.
         first = next(step.args[0] for step in tape.steps if step.hands_over)
         slots = [record.assigned[store.address] for store in first]
@@ -71,9 +72,7 @@ class Replay:
         )
         try:
             self._kernels.replay(self._calls, self._windows, memory)
-            stores, result = self._tape.steps[-1].args
-            self._store(stores)
-            return self._filled(result)
+            return self._filled(self._tape.steps[-1].args[1])
         finally:
             self._memory = self._inputs = self._tensors = []
 
@@ -104,8 +103,13 @@ class Replay:
         return self._kernels.view(owner, *layout)
 
     def _call(self, step: Step) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        if step.kind == "return":
+            return self._storer(step.args[0]), ()
         if step.kind == "live":
-            return self._live, (step.function, *step.args)
+            stores, args, kwargs = step.args
+            return self._live, (self._storer(stores), partial(step.function, *args, **kwargs))
+        if step.name == "python check_range":
+            return self._range_check(step), ()
         if step.kind == "callback":
             return self._callback, (step,)
         if step.function is None:
@@ -130,15 +134,36 @@ class Replay:
             ):
                 self._value(ref)[...] = array
 
-    def _live(
-        self, method: Callable[..., Any], stores: list[Store], args: Any, kwargs: Any
-    ) -> None:
-        self._store(stores)
-        method(*args, **kwargs)
+    def _range_check(self, step: Step) -> Callable[[], Any]:
+        """The kernel alone does the usual check. The whole callback is there for its error."""
+        (_, x, low, high, *skip), kwargs, _ = step.args
+        window, callback = self._window(x), partial(self._callback, step)
+        if kwargs or not (x.dtype == int64 and window.size and window.flags.c_contiguous):
+            return callback
+        skipped = math.nan if skip in ([], [None]) else skip[0]
+        first_outside = partial(self._kernels.first_outside, window, low, high, skipped)
+        return lambda: first_outside() < 0 or callback()
 
-    def _store(self, stores: list[Store]) -> None:
+    def _live(self, store: Callable[[], None], method: Callable[[], Any]) -> None:
+        store()
+        method()
+
+    def _storer(self, stores: list[Store]) -> Callable[[], None]:
+        gradients, others = [], []
         for address, _, template in stores:
-            self._record.assigned[address].write(self._filled(template))
+            slot = self._record.assigned[address]
+            if slot.key == "_grad" and type(template) is Made:  # nearly all, so it is kept quick
+                gradients.append((slot.holder, template.number))
+            else:
+                others.append((slot, template))
+
+        def store() -> None:
+            for parameter, number in gradients:
+                parameter._grad = self._tensors[number]
+            for slot, template in others:
+                slot.write(self._filled(template))
+
+        return store
 
     def _filled(self, template: Any) -> Any:
         if type(template) is Made:

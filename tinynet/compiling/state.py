@@ -74,20 +74,20 @@ class State:
     """What `roots` lead to. The slots at the addresses in `skip` are left out."""
 
     def __init__(self, roots: Roots, skip: Container[tuple[int, Any]] = ()) -> None:
-        self._skip = skip
+        self._roots, self._skip = roots, skip  # while a root lives, nothing else can have its id
         self._names: set[str] = set()  # all that the user's code mentions
         count = -1
         while count < len(self._names):  # a new name may open an object that was passed already
             count = len(self._names)
-            self._search(roots)
+            self._search()
 
-    def _search(self, roots: Roots) -> None:
+    def _search(self) -> None:
         self.slots: list[Slot] = []
         self.tensors: dict[int, Tensor] = {}  # by id
         self.arrays: list[tuple[np.ndarray[Any, Any], bytes, str]] = []
         self.steppers: list[Optimizer | LRScheduler] = []
         self.hidden: str | None = None  # something whose changes no slot would show
-        self._pending, self._last = deque(roots), deque[tuple[str, Any]]()
+        self._pending, self._last = deque(self._roots), deque[tuple[str, Any]]()
         for module, name in _SETTINGS:
             self._add(vars(module), name, f"{module.__name__}.{name}")
         seen = {}
