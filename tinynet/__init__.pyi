@@ -67,6 +67,7 @@ from tinynet import special as special
 from tinynet import train as train
 from tinynet import utils as utils
 from tinynet import vision as vision
+from tinynet.compiling import compile as compile
 from tinynet.core.dtypes import Array, DType
 from typing import Any
 e: Any

@@ -263,7 +263,7 @@ def _is_data(value: Any) -> bool:
 
 def _leads_to_leaves(x: Tensor) -> bool:
     """Whether backward could still run from `x`."""
-    pending = [x.node] if x.requires_grad else []
+    pending: list[Any] = [x.node] if x.requires_grad else []
     seen = set(pending)
     for node in pending:  # the list grows as it is read
         if node.saved is None:

@@ -122,7 +122,7 @@ class Replay:
     def _callback(self, step: Step) -> None:
         args, kwargs, op = replaced(step.args, (Ref, Key), self._value)
         try:
-            result = step.function(*args, **kwargs)  # type: ignore[misc]
+            result = step.function(*args, **kwargs)
         except (IndexError, ValueError) as error:  # as the op would have reported it
             message = re.sub(r"^(\w+: )?", f"{op}: ", str(error), count=1) if op else str(error)
             raise (InputError if type(error) is ValueError else type(error))(message) from None

@@ -88,7 +88,7 @@ class Step(NamedTuple):
     """A call of `function`, with a Ref for each array and a Key for each key."""
 
     name: str
-    function: Callable[..., Any] | None  # None for "return", and where args begin with a Formula
+    function: Any  # None for "return", and where args begin with a Formula
     args: tuple[Any, ...]
     refs: tuple[Ref, ...]  # all its arrays
     writes: tuple[Ref, ...]  # those that it may change
