@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape, checked_axis
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, float32, int64
-from tinynet.cpu import resampling as tuned
 from tinynet.dispatch.backends import Backend, backend, kernel
 from tinynet.dispatch.windows import channels_first, channels_last
 
@@ -35,7 +35,7 @@ def resample(x: Array, axis: int, sources: Array, weights: Array) -> Array:
     return _resample[target](x, axis, sources, weights)
 
 
-@kernel(tuned.resample)
+@kernel(cpu.resample)
 def _resample(x: Array, axis: int, sources: Array, weights: Array) -> Array:
     xp, last = namespace(x), x.shape[axis] - 1
     sources = xp.where((sources >= 0) & (sources <= last), sources, last)
@@ -112,7 +112,7 @@ def _corners(x: Array, rows: Array, columns: Array) -> Iterator[tuple[Any, ...]]
             yield index, is_inside, values, weights, (row_slope, column_slope)
 
 
-@kernel(tuned.warp)
+@kernel(cpu.warp)
 def _warp(x: Array, rows: Array, columns: Array) -> Array:
     terms = [
         values * down * across for _, _, values, (down, across), _ in _corners(x, rows, columns)
@@ -120,7 +120,7 @@ def _warp(x: Array, rows: Array, columns: Array) -> Array:
     return channels_first(sum(terms[1:], terms[0]).astype(x.dtype))
 
 
-@kernel(tuned.warp_backward)
+@kernel(cpu.warp_backward)
 def _warp_backward(dy: Array, x: Array, rows: Array, columns: Array) -> tuple[Array, Array, Array]:
     xp, dy, wide = namespace(x), channels_last(dy), max(x.dtype, float32)
     dx = xp.zeros(channels_last(x).shape, wide)

@@ -247,7 +247,7 @@ class Hardswish(Module):
     """``x * hardsigmoid(x)``. With `inplace` it overwrites its input.
 
     >>> nn.Hardswish()(tn.tensor([-4.0, 1.5, 4.0]))
-    tensor([0.   , 1.125, 4.   ])
+    tensor([-0.   ,  1.125,  4.   ])
     """
 
     def __init__(self, inplace: bool = False) -> None:

@@ -32,20 +32,6 @@ class State:
     _version = 1  # of the form of its state, which _load_from_state_dict is told
     _walk: Callable[..., Iterator[tuple[str, Any]]]
 
-    def _state(self) -> dict[str, Tensor]:
-        return {
-            joined(path, name): tensor
-            for path, module in self._walk("", None)
-            for name, tensor in module._members(Parameter) + module._members(Tensor)
-            if module._persistent.get(name, True)
-        }
-
-    def _with_extra_state(self) -> dict[str, Any]:
-        modules = self._walk("", None)
-        return {
-            joined(path, _EXTRA): m for path, m in modules if hasattr(type(m), "get_extra_state")
-        }
-
     def state_dict(
         self, destination: dict[str, Any] | None = None, prefix: str = "", keep_vars: bool = False
     ) -> dict[str, Any]:
@@ -62,9 +48,9 @@ class State:
         ['0.weight', '0.bias', '0.running_mean', '0.running_var', '0.num_batches_tracked']
         """
         state: dict[str, Any] = OrderedDict() if destination is None else destination
-        for name, tensor in self._state().items():
+        for name, tensor in _tensors(self).items():
             state[prefix + name] = tensor if keep_vars else tensor.detach()
-        for name, module in self._with_extra_state().items():
+        for name, module in _with_extra_state(self).items():
             state[prefix + name] = module.get_extra_state()
         return state
 
@@ -118,8 +104,8 @@ class State:
         for path, module in self._walk("", None):
             metadata = {"version": module._version}
             module._load_from_state_dict(given, joined(path, ""), metadata, True, *keys, faults)
-        own, extras, values = self._state(), self._with_extra_state(), {}
-        keys.missing_keys.extend(self._missing(own, given) + [k for k in extras if k not in given])
+        own, extras, values = _tensors(self), _with_extra_state(self), {}
+        keys.missing_keys.extend(_missing(self, own, given) + [k for k in extras if k not in given])
         keys.unexpected_keys.extend(k for k in given if k not in own and k not in extras)
         if strict:
             faults += [f"{name!r} is missing" for name in keys.missing_keys]
@@ -143,13 +129,28 @@ class State:
                 module.set_extra_state(given[name])
         return keys
 
-    def _missing(self, own: dict[str, Tensor], given: Mapping[str, Any]) -> list[str]:
-        filled = {id(own[name].array) for name in own if name in given}  # tied weights share one
-        optional = set()
-        for path, module in self._walk("", None):
-            if any(joined(path, name) in given for name in module._persistent):
-                optional |= {joined(path, name) for name in module._optional_state}
-        return [name for name in own if id(own[name].array) not in filled and name not in optional]
+
+def _tensors(model: State) -> dict[str, Tensor]:
+    return {
+        joined(path, name): tensor
+        for path, module in model._walk("", None)
+        for name, tensor in module._members(Parameter) + module._members(Tensor)
+        if module._persistent.get(name, True)
+    }
+
+
+def _with_extra_state(model: State) -> dict[str, Any]:
+    modules = model._walk("", None)
+    return {joined(path, _EXTRA): m for path, m in modules if hasattr(type(m), "get_extra_state")}
+
+
+def _missing(model: State, own: dict[str, Tensor], given: Mapping[str, Any]) -> list[str]:
+    filled = {id(own[name].array) for name in own if name in given}  # tied weights share one
+    optional = set()
+    for path, module in model._walk("", None):
+        if any(joined(path, name) in given for name in module._persistent):
+            optional |= {joined(path, name) for name in module._optional_state}
+    return [name for name in own if id(own[name].array) not in filled and name not in optional]
 
 
 def _without_module(hook: Callable[..., Any], module: State, *args: Any) -> None:

@@ -3,6 +3,7 @@
 parametrizations.py has the same two in PyTorch's newer form, whose saved names differ.
 """
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tinynet.core.checks import checked_axis
@@ -65,7 +66,8 @@ class PowerIteration(NamedTuple):
         return weight / (u.clone() @ self.matrix(weight) @ v.clone())
 
 
-class _WeightNorm(NamedTuple):
+@dataclass
+class _WeightNorm:
     name: str
     dim: int | None
 
@@ -74,7 +76,8 @@ class _WeightNorm(NamedTuple):
         setattr(module, self.name, v * (g / lengths(v, self.dim)))
 
 
-class _SpectralNorm(NamedTuple):
+@dataclass
+class _SpectralNorm:
     name: str
     iteration: PowerIteration
 

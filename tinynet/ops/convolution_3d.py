@@ -7,7 +7,7 @@ from tinynet.autograd import op, record
 from tinynet.autograd.layouts import like_images
 from tinynet.core.checks import check_shape
 from tinynet.core.tensor import Tensor
-from tinynet.core.windows import Window, output_size
+from tinynet.core.windows import output_size
 from tinynet.ops.convolution import (
     Size,
     check_images,
@@ -16,6 +16,7 @@ from tinynet.ops.convolution import (
     padding_edges,
     sizes,
     transposed_length,
+    window_of,
 )
 from tinynet.ops.padding import pad
 from tinynet.ops.patches import Slide, folded, unfolded
@@ -77,8 +78,9 @@ def conv3d(
     if edges[::2] != edges[1::2]:
         x = pad(x, [edge - edges[i - i % 2] for i, edge in enumerate(edges)])
     along_depth = kernel[0], steps[0], margins[0], gaps[0]
-    count, _, depth, height, width = x.array.shape
-    slices, _ = output_size(Window(*[(n, n) for n in along_depth]), (depth, depth))
+    count, _, depth, height, _ = x.array.shape
+    window = window_of(tuple(kernel[:2]), steps[:2], margins[:2], gaps[:2], False)
+    slices, _ = output_size(window, (depth, height))
 
     grouped = x.permute(0, 2, 3, 4, 1).unflatten(4, (groups, members))
     stacked = unfolded(grouped, Slide(_DEPTH_AXIS, _TAP_AXIS, depth, slices, *along_depth))

@@ -44,16 +44,11 @@ def embedding(
         raise IndexError(f"padding_idx {padding_idx} is out of range for {size} rows")
     ids = wrap(checked_indices("id", input, size, skip_index)[..., None])
     if max_norm is not None:
-        _limit_norms(
-            weight,
-            ids.flatten() if skip_index is None else ids[ids != skip_index],
-            max_norm,
-            norm_type,
-        )
+        read = ids.flatten() if skip_index is None else ids[ids != skip_index]
+        _limit_norms(weight, read, max_norm, norm_type)
     known = ids if skip_index is None else ids.masked_fill(ids == skip_index, 0)
     if scale_grad_by_freq:
-        used = ids == known
-        uses = added_at(used.long(), (known.array,), (size,), None).clamp(min=1).unsqueeze(1)
+        uses = _tally(ids[ids == known], size).clamp(min=1).unsqueeze(1)
         weight = record("embedding", weight.array, (weight,), lambda grad: grad / uses, saved=())
     rows = gathered(weight, (known.array, input.ndim), (*input.array.shape, features))
     if padding_idx is not None:
@@ -108,26 +103,22 @@ def embedding_bag(
     ids, dtype = input.flatten(), weight.dtype
     if max_norm is not None:
         embedding(ids, weight, padding_idx, max_norm, norm_type)
-    rows = embedding(
-        ids, weight.to(max(dtype, float32)), padding_idx, scale_grad_by_freq=scale_grad_by_freq
-    )
+    table = weight.to(max(dtype, float32))
+    rows = embedding(ids, table, padding_idx, scale_grad_by_freq=scale_grad_by_freq)
     if per_sample_weights is not None:
         rows = rows * per_sample_weights.reshape(-1, 1)
     if padding_idx is not None:
         bags = bags.masked_fill(ids == padding_idx % len(weight), count)
     # What belongs to no bag goes into one more, which is dropped.
-    shape, column = (count + 1, weight.shape[1]), bags.unsqueeze(1)
+    totals = rows.new_zeros(count + 1, weight.shape[1])
     if mode == "max":
-        totals = rows.new_zeros(shape).scatter_reduce(
-            0, column.expand(rows.shape), rows, "amax", include_self=False
-        )
+        index = bags.unsqueeze(1).expand(rows.shape)
+        totals = totals.scatter_reduce(0, index, rows, "amax", include_self=False)
     else:
-        totals = added_at(rows, (column.array, 1), shape, None)
+        totals = totals.index_add(0, bags, rows)
     if mode == "mean":
-        totals = totals / added_at(
-            column.new_ones(column.shape), (column.array, 1), (count + 1, 1), None
-        ).clamp(min=1)
-    return totals[:count].to(dtype)
+        totals = totals / _tally(bags, count + 1).clamp(min=1).unsqueeze(1)
+    return totals[:count].to(dtype).clone()
 
 
 def _bags(ids: Tensor, offsets: Tensor | None, has_end: bool) -> tuple[Tensor, int]:
@@ -143,7 +134,9 @@ def _bags(ids: Tensor, offsets: Tensor | None, has_end: bool) -> tuple[Tensor, i
     starts = wrap(checked_indices("offset", offsets, len(ids) + 1))
     if len(starts) < has_end or starts[:1].any() or (starts[1:] < starts[:-1]).any():
         raise ValueError(f"offsets must start at 0 and never fall, but got {starts.tolist()}")
-    new_bags = added_at(
-        starts[1:].new_ones(starts[1:].shape), (starts[1:].array,), (len(ids) + 1,), None
-    )
-    return new_bags.cumsum(0)[:-1], len(starts) - has_end
+    return _tally(starts[1:], len(ids) + 1).cumsum(0)[:-1], len(starts) - has_end
+
+
+def _tally(values: Tensor, size: int) -> Tensor:
+    """How often each number below `size` occurs."""
+    return added_at(values.new_ones(values.shape), (values.array,), (size,), None)

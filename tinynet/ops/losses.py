@@ -222,7 +222,7 @@ def _smooth_error(error: Tensor, beta: Tensor, steepness: Tensor) -> Tensor:
 
 
 def _saturated(x: Tensor, limit: Tensor | float = 1) -> Tensor:
-    y = dispatch.map("minimum(maximum(a, b), c)", *values_of((x, -limit, limit)))
+    y = dispatch.map("clamp", *values_of((x, -limit, limit)))
     return record("clamp", y, (x,), lambda grad: where(x.abs() < limit, grad, 0))
 
 

@@ -44,7 +44,8 @@ def unfolded(x: Tensor, slide: Slide) -> Tensor:
     shape.insert(slide.tap_axis, slide.size)
     patches = dispatch.empty(shape, x.dtype, x.device)
     for part, visited, outside in slide.taps(patches, x.array):
-        dispatch.copy(visited, out=part)
+        if part.size:
+            dispatch.copy(visited, out=part)
         for zeros in outside:
             if zeros.size:
                 dispatch.map("copy", 0, out=zeros)

@@ -6,7 +6,7 @@ from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.activations import leaky_relu
-from tinynet.ops.pointwise import floats, where
+from tinynet.ops.pointwise import floats, from_input, where
 from tinynet.ops.sampling import rand_like
 
 
@@ -31,7 +31,7 @@ def hardtanh(
         return where(is_flat, 0, grad)
 
     out = x if inplace else None
-    y = dispatch.map("minimum(maximum(a, b), c)", x, min_val, max_val, dtype=x.dtype, out=out)
+    y = dispatch.map("clamp", x, min_val, max_val, dtype=x.dtype, out=out)
     if inplace:
         return record_write("hardtanh", input, (input,), gradient, saved=())
     return record("hardtanh", y, (input,), gradient, saved=())
@@ -47,8 +47,13 @@ def relu6(input: Tensor, inplace: bool = False) -> Tensor:
     return hardtanh(input, 0, 6, inplace)
 
 
-_hardsigmoid = fused(lambda x: where(x <= -3, 0, where(x >= 3, 1, (x + 3) * (1 / 6))))
-_hardswish = fused(lambda x: where(x <= -3, 0, where(x >= 3, x, x * (x + 3) * (1 / 6))))
+def _hardswish_slope(x: Tensor) -> Tensor:
+    slope = dispatch.map("hardswish_slope", x.array)
+    return record("hardswish_slope", slope, (x,), lambda grad: where(x.abs() < 3, grad / 3, 0))
+
+
+_hardswish_gradient = fused(lambda x, grad: _hardswish_slope(x) * grad)
+_hardsigmoid_gradient = fused(lambda x, grad: where(x.abs() < 3, grad * (1 / 6), 0))
 _hardshrink = fused(lambda x, size: where(x.abs() <= size, 0, x))
 _threshold = fused(lambda x, limit, value: where(x <= limit, value, x))
 _rrelu = fused(lambda x, draw, low, high: x * where(x > 0, 1, low + (high - low) * draw))
@@ -61,7 +66,9 @@ def hardsigmoid(input: Tensor, inplace: bool = False) -> Tensor:
     >>> F.hardsigmoid(tn.tensor([-4.0, 0.0, 4.0]))
     tensor([0. , 0.5, 1. ])
     """
-    return input._update(hardsigmoid) if inplace else _hardsigmoid(floats(input))
+    if inplace:
+        return input._update(hardsigmoid)
+    return from_input("hardsigmoid", input, _hardsigmoid_gradient)
 
 
 @op(F=True, pointwise=True)
@@ -69,9 +76,11 @@ def hardswish(input: Tensor, inplace: bool = False) -> Tensor:
     """``input * hardsigmoid(input)``.
 
     >>> F.hardswish(tn.tensor([-4.0, 1.5, 4.0]))
-    tensor([0.   , 1.125, 4.   ])
+    tensor([-0.   ,  1.125,  4.   ])
     """
-    return input._update(hardswish) if inplace else _hardswish(floats(input))
+    if inplace:
+        return input._update(hardswish)
+    return from_input("hardswish", input, _hardswish_gradient)
 
 
 @op(tn=True, F=True, method=True, pointwise=True)

@@ -207,11 +207,12 @@ def _volumes(columns: Tensor, slices: Tensor, input: Tensor) -> Tensor:
     return like_images(volumes, input) if input.ndim == 5 else promise(volumes)
 
 
-def _in_two_steps(window: tuple[Shape, ...], input: Tensor) -> tuple[list[Shape], list[Shape]]:
+def _in_two_steps(window: tuple[Shape, ...], input: Tensor) -> tuple[Any, Any]:
+    """The size, stride, padding and dilation within a slice, and those along the depth."""
     check_images(input, 3)
     if not input.array.shape[-3]:
         raise ValueError(f"the kernel must fit the padded input, but its shape is {input.shape}")
-    untouched = (1, 1, 0, 1)  # a size, stride, padding and dilation
+    untouched = (1, 1, 0, 1)
     along_depth = [(setting[0], other) for setting, other in zip(window, untouched, strict=True)]
     return [setting[1:] for setting in window], along_depth
 

@@ -1,19 +1,19 @@
 """Reading images at any positions. A grid gives them as (x, y) or (x, y, z), from -1 to 1."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
 
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
+from tinynet.autograd.engine import rule_from
 from tinynet.autograd.layouts import promise
 from tinynet.core.checks import as_shape, check_floats
 from tinynet.core.dtypes import int64
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.copying import stack
-from tinynet.ops.creation import zeros_like
 from tinynet.ops.indexing import gathered
 from tinynet.ops.padding import pad
-from tinynet.ops.pointwise import unchanged, where
+from tinynet.ops.pointwise import where
 
 
 def _floor(x: Tensor) -> Tensor:
@@ -52,7 +52,13 @@ def _cubic_weight(position: Tensor, tap: Tensor) -> Tensor:
     return where(is_near, (1.25 * d - 2.25) * d * d + 1, -0.75 * (((d - 5) * d + 8) * d - 4))
 
 
-_FILTERS = {"bilinear": (_linear_weight, 0, 2), "bicubic": (_cubic_weight, -1, 4)}
+# For each mode: the weight of a tap, the first tap, and their number.
+_FILTERS: dict[str, tuple[Callable[[Tensor, Tensor], Tensor], int, int]] = {
+    "nearest": (lambda position, tap: position * 0 + 1, 0, 1),
+    "bilinear": (_linear_weight, 0, 2),
+    "bicubic": (_cubic_weight, -1, 4),
+}
+_in_pixels = fused(lambda coordinate, centre, overhang: coordinate * (centre + overhang) + centre)
 _product = fused(lambda a, b: a * b)
 
 
@@ -80,12 +86,8 @@ def grid_sample(
     """
     check_floats("grid_sample", input.array, grid.array)
     shape, axes = input.array.shape, input.ndim - 2
-    fits = (
-        grid.ndim == input.ndim and grid.shape[:: axes + 1] == (shape[0], axes)
-        if axes > 0
-        else False
-    )
-    if axes not in (2, 3) or not fits or 0 in shape[2:]:
+    fits = axes in (2, 3) and grid.ndim == input.ndim and 0 not in shape[2:]
+    if not fits or (len(grid), grid.shape[-1]) != (shape[0], axes):
         raise ValueError(
             "expected filled images (N, C, H, W) and a grid (N, H_out, W_out, 2), or the like for "
             f"volumes, but got {shape} and {grid.shape}"
@@ -97,37 +99,50 @@ def grid_sample(
             f"but got {mode!r} and {padding_mode!r}"
         )
     inside, overhang = _PADDINGS[padding_mode], 0.0 if align_corners else 0.5
-    # The taps are laid out as (a tap axis for each axis, N, *positions, C).
-    indices, weights = [], None
-    for axis, length in enumerate(shape[2:]):
-        last = length - 1
-        position = grid[..., axes - 1 - axis, None] * (last / 2 + overhang) + last / 2
-        if inside and mode != "bicubic":
-            position = inside(position, last, overhang)
-        if mode == "nearest":
-            pixel = position.detach().round()
-        else:
-            weight, first, count = _FILTERS[mode]
-            taps = wrap(dispatch.arange(count, grid.device)).to(grid.dtype) + first
-            taps = taps.reshape(count, *[1] * (axes - 1 - axis + grid.ndim))
-            share = weight(position, taps)
-            weights = share if weights is None else weights * share
-            pixel = _floor(position) + taps
-            if inside and mode == "bicubic":
-                pixel = inside(pixel, last, overhang)
+    positions = []
+    for coordinates, length in zip(grid.unbind(-1)[::-1], shape[2:], strict=True):
+        position = _in_pixels(coordinates, (length - 1) / 2, overhang)
+        if inside and mode != "bicubic":  # that mode moves each of its taps instead
+            position = inside(position, length - 1, overhang)
+        positions.append(position)
+    if mode != "bilinear" or axes == 3:
+        return promise(_sampled(input, positions, mode, inside, overhang))
+
+    def gradients(grad: Tensor, needed: object) -> list[Tensor]:
+        return [wrap(part) for part in dispatch.warp_backward(grad.array, *values_of(inputs))]
+
+    inputs = (input, *positions)
+    rule = rule_from(lambda x, *at: _sampled(x, at, mode, inside, overhang), *inputs)
+    y = dispatch.warp(*values_of(inputs))
+    return promise(
+        record("grid_sample", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
+    )
+
+
+def _sampled(
+    x: Tensor, positions: Sequence[Tensor], mode: str, inside: fused | None, overhang: float
+) -> Tensor:
+    """Any mode, in plain ops. Taps lie as (one axis for each of `positions`, N, *points, C)."""
+    axes, points = len(positions), positions[0].array.shape
+    indices, weights = [], []
+    for axis, length in enumerate(x.shape[2:]):
+        weight, first, count = _FILTERS[mode]
+        taps = wrap(dispatch.arange(count, x.device)).to(x.dtype) + first
+        taps = taps.reshape(count, *[1] * (axes - axis + len(points)))
+        position = positions[axis].unsqueeze(-1)
+        weights.append(weight(position, taps))
+        pixel = (position.detach().round() if mode == "nearest" else _floor(position)) + taps
+        if inside and mode == "bicubic":
+            pixel = inside(pixel, length - 1, overhang)
         # A frame of zeros, one pixel wide, stands for all that is outside.
         framed = "where(a > -1, minimum(a, b), -1) + 1"
         indices.append(dispatch.map(framed, pixel.array, length, dtype=int64))
-    source = pad(input, (1, 1) * axes).permute(0, *range(2, axes + 2), 1)
-    tap_axes = () if weights is None else weights.array.shape[:axes]
-    result = (*tap_axes, *grid.shape[:-1], shape[1])
-    index: Any = (len(tap_axes), *indices, len(result) - 1)
-    y = gathered(source.contiguous(), index, result)
-    if weights is None:
-        y = record("grid_sample", y.array, (y, grid), unchanged, lambda _: zeros_like(grid), saved=())
-    else:
-        y = _product.reduce("sum", tuple(range(axes)), y, weights, keepdim=False)
-    return promise(y.permute(0, -1, *range(1, axes + 1)).clone())
+    source = pad(x, (1, 1) * axes).movedim(1, -1).contiguous()
+    shape = (*[count] * axes, *points, x.shape[1])
+    values = gathered(source, (axes, *indices, len(shape) - 1), shape)
+    shares = math.prod(weights[1:], start=weights[0])
+    y = _product.reduce("sum", tuple(range(axes)), values, shares, keepdim=False)
+    return y.movedim(-1, 1).clone()
 
 
 @op(F=True, widen=True)
