@@ -10,7 +10,7 @@ from tinynet.core.tensor import Tensor
 from tinynet.dispatch.scalar_functions import MOST_POLYGAMMA_ORDER
 from tinynet.ops.pointwise import floats, from_input, where
 
-_ROOT_PI, _ROOT_HALF = math.sqrt(math.pi), math.sqrt(0.5)
+_ROOT_PI, _ROOT_TWO_PI, _ROOT_HALF = math.sqrt(math.pi), math.sqrt(2 * math.pi), math.sqrt(0.5)
 
 
 _lgamma_gradient = fused(lambda x, grad: grad * x.digamma())
@@ -117,7 +117,7 @@ def ndtr(input: Tensor) -> Tensor:
     return _ndtr(floats(input))
 
 
-_ndtri_gradient = fused(lambda grad, y: grad * (y * y * 0.5).exp() * math.sqrt(2 * math.pi))
+_ndtri_gradient = fused(lambda grad, y: grad * (y * y * 0.5).exp() * _ROOT_TWO_PI)
 
 
 @op(pointwise=True, widen=True)
@@ -131,20 +131,31 @@ def ndtri(input: Tensor) -> Tensor:
     return record("ndtri", y, (input,), _ndtri_gradient, saved=(), save_output=True)
 
 
+_FAR = -12  # below this ndtr nears underflow, and its asymptotic series takes over
+
+
+def _tail_over_density(x: Tensor) -> Tensor:
+    """``ndtr(x)`` over the density at x, for x up to _FAR."""
+    step = 1 / (x * x)
+    series = 1 - 23 * step
+    for k in range(21, 0, -2):
+        series = 1 - k * step * series
+    return series / -x
+
+
 @fused
 def _log_ndtr(x: Tensor) -> Tensor:
-    """Far below 0, where ndtr would underflow, by its asymptotic series."""
-    is_far, is_high = x < -12, x > 0
-    near, far = where(is_far, 0, x), where(is_far, x, -12)
-    tail = _ndtr(where(is_high, -near, near))
-    direct = where(is_high, (-tail).log1p(), where(is_high, 1, tail).log())
-    series: Tensor | float = 1.0
-    step = 1 / (far * far)
-    for k in range(23, 0, -2):
-        series = 1 - k * step * series
-    return where(
-        is_far, far * far * -0.5 + (series / (far * -math.sqrt(2 * math.pi))).log(), direct
-    )
+    tail = _ndtr(-x.abs())
+    far = x * x * -0.5 + (_tail_over_density(x) / _ROOT_TWO_PI).log()
+    return where(x < _FAR, far, where(x > 0, (-tail).log1p(), tail.log()))
+
+
+@fused
+def _log_ndtr_gradient(x: Tensor, grad: Tensor) -> Tensor:
+    is_far = x < _FAR
+    near, far = where(is_far, 0, x), where(is_far, x, _FAR)
+    slope = (near * near * -0.5).exp() / (_ndtr(near) * _ROOT_TWO_PI)
+    return grad * where(is_far, 1 / _tail_over_density(far), slope)
 
 
 @op(pointwise=True)
@@ -154,4 +165,5 @@ def log_ndtr(input: Tensor) -> Tensor:
     >>> tn.special.log_ndtr(tn.tensor([-40.0, 0.0]))
     tensor([-8.0461e+02, -6.9315e-01])
     """
-    return _log_ndtr(floats(input))
+    y = _log_ndtr(floats(input).detach()).array
+    return record("log_ndtr", y, (input,), lambda grad: _log_ndtr_gradient(input, grad))
