@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 from tinynet import dispatch
@@ -28,24 +29,26 @@ def cat(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     """
     given = checked_parts(tensors)
     parts = [x for x in given if x.array.shape != (0,)] or given  # tn.tensor([]) starts a list
-    shape, order, axis, sizes = _joined(dim, *[(x.array.shape, x.array.strides) for x in parts])
-    joined, before, start = _room_for(given, shape, order), (slice(None),) * axis, 0
-    for x, size in zip(parts, sizes, strict=True):
-        dispatch.copy(x.array, out=joined[(*before, slice(start, start + size))])
-        start += size
-    is_skipped = [len(parts) < len(given) and x.array.shape == (0,) for x in given]
+    layouts = [(x.array.shape, x.array.strides) for x in parts]
+    shape, order, axis, sizes, windows = _joined(dim, *layouts)
+    joined = _room_for(given, shape, order)
+    for x, window in zip(parts, windows):  # noqa: B905
+        dispatch.map("copy", x.array, out=joined[window])
+    skipped = [] if len(parts) == len(given) else [x.array.shape == (0,) for x in given]
 
-    def gradients(grad: Tensor, needed: Sequence[bool]) -> list[Tensor]:
-        pieces = iter(split(grad, sizes, axis))
-        return [grad.new_zeros(0) if skipped else next(pieces) for skipped in is_skipped]
+    def gradients(grad: Tensor, needed: Sequence[bool]) -> Sequence[Tensor]:
+        pieces = list(split(grad, sizes, axis))
+        return [grad.new_zeros(0) if is_empty else pieces.pop(0) for is_empty in skipped] or pieces
 
     result = record("cat", joined, given, joint=gradients, saved=())
-    return promise(result, channels_last(len(shape)) if _all_channels_last(given) else None)
+    if _all_channels_last(given):
+        return promise(result, channels_last(len(shape)))
+    return result if joined.flags.c_contiguous else promise(result)
 
 
 @lru_cache(maxsize=256, typed=True)
-def _joined(dim: int, *layouts: tuple[Shape, Shape]) -> tuple[Shape, Shape | None, int, list[int]]:
-    """From each part's shape and strides: the shape and order of their join, its axis and sizes."""
+def _joined(dim: int, *layouts: tuple[Shape, Shape]) -> tuple[Any, ...]:
+    """From each part's shape and strides: the join's shape, order and axis, and where each goes."""
     shapes = [shape for shape, _ in layouts]
     first = shapes[0]
     axis = checked_axis(dim, len(first))
@@ -54,7 +57,9 @@ def _joined(dim: int, *layouts: tuple[Shape, Shape]) -> tuple[Shape, Shape | Non
     sizes = [shape[axis] for shape in shapes]
     orders = {order_of(*layout) for layout in layouts}
     order = orders.pop() if len(orders) == 1 else None
-    return (*first[:axis], sum(sizes), *first[axis + 1 :]), order, axis, sizes
+    ends = pairwise(accumulate(sizes, initial=0))
+    windows = [(slice(None),) * axis + (slice(start, end),) for start, end in ends]
+    return (*first[:axis], sum(sizes), *first[axis + 1 :]), order, axis, sizes, windows
 
 
 @op(tn=True)
@@ -73,7 +78,7 @@ def stack(tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
     joined = _room_for(parts, (*shape[:axis], len(parts), *shape[axis:]), None)
     before: Any = (slice(None),) * axis
     for position, x in enumerate(parts):
-        dispatch.copy(x.array, out=joined[(*before, position, ...)])
+        dispatch.map("copy", x.array, out=joined[(*before, position, ...)])
     result = record("stack", joined, parts, joint=lambda grad, _: unbind(grad, axis), saved=())
     if axis < len(shape) and _all_channels_last(parts):  # PyTorch joins them, then splits the axis
         order = [old + (old >= axis) for old in channels_last(len(shape))]
