@@ -139,7 +139,31 @@ def test_overlapping_windows_add_their_gradients_and_cannot_be_written_to():
             windows.detach().add_(1)
 
 
-def test_a_view_as_another_type_shares_the_bytes():
+def test_a_change_of_shape_in_place_keeps_the_graph_and_earlier_views(main_device):
+    torch = pytest.importorskip("torch")
+
+    def results(library):
+        x = library.tensor(np.arange(9.0).reshape(3, 3), requires_grad=True)
+        y = x * 2
+        row = y[0]
+        assert y.t_().unsqueeze_(0).transpose_(0, 2).squeeze_() is y
+        y.t_()[0].mul_(x[1])
+        return [y, row, *gradients([y, row], [x], library)]
+
+    assert_close(results(tn), results(torch))
+
+
+def test_a_change_of_shape_in_place_never_gives_a_wrong_gradient():
+    x, factor = tn.ones(2, 2, requires_grad=True), tn.arange(4.0).reshape(2, 2)
+    total = (x * factor).sum()
+    factor.t_()
+    with pytest.raises(RuntimeError, match="overwritten"):
+        total.backward()
+    with pytest.raises(RuntimeError, match="^unsqueeze_: a leaf"):
+        x.unsqueeze_(0)
+
+
+def test_a_view_as_another_type_shares_the_bytes(main_device):
     x = tn.ones(2)
     x.view(tn.int32).sub_(1 << 23)
     assert x.tolist() == [0.5, 0.5]

@@ -24,8 +24,13 @@ class View:
     """How a tensor was cut from `base`, which is not itself a view."""
 
     def __init__(self, base: Tensor, steps: Steps) -> None:
-        self.base, self.steps = base, steps
+        self._base, self.steps = base, steps
         self.base_node = base._node
+
+    @property
+    def base(self) -> Tensor:
+        base = self._base  # unsqueeze_ and the like make it a view of its former self
+        return base if base._view is None else base._view.base
 
     def current_node(self, view: Tensor) -> Node | None:
         base = self.base
@@ -72,7 +77,7 @@ def alias(source: Tensor, step: Step, gradient: Rule | None = None, name: str = 
 method(reveal, "_reveal")
 
 
-def record_view(name: str, source: Tensor, step: Step, gradient: Rule) -> Tensor:
+def record_view(name: str, source: Tensor, step: Step, gradient: Rule | None) -> Tensor:
     """Like `record`, for an op whose result ``step(source.array)`` shares its input's memory."""
     return _as_view(alias(source, step, gradient, name), source, step)
 
@@ -108,9 +113,12 @@ def assemble(shape: Shape, whole: Tensor | None, patches: Sequence[Patch]) -> Te
         total = dispatch.full(shape, 0, parts[0].dtype, parts[0].device)
     else:
         total = dispatch.copy(whole.array)
-    for part, step in patches:
+    for position, (part, step) in enumerate(patches):
         window = step(total)
-        dispatch.map("add", window, part.array, out=window)
+        if position == 0 and whole is None:
+            dispatch.map("copy", part.array, out=window)
+        else:
+            dispatch.map("add", window, part.array, out=window)
 
     def gradients(grad: Tensor, needed: Sequence[bool]) -> list[Tensor]:
         return [grad, *(record_slice(grad, step) for step in steps)]
@@ -147,7 +155,7 @@ def record_write(
     saved: Sequence[Tensor] | None = None,
 ) -> Tensor:
     """Like `record`, for an op that has just written its result over `target`."""
-    target._storage.version += 1
+    target._storage.version += target._counts_writes
     if target.array.dtype.kind != "f" or not mode.grad_enabled:
         return target
     written = record(name, target.array, inputs, *gradients, saved=saved)

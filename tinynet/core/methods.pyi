@@ -477,6 +477,7 @@ class TensorMethods:
     def square(self) -> Tensor: '``input ** 2``.'
     def square_(self) -> Tensor: '``square``, written over `input`, which it returns.'
     def squeeze(self, dim: builtins.int | Sequence[builtins.int] | None=...) -> Tensor: 'Drop the axes of size 1, or only those among `dim`.'
+    def squeeze_(self, dim: builtins.int | Sequence[builtins.int] | None=...) -> Tensor: ':meth:`squeeze`, of this tensor itself.'
     def std(self, dim: Dims=..., unbiased: builtins.bool=..., keepdim: builtins.bool=..., *, correction: builtins.float | None=None) -> Tensor: 'The square root of :func:`var`.'
     def stride(self, dim: builtins.int | None=...) -> Any: 'How many elements apart neighbours lie along each axis, or along axis `dim`.'
     def sub(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input - alpha * other``.'
@@ -489,6 +490,7 @@ class TensorMethods:
     def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor: ":func:`transpose`, with NumPy's names."
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: 'Swap two axes.'
     def t(self) -> Tensor: 'The transpose of a matrix.'
+    def t_(self) -> Tensor: ':meth:`t`, of this tensor itself.'
     def take(self, index: Tensor) -> Tensor: 'The elements at `index` of the flattened `input`, in the shape of `index`.'
     def take_along_dim(self, indices: Tensor, dim: builtins.int | None=...) -> Tensor: ':func:`gather`, where the two broadcast on the other axes. Without `dim`, both are flattened.'
     def tan(self) -> Tensor: 'The tangent.'
@@ -502,6 +504,7 @@ class TensorMethods:
     def topk(self, k: builtins.int, dim: builtins.int=..., largest: builtins.bool=..., sorted: builtins.bool=...) -> Selection: 'The `k` largest or smallest values along `dim`, best first, and their indices.'
     def trace(self) -> Tensor: "The sum of a matrix's diagonal."
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: 'Swap two axes.'
+    def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: ':meth:`transpose`, of this tensor itself.'
     def tril(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros above the given diagonal.'
     def tril_(self, diagonal: builtins.int=...) -> Tensor: '``tril``, written over `input`, which it returns.'
     def triu(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros below the given diagonal.'
@@ -519,6 +522,7 @@ class TensorMethods:
     def unique(self, sorted: builtins.bool=..., return_inverse: builtins.bool=..., return_counts: builtins.bool=..., dim: builtins.int | None=...) -> Any: 'The distinct elements, or the distinct slices along `dim`. They are always `sorted`.'
     def unique_consecutive(self, return_inverse: builtins.bool=..., return_counts: builtins.bool=..., dim: builtins.int | None=...) -> Any: 'Like :func:`unique`, but it sorts nothing, and merges only equal neighbours.'
     def unsqueeze(self, dim: builtins.int) -> Tensor: 'Insert an axis of size 1 at `dim`.'
+    def unsqueeze_(self, dim: builtins.int) -> Tensor: ':meth:`unsqueeze`, of this tensor itself.'
     def untyped_storage(self) -> Any: 'The whole memory that the tensor is cut from, with just ``data_ptr()`` and ``nbytes()``.'
     def var(self, dim: Dims=..., unbiased: builtins.bool=..., keepdim: builtins.bool=..., *, correction: builtins.float | None=None) -> Tensor: 'The variance: squared deviations over n - `correction`, which is 1 if `unbiased`, else 0.'
     def vdot(self, tensor: Tensor) -> Tensor: 'The dot product of two vectors.'

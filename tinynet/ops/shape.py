@@ -10,7 +10,7 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.autograd import op, record
-from tinynet.autograd.declaring import export, method
+from tinynet.autograd.declaring import method
 from tinynet.autograd.layouts import promised, reveal
 from tinynet.autograd.views import alias, record_view, record_view_copy
 from tinynet.core.checks import as_shape, checked_axes, checked_axis
@@ -219,17 +219,16 @@ def _reversed_axes(self: Tensor) -> Tensor:
 method(property(_reversed_axes), "T")
 
 
-@export
-@method
-def t(self: Tensor) -> Tensor:
+@op(tn=True, method=True)
+def t(input: Tensor) -> Tensor:
     """The transpose of a matrix.
 
     >>> tn.t(tn.ones(2, 3)).shape
     (3, 2)
     """
-    if self.ndim > 2:
-        raise ValueError(f"t: expected at most 2 axes, but got {self.shape}; use transpose")
-    return self.T
+    if input.array.ndim > 2:
+        raise ValueError(f"expected at most 2 axes, but got {input.shape}; use transpose")
+    return input.T
 
 
 @method

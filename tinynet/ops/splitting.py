@@ -23,7 +23,7 @@ def _pieces(x: Tensor, steps: Sequence[Step]) -> tuple[Tensor, ...]:
     """Views that cover x once. They share a node, so their gradients need no adding up."""
     shape = x.array.shape
     node = record("split", x.array, (x,), joint=partial(_joined, shape, steps), saved=())._node
-    pieces = tuple([record_view("split", x, step, None) for step in steps])  # type: ignore[arg-type]
+    pieces = tuple([record_view("split", x, step, None) for step in steps])
     if node is not None:
         node.children, node.reusable = [], True
         for position, piece in enumerate(pieces):

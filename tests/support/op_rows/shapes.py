@@ -30,6 +30,7 @@ row("squeeze", lambda a, *dim: np.squeeze(a, *dim), call(x(1, N, 1)), call(x(1, 
 row("unsqueeze", np.expand_dims, call(x(2, N), 1), call(x(N), -1), call(x(), 0), refuse(IndexError, x(2), 2))
 row("permute", np.transpose, call(x(2, N, 4), (2, 0, 1)), call(x(2, 2), (-1, 0)), call(x(), ()), refuse(ValueError, x(2, 3), (0, 0)), refuse(ValueError, x(2, 3), (0,)))
 row("transpose", np.swapaxes, call(x(2, N, 4), 0, -1), call(x(N), 0, 0), refuse(IndexError, x(2, 3), 0, 2))
+row("t", np.transpose, call(x(2, 3)), refuse(ValueError, x(1, 2, 3)))
 row("expand", ref.expand, call(x(N, 1), (2, -1, 4)), call(x(), (2,)), call(x(1), (0,)), call(x(2), (2,)), refuse(ValueError, x(2), (3,)), refuse(ValueError, x(2), (-1, 2)), refuse(ValueError, x(1, 2), (2,)))
 row("repeat", np.tile, call(x(2, N), (2, 1, 3)), call(x(), (2,)), call(x(2), (0,)), refuse(ValueError, x(2, 3), (2,)))
 row("flip", np.flip, call(x(2, N), (1,)), call(x(2, N, 2), (0, -1)), call(x(), ()), refuse(IndexError, x(2), (1,)))
