@@ -92,6 +92,7 @@ EXPRESSIONS = [
     "x[..., 0] * (tn.arange(t) // 16), x[..., 0] + tn.arange(t, 2 * t), tn.arange(0, t, 0.5)",
     "tn.ones(t, t).tril(-20), tn.full((t, t), -np.inf).triu(1), tn.eye(t), tn.full((n,), t)",
     "(tn.arange(t)[:, None] * tn.arange(0, 4.0).exp() / 99).sin() + x, x.new_zeros(n, t + 1)",
+    "tn.tensor(np.triu(np.ones((1, t, t)), 1)) == 0, tn.tensor(t) ** -0.5",
     "x[:, ::3].transpose(1, 2).reshape(n, 2, 2, (t + 2) // 3)",
 ]  # fmt: skip
 
@@ -100,6 +101,18 @@ EXPRESSIONS = [
 def test_ops_along_a_free_length(expression, tmp_path):
     function = eval(f"lambda x, n, t: [{expression}]")
     check_sequences(Calls(lambda x: function(x, *x.shape[:2])), tmp_path / "m.onnx")
+
+
+def test_a_mask_that_the_model_keeps_between_calls(tmp_path):
+    masks = {}
+
+    def forward(x):
+        t = x.size(1)
+        if t not in masks:
+            masks[t] = tn.ones(t, t).tril().log()
+        return (x @ x.transpose(1, 2) + masks[t]).softmax(-1)
+
+    check_sequences(Calls(forward), tmp_path / "m.onnx")
 
 
 def test_a_free_image_size(tmp_path):

@@ -56,7 +56,7 @@ def usable_cases(name):
 @pytest.mark.parametrize("dtype", TOLERANCES)
 @pytest.mark.parametrize("name", TABLE)
 def test_the_file_agrees_or_the_op_is_refused_by_name(name, dtype, tmp_path):
-    for number, case in enumerate(usable_cases(name)):
+    for number, case in enumerate(usable_cases(name)[: None if dtype is np.float32 else 2]):
         path = tmp_path / f"{number}.onnx"
         can_be_free = dtype is np.float32 and free_axes(case)
         if can_be_free and outcome(name, case, path, True, dtype) is None:

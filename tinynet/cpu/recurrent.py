@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,8 @@ def recurrence_backward(
     batch_sizes: Sequence[int],
     reverse: bool,
 ) -> tuple[Array, Array, list[Array]]:
-    gates, previous, notes = [*map(arranged, history), None][:3]
+    gates, previous = arranged(history[0]), arranged(history[1])
+    notes = arranged(history[2]) if GATES[cell] > 1 else None
     dh, dc = _copies(dstate)
     dinput = library.kernels.empty(gates.shape, gates.dtype)
     dhidden = library.kernels.empty(gates.shape, gates.dtype) if cell == "gru" else dinput
@@ -60,10 +62,10 @@ def recurrence_backward(
     return dinput, dhidden, [dh, dc][: len(dstate)]
 
 
-def _copies(state: Sequence[Array]) -> list[Array]:
+def _copies(state: Sequence[Array]) -> tuple[Array, Any]:
     """h and c, for the kernel to update. c may be None."""
-    copies: list[Array] = [copy(x, (0, 1), x.dtype) for x in state]
-    return [*copies, None][:2]
+    h, *others = (copy(x, (0, 1), x.dtype) for x in state)
+    return h, others[0] if others else None
 
 
 def _starts(batch_sizes: Sequence[int]) -> Array:

@@ -187,7 +187,7 @@ def _recurrence_backward(
     dinput, dhidden = (xp.zeros(gates.shape, gates.dtype) for _ in range(2))
     for rows, running in _steps(batch_sizes, not reverse):
         total = dh[running] if dy is None else dh[running] + dy[rows]
-        values, direct = _split(gates[rows], GATES[cell]), 0
+        values = _split(gates[rows], GATES[cell])
         if cell == "lstm":
             input, forget, fresh, output = values
             squashed = xp.tanh(forget * notes[rows] + input * fresh)
@@ -204,7 +204,7 @@ def _recurrence_backward(
             dfresh = total * (1 - update) * (1 - fresh * fresh)
             dreset = dfresh * notes[rows] * reset * (1 - reset)
             dupdate = total * (previous[rows] - fresh) * update * (1 - update)
-            parts, direct = [dreset, dupdate, dfresh], total * update
+            parts = [dreset, dupdate, dfresh]
         elif cell == "tanh":
             parts = [total * (1 - values[0] * values[0])]
         else:
@@ -213,5 +213,6 @@ def _recurrence_backward(
         if cell == "gru":
             parts[2] = dfresh * reset
         dhidden[rows] = xp.concatenate(parts, 1)
-        dh[running] = direct + dhidden[rows] @ weight_hh
+        carried = dhidden[rows] @ weight_hh
+        dh[running] = carried + total * update if cell == "gru" else carried
     return dinput, dhidden, dstate

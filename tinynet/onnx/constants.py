@@ -19,11 +19,8 @@ def written(g: Builder, x: Symbol, arrays: Sequence[Array], label: str | None) -
     if all(a is largest or _repeats(seed, a) for a in arrays) and _repeats(seed, largest):
         name = g.constant(seed, label)
         return g("Expand", name, g.ints(x.shape)) if any(grows) else name
-    if x.ndim == 2 and all(np.array_equal(a, np.eye(*a.shape)) for a in arrays):
-        rows = g("Unsqueeze", g.arange(x.shape[0]), g.ints([1]))
-        return g.converted(g("Equal", rows, g.arange(x.shape[1])), x.dtype)
-    if name := _counted(g, x, arrays):
-        return name
+    if pattern := _counted(g, x, arrays) or _triangular(g, x, arrays):
+        return pattern
     raise ValueError(
         "it reads a tensor that changes from call to call but is not computed from the input, "
         "such as random numbers, state that forward updates, or a table made outside tensor ops"
@@ -55,3 +52,18 @@ def _counted(g: Builder, x: Symbol, arrays: Sequence[Array]) -> str | None:
     count = g("ReduceProd", g.ints([1, *x.shape]), keepdims=0)
     steps = g("Mul", g.converted(g.arange(count), wide), g.cast(step, wide))
     return g.reshape(g.converted(g("Add", steps, g.cast(start, wide)), x.dtype), x.shape)
+
+
+def _triangular(g: Builder, x: Symbol, arrays: Sequence[Array]) -> str | None:
+    """The same, for a matrix of one value below its diagonal, one on it and one above it."""
+    largest = max(arrays, key=np.size)
+    if x.ndim < 2 or min(largest.shape[-2:]) < 3 or any(size != 1 for size in x.shape[:-2]):
+        return None
+    three = largest[..., 1, :3].ravel()
+    for array in arrays:
+        rows, columns = np.indices(array.shape[-2:])
+        if not _repeats(three[np.sign(columns - rows) + 1], array):
+            return None
+    rows = g("Unsqueeze", g.arange(x.shape[-2]), g.ints([1]))
+    sides = g("Add", g("Sign", g("Sub", g.arange(x.shape[-1]), rows)), g.cast(1, int64))
+    return g.reshape(g("Gather", g.constant(three), sides), x.shape)

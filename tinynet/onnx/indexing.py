@@ -119,7 +119,7 @@ def _take(g: Builder, x: Symbol, index: Symbol) -> str:
 
 
 @translates("take_along_dim")
-def _take_along_dim(g: Builder, x: Symbol, index: Symbol, dim: int | None) -> str:
+def _take_along_dim(g: Builder, x: Symbol, index: Symbol, dim: Any) -> str:
     require(dim is not None, "dim=None")
     sizes = [1 if axis == dim % x.ndim else size for axis, size in enumerate(g.result.shape)]
     spread = [g("Expand", part, g.ints(sizes)) for part in (x, g.cast(index, int64))]

@@ -36,8 +36,8 @@ def _interpolate(
     *, coordinates: Any,
 ) -> str:  # fmt: skip
     """Runtimes round most cases their own way. Those are left to the op's own tables."""
-    count = x.ndim - 2
-    scales = list(scale) if isinstance(scale, Sequence) else [scale] * count
+    options: dict[str, Any]
+    scales = list(scale) if isinstance(scale, Sequence) else [scale] * (x.ndim - 2)
     if mode in _NEAREST_SHIFTS:
         if size is None and set(scales) <= {1, 2, 4, 8} and x.dtype.kind == "f":
             options = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}

@@ -98,8 +98,8 @@ class SealedTrace(Trace):
     def _note(self, x: Tensor, constant: Array | None = None) -> Value:
         if constant is not None:
             constant, earlier = devices.transfer(constant, devices.CPU), self._copies.get(id(x))
-            is_alike = earlier is not None and earlier.dtype == constant.dtype
-            constant = earlier if is_alike and np.array_equal(earlier, constant) else constant
+            if earlier is not None and earlier.dtype == constant.dtype:
+                constant = earlier if np.array_equal(earlier, constant) else constant
             self._copies[id(x)] = constant
         return super()._note(x, constant)
 

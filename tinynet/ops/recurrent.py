@@ -7,7 +7,7 @@ from tinynet import dispatch
 from tinynet.autograd import op
 from tinynet.autograd.engine import rule_from
 from tinynet.autograd.recording import record_outputs
-from tinynet.core.dtypes import Array, float16
+from tinynet.core.dtypes import float16
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.copying import cat
@@ -67,7 +67,7 @@ def _in_one_kernel(
             dy = zeros_like(wrap(history[1])) if dy is None else dy
             return rule_from(formula, *inputs)([dy, *dlast], needed)
         dinput, dhidden, dfirst = dispatch.recurrence_backward(
-            cell, *_arrays([dy]), _arrays(dlast), weights[1].array, history, sizes, reverse
+            cell, _arrays([dy])[0], _arrays(dlast), weights[1].array, history, sizes, reverse
         )
         found: list[Any] = [
             dispatch.matmul(dinput, weights[0].array) if needed[0] else None,
@@ -87,7 +87,7 @@ def _in_one_kernel(
     return record_outputs("recurrence", [y, *last], inputs, gradients, saved=inputs)
 
 
-def _arrays(tensors: Sequence[Any]) -> list[Array]:
+def _arrays(tensors: Sequence[Any]) -> list[Any]:
     return [x if x is None else x.array for x in tensors]
 
 
