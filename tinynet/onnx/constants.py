@@ -36,6 +36,8 @@ def _counted(g: Builder, x: Symbol, arrays: Sequence[Array]) -> str | None:
     wide = float64 if x.dtype.kind == "f" else int64
     lines = [a.ravel().astype(wide) for a in arrays]
     longest = max(lines, key=len)
+    if not all(np.isfinite(line).all() for line in lines):
+        return None
     step = longest[1] - longest[0] if len(longest) > 1 else 0
     starts = [line[0].item() for line in lines if len(line)]
     start: Any = starts[0]
