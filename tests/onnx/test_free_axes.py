@@ -171,7 +171,15 @@ def test_what_cannot_follow_the_length_raises(forward, message, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_pytorch_keywords(tmp_path):
+    options = {"export_params": True, "do_constant_folding": True, "opset_version": 11}
+    with pytest.warns(UserWarning, match="opset 19, not in 11"):
+        tn.onnx.export(nn.ReLU(), args=tn.ones(2, 3), f=tmp_path / "m.onnx", **options)
+    assert loaded(tmp_path / "m.onnx").get_outputs()[0].shape == ["batch", 3]
+
+
 BAD_OPTIONS = [
+    ({"export_params": False}, "always holds the weights"),
     ({"dynamic_axes": {"x": [0]}}, "dynamic_axes has {'x'}"),
     ({"dynamic_axes": {"input": [2]}}, "for 'input', axis 2 is out of range"),
     ({"dynamic_axes": {"input": {0: "n", 1: "n"}}}, "'n' must have one size"),

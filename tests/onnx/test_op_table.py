@@ -11,6 +11,7 @@ from op_table import TABLE
 
 import tinynet as tn
 from tinynet.core.tensor import tensors_in
+from tinynet.dispatch.scalar_functions import FUNCTIONS
 
 # Some float64 ops run in float32, and float16 ones may round more than once.
 TOLERANCES = {np.float16: (2e-2, 2e-2), np.float32: (1e-4, 2e-5), np.float64: (1e-4, 2e-5)}
@@ -78,3 +79,18 @@ def test_formulas_hold_from_tiny_to_huge_values(name, tmp_path):
     tn.onnx.export(Calls(function), inputs, tmp_path / "m.onnx", dynamic_axes={})
     (found,) = results(loaded(tmp_path / "m.onnx"), inputs)
     np.testing.assert_allclose(found, values(function(*inputs)), 5e-5, 1e-37)
+
+
+def test_each_scalar_function_exports_or_is_known_not_to():
+    """A refusal passes the test of the table, so a new function could go unnoticed there."""
+    from tinynet.onnx.builder import Builder, Symbol
+    from tinynet.onnx.formulas import _applied
+
+    refused = set()
+    for name, function in FUNCTIONS.items():
+        try:
+            _applied(Builder(), name, [Symbol("x", (), tn.float32)] * function.arity, tn.float32)
+        except ValueError:
+            refused.add(name)
+    special = {"erfinv", "gcd", "left_shift", "lgamma", "ndtri", "polygamma", "right_shift"}
+    assert {name for name in refused if not name.endswith("_slope")} == special

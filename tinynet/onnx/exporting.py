@@ -1,9 +1,11 @@
 """`export`, and the names of a file's inputs, outputs and axes."""
 
+import functools
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
-from tinynet.core.checks import checked_axis
+from tinynet.autograd.declaring import Function
+from tinynet.core.checks import checked_axis, warn
 from tinynet.core.tensor import Tensor, tensors_in
 from tinynet.io.paths import Path, checked_path, write_atomically
 from tinynet.layers.module import Module
@@ -12,6 +14,7 @@ from tinynet.onnx.probing import FreeAxes, probes
 from tinynet.onnx.sizes import Size
 
 try:
+    from tinynet.onnx.builder import OPSET
     from tinynet.onnx.translator import Translator
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
@@ -20,7 +23,28 @@ except ModuleNotFoundError as error:
         name="onnx",
     ) from error
 
+_SPELLINGS = {"args": "example_input", "f": "path"}
+_WITHOUT_EFFECT = ("do_constant_folding", "dynamo", "verbose")
 
+
+def _takes_pytorch_keywords(export: Function) -> Function:
+    @functools.wraps(export)
+    def call(
+        *args: Any, export_params: bool = True, opset_version: Any = None, **named: Any
+    ) -> Any:
+        if not export_params:
+            raise ValueError(
+                "export: the file always holds the weights, but export_params is False"
+            )
+        if opset_version not in (None, OPSET):
+            warn(f"export: the file is in opset {OPSET}, not in {opset_version} as asked")
+        kept = {key: value for key, value in named.items() if key not in _WITHOUT_EFFECT}
+        return export(*args, **{_SPELLINGS.get(key, key): value for key, value in kept.items()})
+
+    return cast(Function, call)
+
+
+@_takes_pytorch_keywords
 def export(
     model: Module,
     example_input: Any,
@@ -34,7 +58,8 @@ def export(
 
     `example_input` is its argument, or a tuple of them. Each is a tensor, or a tuple, list or dict
     of tensors. Whatever cannot be exported faithfully raises a ValueError that names the op and
-    its line.
+    its line. PyTorch's ``args``, ``f``, ``opset_version``, ``export_params``, ``verbose``,
+    ``do_constant_folding`` and ``dynamo`` are accepted too, but the file is always in opset 19.
 
     Args:
         input_names: Names for the input tensors, in order. By default a dict's tensors have their

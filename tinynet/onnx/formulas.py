@@ -46,6 +46,11 @@ _FORMULAS = {
     "leak": "where(a > 0, b, b * c)",
     "gelu": f"a * (1 + erf(a * {math.sqrt(0.5)})) / 2",
     "silu": "a * sigmoid(a)",
+    "lerp": "where(c < 0.5, a + c * (b - a), b - (1 - c) * (b - a))",
+    "logical_xor": "logical_not(a) != logical_not(b)",
+    "clamp": "minimum(maximum(a, b), c)",
+    "hardsigmoid": "minimum(maximum(a + 3, 0), 6) / 6",
+    "hardswish": "a * minimum(maximum(a + 3, 0), 6) / 6",
 }
 
 

@@ -1,9 +1,9 @@
 """Running a node in another type, where ONNX allows its own but ONNX Runtime has no kernel."""
 
-import warnings
-
 import onnx
 from onnx import TensorProto, helper
+
+from tinynet.core.checks import warn
 
 _SHORT = {TensorProto.INT16, TensorProto.UINT16}
 _BYTES = {TensorProto.INT8, TensorProto.UINT8}
@@ -49,10 +49,9 @@ def runnable(graph: onnx.GraphProto, origins: dict[str, str]) -> list[onnx.NodeP
             narrowed.append(origins[node.name])
         nodes += _with_casts(node, types, first, own)
     if narrowed:
-        warnings.warn(
+        warn(
             f"export: ONNX Runtime has no float64 kernel for {'; '.join(dict.fromkeys(narrowed))}. "
-            "The file computes those in float32.",
-            stacklevel=5,
+            "The file computes those in float32."
         )
     return nodes
 
