@@ -318,7 +318,6 @@ def mish(input: Tensor, inplace: bool = False) -> Tensor:
 _logsigmoid = fused(lambda x: -log_one_plus_exp(-x))
 _softsign = fused(lambda x: x / (1 + x.abs()))
 _tanhshrink = fused(lambda x: x - tanh(x))
-_gated = fused(lambda values, gates: values * sigmoid(gates))
 
 
 @op(F=True, pointwise=True)
@@ -364,16 +363,15 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
         raise ValueError(f"axis {dim} must have an even length, but the shape is {input.shape}")
     before, half = (slice(None),) * axis, input.array.shape[axis] // 2
     first, second = (*before, slice(half)), (*before, slice(half, None))
-    x = input.array
+    with no_grad():
+        gate = sigmoid(input[second])
+        y = input[first] * gate
 
     def gradient(grad: Tensor) -> Tensor:
-        dx = dispatch.empty(x.shape, x.dtype, input.device)
-        gate = dispatch.map("sigmoid", x[second], out=dx[second])
-        dispatch.map("mul", grad.array, gate, out=dx[first])
-        dispatch.map("a * b * (1 - c)", dx[first], x[first], gate, out=gate)
+        x, dx = input.array, dispatch.empty(input.array.shape, input.dtype, input.device)
+        dispatch.map("mul", grad.array, gate.array, out=dx[first])
+        dispatch.map("a * b * c * (1 - c)", grad.array, x[first], gate.array, out=dx[second])
         return wrap(dx)
 
-    with no_grad():
-        y = _gated(input[first], input[second]).array
-    rule = rule_from(lambda whole: _gated(whole[first], whole[second]), input)
-    return record("glu", y, (input,), gradient, higher_order=rule, saved=(input,))
+    rule = rule_from(lambda whole: whole[first] * sigmoid(whole[second]), input)
+    return record("glu", y.array, (input,), gradient, higher_order=rule, saved=(input,))

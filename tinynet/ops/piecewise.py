@@ -1,5 +1,7 @@
 """Activations that are made of pieces, with a kink or a jump between them."""
 
+from functools import partial
+
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.views import check_writable, record_write
@@ -8,6 +10,8 @@ from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.activations import leaky_relu
 from tinynet.ops.pointwise import floats, from_input, where
 from tinynet.ops.sampling import rand_like
+
+_hardtanh_gradient = fused(lambda x, low, high, g: where((x <= low).logical_or(x >= high), 0, g))
 
 
 @op(F=True, pointwise=True)
@@ -22,19 +26,15 @@ def hardtanh(
     x = input.array
     if min_val > max_val:
         raise ValueError(f"min_val must not exceed max_val, but got {min_val} and {max_val}")
-    if inplace:
-        check_writable(input)
-    if mode.grad_enabled and input.requires_grad:  # saved in place of x, which may be overwritten
+    if not inplace:
+        y = dispatch.map("clamp", x, min_val, max_val, dtype=x.dtype)
+        rule = partial(_hardtanh_gradient, input, min_val, max_val)
+        return record("hardtanh", y, (input,), rule, saved=(input,))
+    check_writable(input)
+    if mode.grad_enabled and input.requires_grad:  # smaller than a copy of x
         is_flat = wrap(dispatch.map("logical_or(a <= b, a >= c)", x, min_val, max_val))
-
-    def gradient(grad: Tensor) -> Tensor:
-        return where(is_flat, 0, grad)
-
-    out = x if inplace else None
-    y = dispatch.map("clamp", x, min_val, max_val, dtype=x.dtype, out=out)
-    if inplace:
-        return record_write("hardtanh", input, (input,), gradient, saved=())
-    return record("hardtanh", y, (input,), gradient, saved=())
+    dispatch.map("clamp", x, min_val, max_val, out=x)
+    return record_write("hardtanh", input, (input,), lambda g: where(is_flat, 0, g), saved=())
 
 
 @op(F=True)

@@ -107,11 +107,14 @@ void warp_backward(const Array& upstream, const Array& input, const Array& rows,
         Vec<T> downwards{}, sideways{};
         for_vectors<T>(x.channels, [&](Index c, Index n) INLINE_LAMBDA {
           const Vec<T> dy = load(read<T>(upstream) + point * x.channels + c, n);
-          Vec<T> p[2][2];
+          // All loads come first: with few channels, each would wait for its neighbour's store.
+          Vec<T> p[2][2], sums[2][2];
           UNROLL for (int i = 0; i < 2; ++i) UNROLL for (int j = 0; j < 2; ++j) {
             p[i][j] = around.pixel(x.data, i, j, c, n);
-            const Vec<T> sum = around.pixel(dx, i, j, c, n) + around.weight(i, j) * dy;
-            if (around.is_inside[i][j]) store(dx + around.offsets[i][j] + c, sum, n);
+            sums[i][j] = around.pixel(dx, i, j, c, n) + around.weight(i, j) * dy;
+          }
+          UNROLL for (int i = 0; i < 2; ++i) UNROLL for (int j = 0; j < 2; ++j) {
+            if (around.is_inside[i][j]) store(dx + around.offsets[i][j] + c, sums[i][j], n);
           }
           downwards += dy * ((p[1][0] - p[0][0]) * (1 - around.across) +
                              (p[1][1] - p[0][1]) * around.across);
