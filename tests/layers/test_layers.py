@@ -59,8 +59,9 @@ def test_arguments_have_pytorchs_order_and_defaults(owner):
             continue
         positional = [key for key, p in ours.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
         wanted = [key for key in theirs if key != "_stacklevel"]
-        # We have only the one process group, and no one makes a base class directly.
-        if "args" not in theirs and "process_group" not in theirs and not name.endswith("Base"):
+        if name.endswith("Base"):  # no one makes these directly
+            continue
+        if "args" not in theirs and "process_group" not in theirs:  # we have only the one group
             assert positional == wanted[: len(positional)], name
         for key in ours.keys() & theirs.keys():
             assert ours[key].default == theirs[key].default, (name, key)

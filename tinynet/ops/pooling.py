@@ -1,7 +1,7 @@
 """Pooling over windows of a given size. Sequences and volumes go through the images' kernels."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from tinynet.core.windows import Pair, Window, output_size
 from tinynet.ops.convolution import Size, as_images, as_sequences, check_images, sizes, window_of
 from tinynet.ops.indexing import added_at
 from tinynet.ops.shape import reshaped_to_read
+
+Sizes: TypeAlias = tuple[Shape, Shape, Shape, Shape]  # kernel size, stride, padding and dilation
 
 
 def pooling_window(
@@ -178,7 +180,7 @@ def avg_pool1d(
 
 def window_sizes(
     axes: int, size: Size, stride: Size | None, padding: Size, dilation: Size = 1
-) -> tuple[Shape, Shape, Shape, Shape]:
+) -> Sizes:
     """Each setting for each axis. The stride is the size unless it is given."""
     kernel = sizes("kernel_size", size, axes)
     steps = kernel if stride in (None, (), []) else sizes("stride", stride, axes)
@@ -207,14 +209,14 @@ def _volumes(columns: Tensor, slices: Tensor, input: Tensor) -> Tensor:
     return like_images(volumes, input) if input.ndim == 5 else promise(volumes)
 
 
-def _in_two_steps(window: tuple[Shape, ...], input: Tensor) -> tuple[Any, Any]:
-    """The size, stride, padding and dilation within a slice, and those along the depth."""
+def _in_two_steps(window: Sizes, input: Tensor) -> tuple[Sizes, Sizes]:
+    """The window within a slice, and the one along the depth."""
     check_images(input, 3)
     if not input.array.shape[-3]:
         raise ValueError(f"the kernel must fit the padded input, but its shape is {input.shape}")
-    untouched = (1, 1, 0, 1)
-    along_depth = [(setting[0], other) for setting, other in zip(window, untouched, strict=True)]
-    return [setting[1:] for setting in window], along_depth
+    size, stride, padding, dilation = window
+    along_depth = (size[0], 1), (stride[0], 1), (padding[0], 0), (dilation[0], 1)
+    return (size[1:], stride[1:], padding[1:], dilation[1:]), along_depth
 
 
 @op(F=True)

@@ -9,7 +9,7 @@ from tinynet.autograd.engine import rule_from
 from tinynet.autograd.layouts import promise
 from tinynet.core.checks import as_shape, check_floats
 from tinynet.core.dtypes import int64
-from tinynet.core.tensor import Tensor, values_of, wrap
+from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.copying import stack
 from tinynet.ops.indexing import gathered
 from tinynet.ops.padding import pad
@@ -109,11 +109,13 @@ def grid_sample(
         return promise(_sampled(input, positions, mode, inside, overhang))
 
     def gradients(grad: Tensor, needed: object) -> list[Tensor]:
-        return [wrap(part) for part in dispatch.warp_backward(grad.array, *values_of(inputs))]
+        return [
+            wrap(part) for part in dispatch.warp_backward(grad.array, *[x.array for x in inputs])
+        ]
 
     inputs = (input, *positions)
     rule = rule_from(lambda x, *at: _sampled(x, at, mode, inside, overhang), *inputs)
-    y = dispatch.warp(*values_of(inputs))
+    y = dispatch.warp(*[x.array for x in inputs])
     return promise(
         record("grid_sample", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
     )

@@ -180,7 +180,9 @@ def test_a_mask_after_folding_raises():
         folded.norm(tn.ones(1, 3), tn.ones(1).bool())
 
 
-@pytest.mark.parametrize(("name", "axes"), [("Conv", 3), ("ConvTranspose", 1), ("ConvTranspose", 3)])
+@pytest.mark.parametrize(
+    ("name", "axes"), [("Conv", 3), ("ConvTranspose", 1), ("ConvTranspose", 3)]
+)
 def test_convolutions_of_one_and_three_axes_fold(name, axes):
     layer, x = getattr(nn, f"{name}{axes}d")(2, 4, 2, groups=2), tn.randn(3, 2, *[3] * axes)
     model = nn.Sequential(layer, nn.BatchNorm(4, momentum=1))

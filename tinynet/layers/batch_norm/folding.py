@@ -10,7 +10,14 @@ from tinynet.core.tensor import Tensor, tensors_in
 from tinynet.dispatch.batch_norm import features
 from tinynet.layers.batch_norm.fusion import is_plain
 from tinynet.layers.batch_norm.layer import BatchNorm
-from tinynet.layers.convolution import Conv1d, Conv2d, Conv3d, ConvTranspose1d, ConvTranspose2d, ConvTranspose3d
+from tinynet.layers.convolution import (
+    Conv1d,
+    Conv2d,
+    Conv3d,
+    ConvTranspose1d,
+    ConvTranspose2d,
+    ConvTranspose3d,
+)
 from tinynet.layers.linear import Linear
 from tinynet.layers.module import Model, Module, Parameter
 from tinynet.layers.shapes import Identity
