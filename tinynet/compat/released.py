@@ -51,7 +51,7 @@ SPLIT = {
     "ops.pooling": ["ops.adaptive_pooling"],
     "ops.reductions": ["ops.norms", "ops.scans", "ops.sorting"],
     "ops.resampling": ["ops.padding"],
-    "ops.shape": ["ops.copying"],
+    "ops.shape": ["ops.copying", "ops.splitting"],
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinynet import dispatch
+from tinynet.core.capture import constant
 from tinynet.core.checks import broadcast_shape, checked_axis, warn
 from tinynet.core.devices import is_array, transfer
 from tinynet.core.dtypes import Array, Index, Shape, bool_, int64, uint8
@@ -81,7 +82,7 @@ def _checked_item(item: Any) -> Any:
         return slice(*(None if bound is None else operator.index(bound) for bound in bounds))
     array = item.array if isinstance(item, Tensor) else item
     if not is_array(array):
-        array = np.asarray(item, int64 if isinstance(item, list) and not item else None)
+        array = constant(np.asarray(item, int64 if isinstance(item, list) and not item else None))
     if array.dtype.kind not in "biu":
         raise IndexError(f"an index must hold integers or booleans, but got {array.dtype}")
     is_bytes = array.dtype == uint8 and not isinstance(item, np.generic)
