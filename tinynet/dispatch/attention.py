@@ -210,8 +210,9 @@ def _attention_backward(
         # The softmax needs sum(weights * dweights), which equals this far shorter sum.
         dscores = weights * (dweights - (upstream * y[..., rows, :]).sum(-1, keepdims=True))
         dquery[..., rows, :] = dscores @ key[..., seen, :] * settings.scale
-        dkey[..., seen, :] += dscores.swapaxes(-1, -2) @ query[..., rows, :] * settings.scale
-        dvalue[..., seen, :] += (weights * kept).swapaxes(-1, -2) @ upstream
+        dkey_seen, dvalue_seen = dkey[..., seen, :], dvalue[..., seen, :]
+        dkey_seen += dscores.swapaxes(-1, -2) @ query[..., rows, :] * settings.scale
+        dvalue_seen += (weights * kept).swapaxes(-1, -2) @ upstream
         if dmask is not None:
             dmask[..., rows, seen] = dscores
     return dquery, dkey, dvalue, dmask

@@ -1,6 +1,8 @@
 """Multi-head attention."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from tinynet import functional as F
 from tinynet.core.devices import DeviceLike
@@ -150,7 +152,7 @@ class MultiheadAttention(Module):
         if packed is not None and query is key is value:  # one large product beats three
             return list(F.linear(query, packed, bias).chunk(3, -1))
         separate = self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
-        weights = separate if packed is None else packed.chunk(3)
+        weights: Sequence[Any] = separate if packed is None else packed.chunk(3)
         biases = [None] * 3 if bias is None else bias.chunk(3)
         return list(map(F.linear, (query, key, value), weights, biases))
 

@@ -294,15 +294,17 @@ class Transformer(Module):
     ) -> None:
         super().__init__()
         self.d_model, self.nhead, self.batch_first = d_model, nhead, batch_first
-        sizes = d_model, nhead, dim_feedforward
-        options = dropout, activation, layer_norm_eps, batch_first, norm_first, bias, device, dtype
+        settings = (
+            d_model, nhead, dim_feedforward, dropout, activation, layer_norm_eps, batch_first,
+            norm_first, bias, device, dtype,
+        )  # fmt: skip
         norm = partial(LayerNorm, d_model, layer_norm_eps, bias=bias, device=device, dtype=dtype)
         encoder, decoder = custom_encoder, custom_decoder
         if encoder is None:
-            layer: Module = TransformerEncoderLayer(*sizes, *options)
+            layer: Module = TransformerEncoderLayer(*settings)
             encoder = TransformerEncoder(layer, num_encoder_layers, norm())
         if decoder is None:
-            layer = TransformerDecoderLayer(*sizes, *options)
+            layer = TransformerDecoderLayer(*settings)
             decoder = TransformerDecoder(layer, num_decoder_layers, norm())
         self.encoder, self.decoder = encoder, decoder
         self._reset_parameters()

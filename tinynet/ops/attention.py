@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.layouts import promise, promised
-from tinynet.core.dtypes import bool_, float16
+from tinynet.core.dtypes import Array, bool_, float16
 from tinynet.core.layout import order_of
 from tinynet.core.random import next_key
 from tinynet.core.tensor import Tensor, wrap
@@ -101,7 +101,7 @@ def _operands(
 def _attend(
     query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None, settings: _Settings
 ) -> Tensor:
-    def arguments() -> tuple:
+    def arguments() -> tuple[Array, Array, Array, Array | None, bool, float, float, int]:
         return query.array, key.array, value.array, None if mask is None else mask.array, *settings
 
     def kernel(grad: Tensor, needed: list[bool]) -> list[Tensor | None]:
