@@ -158,7 +158,7 @@ class _Importer:
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
         if name in roots:
-            return self._spec(name, _module(roots[name]))
+            return None if name == "tinynet" else self._spec(name, _module(roots[name]))
         root, _, inner = name.partition(".")
         if root not in roots:
             return None
