@@ -424,3 +424,19 @@ def test_a_new_object_is_not_taken_for_one_that_has_died():
         settings = SimpleNamespace(factor=factor)
         assert [compiled(tn.ones(1), settings).item() for _ in range(4)] == [factor] * 4
         del settings
+
+
+def test_a_batch_norms_weight_may_turn_negative_before_a_pooling():
+    model = nn.Sequential(nn.BatchNorm2d(3), nn.ReLU(), nn.MaxPool2d(3, 2, 1))
+    x = tn.randn(4, 3, 6, 5)
+
+    def separately(x):
+        return model[2](model[1](model[0](x)))
+
+    def with_gradient(forward):
+        return lambda x: ((y := forward(x)).detach(), *tn.autograd.grad(y.sum(), model[0].weight))
+
+    compiled = warmed(with_gradient(model), x)
+    model.load_state_dict({"0.weight": tn.tensor([2.0, -1, 0]), "0.bias": tn.ones(3)}, strict=False)
+    for found, wanted in zip(compiled(x), with_gradient(separately)(x), strict=True):
+        assert tn.allclose(found, wanted, atol=1e-5)

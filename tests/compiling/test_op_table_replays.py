@@ -11,7 +11,7 @@ import tinynet as tn
 
 # These may stay eager, as the manual says: they read values in Python, or compute with NumPy.
 EAGER = """allclose bincount cov ctc_loss det embedding_bag equal histc histogram lstsq matrix_exp
-    multilabel_cross_entropy one_hot repeat_interleave""".split()  # noqa: SIM905
+    multilabel_cross_entropy one_hot repeat_interleave tensor_split""".split()  # noqa: SIM905
 
 
 def with_gradients(call):
@@ -43,7 +43,8 @@ def test_a_replay_gives_what_the_op_does(name):
                 compiled(*map(tn.tensor, first.arrays))
         if compiled.tape is None:
             (reason,) = [str(x.message) for x in caught if str(x.message).startswith("compile")]
-            assert name in EAGER or "shape depends on values" in reason, case
+            is_indexed = name in ("getitem", "index_put") and "reads a tensor's values" in reason
+            assert name in EAGER or is_indexed or "shape depends on values" in reason, case
         results = []
         for function in (compiled, eager):
             tn.manual_seed(1)

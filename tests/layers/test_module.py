@@ -235,7 +235,7 @@ def test_fusing_a_max_pool_too_changes_no_number(device, weights, norm, pool):
         together, y = fused(x), apart[2](apart[1](apart[0](x)))
         upstream, results = tn.randn_like(y), []
         assert (together.grad_fn.name == "pooled_batch_norm") == (
-            min(weights) > 0 and len(pool) != 4 and device == "cpu"
+            len(pool) != 4 and device == "cpu"
         )
         for model, output in ((apart, y), (fused, together)):
             output.sub_(1)  # which max pooling allows

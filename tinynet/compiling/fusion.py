@@ -116,13 +116,13 @@ def fuse_maps(tape: Tape) -> Tape:
         if not tape.is_temporary(result) or writers[result.buffer] != [number]:
             continue
         arrays = [x for x in formula.operands if isinstance(x, Ref)]
-        readers = {i: x for i in users[result.buffer] if i > number and (x := steps[i]) is not None}
-        if any(x.name not in ("map", "reduce") for x in readers.values()):
+        readers = {i: user for i in users[result.buffer] if i > number and (user := steps[i])}
+        if any(reader.name not in ("map", "reduce") for reader in readers.values()):
             continue
         if _repeats_work(source, list(readers.values())):
             continue
-        fused = {i: _inlined(source, reader) for i, reader in readers.items()}
-        if any(step is None or overwrites_input(step) for step in fused.values()):
+        fused = {i: new for i, reader in readers.items() if (new := _inlined(source, reader))}
+        if len(fused) < len(readers) or any(map(overwrites_input, fused.values())):
             continue
         if all(is_intact(x, number, i) for x in arrays for i in readers):
             steps[number] = None
@@ -232,17 +232,20 @@ def _viewed(operands: tuple[Any, ...], whole: Ref, part: Ref) -> list[Any] | Non
     ]
     if part.dtype != whole.dtype or min([*strides, *whole.strides], default=0) < 0:
         return None
-    first, *moves = positions = [position(x) for x in (part.offset - whole.offset, *strides)]
-    if first is None or None in positions:
+    positions = [
+        at for x in (part.offset - whole.offset, *strides) if (at := position(x)) is not None
+    ]
+    if len(positions) <= len(strides):  # one of them falls between the elements
         return None
+    first, *moves = positions
     for axis, (length, _) in enumerate(axes):
-        reach = sum(move[axis] * (size - 1) for move, size in zip(moves, part.shape, strict=True))  # type: ignore[index]
+        reach = sum(move[axis] * (size - 1) for move, size in zip(moves, part.shape, strict=True))
         if not 0 <= first[axis] <= first[axis] + reach < length:  # it wraps around to another row
             return None
 
     def moved(number: int, x: Ref) -> Ref:
         own = [steps[number] for _, steps in axes]
-        offset, *steps = (sum(map(int.__mul__, at or (), own)) for at in positions)
+        offset, *steps = (sum(map(int.__mul__, at, own)) for at in positions)
         return Ref(x.buffer, x.offset + offset, part.shape, tuple(steps), x.dtype)
 
     views = {x: moved(number, x) for number, x in enumerate(arrays, 1)}

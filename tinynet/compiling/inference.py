@@ -106,7 +106,7 @@ class Preparation:
         self.step = layer._replace(args=tuple(args), refs=tuple(leaves(args, Ref)))
 
     def refresh(self, always: bool = False) -> None:
-        versions = [storage.version for storage in self.storages]  # type: ignore[union-attr]
+        versions = [storage.version for storage in self.storages]
         if always or versions != self._versions:
             weight = self._folded() if self._statistics else self._weight
             if self._packed is not None:

@@ -9,7 +9,8 @@ from tinynet import dispatch
 from tinynet.autograd import op, record
 from tinynet.autograd.engine import rule_from
 from tinynet.autograd.layouts import like_images
-from tinynet.core.dtypes import Array, float32, float64
+from tinynet.core.capture import replayed
+from tinynet.core.dtypes import Array, float32, float64, int64
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.core.windows import Window
 from tinynet.ops.activations import relu_gradient
@@ -85,15 +86,17 @@ def pooled_batch_norm(
 ) -> Tensor:
     """BatchNorm and ReLU, then :func:`max_pool2d` with the five arguments in `pool`.
 
-    With a positive weight, BatchNorm and ReLU keep the order of a channel's values. So the pooling
-    can come first, and the large normalised image is never written, read or saved.
+    BatchNorm and ReLU keep the order of a channel's values, or reverse it. So the pooling can come
+    first, and the large normalised image is never written, read or saved.
     """
     x, scale, shift, pooling = input.array, array_of(weight), array_of(bias), pooling_window(*pool)
-    if not _can_pool_first(x, scale, pooling):
+    if not _can_pool_first(x, pooling):
         return max_pool2d(_unfused(input, weight, bias, eps, running), *pool)
     check_arguments(x, x.shape[1:2], 1, True, None, *running[:2], weight, bias)
     (mean, var), count = dispatch.batch_norm_stats(x), x.size // x.shape[1]
     peaks, positions = dispatch.max_pool2d(x, pooling)
+    if scale is not None:
+        _follow_signs(x, scale, pooling, peaks, positions)
 
     def normalized() -> Array:
         return dispatch.batch_norm_forward(peaks, mean, var, scale, shift, eps, relu=True)
@@ -119,12 +122,22 @@ def pooled_batch_norm(
     return like_images(result, input)
 
 
-def _can_pool_first(x: Array, weight: Array | None, pooling: Window) -> bool:
+@replayed
+def _follow_signs(x: Array, weight: Array, pooling: Window, peaks: Array, positions: Array) -> None:
+    """Pool again if need be: under a negative weight the least value wins, under 0 the first."""
+    if dispatch.reduce("min", range(weight.ndim), weight).item() > 0:
+        return
+    signed = dispatch.map("a * sign(b)", x, weight.reshape(-1, 1, 1), dtype=x.dtype)
+    positions[...] = dispatch.max_pool2d(signed, pooling)[1]
+    index = (0, 1, *np.divmod(positions.astype(int64), x.shape[3]))
+    peaks[...] = dispatch.gather(x, index, peaks.shape)
+
+
+def _can_pool_first(x: Array, pooling: Window) -> bool:
     return (
         isinstance(x, np.ndarray)  # a GPU would have to be asked for the weights' signs
         and x.dtype in (float32, float64)  # float16 would round unequal values into ties
         and x.ndim == 4
         and x.size > x.shape[1]
         and pooling.dilation == (1, 1)  # or a window could be all padding
-        and (weight is None or dispatch.reduce("min", range(weight.ndim), weight).item() > 0)
     )

@@ -93,7 +93,9 @@ def _checked_item(item: Any) -> Any:
             "a uint8 index is taken as integers, but PyTorch takes it as a mask. "
             "Say which you mean with .long() or .bool()."
         )
-    return array.item() if array.ndim == 0 and array.dtype.kind != "b" else array
+    if array.ndim or array.dtype.kind == "b":
+        return array
+    return item.item() if isinstance(item, Tensor) else array.item()
 
 
 def _width(item: Any) -> int:
