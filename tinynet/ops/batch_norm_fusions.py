@@ -128,9 +128,10 @@ def _follow_signs(x: Array, weight: Array, pooling: Window, peaks: Array, positi
     if dispatch.reduce("min", range(weight.ndim), weight).item() > 0:
         return
     signed = dispatch.map("a * sign(b)", x, weight.reshape(-1, 1, 1), dtype=x.dtype)
-    positions[...] = dispatch.max_pool2d(signed, pooling)[1]
-    index = (0, 1, *np.divmod(positions.astype(int64), x.shape[3]))
-    peaks[...] = dispatch.gather(x, index, peaks.shape)
+    dispatch.map("copy", dispatch.max_pool2d(signed, pooling)[1], out=positions)
+    planes = dispatch.copy(x, (0, 1, 2, 3)).reshape(*x.shape[:2], -1)
+    index = (0, 1, dispatch.copy(positions, dtype=int64))
+    dispatch.map("copy", dispatch.gather(planes, index, peaks.shape), out=peaks)
 
 
 def _can_pool_first(x: Array, pooling: Window) -> bool:
