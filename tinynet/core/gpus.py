@@ -1,6 +1,6 @@
 """Loading CuPy, when a GPU is first asked for, and choosing the GPU that it computes on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -9,6 +9,9 @@ from tinynet.core.dtypes import Array
 
 has_several = False  # CuPy has found more than one GPU, so ops must look where their tensors are
 checks_indices = True  # as cuda.set_index_checks left it
+ndarray: Any = None  # CuPy's, once that has a GPU
+current: Callable[[], int]  # the GPU that CuPy computes on, likewise
+_PLAIN = frozenset({type(None), bool, int, float, str})
 _preferred: int | None = None
 _INSUFFICIENT_DRIVER = 35  # cudaErrorInsufficientDriver
 
@@ -40,7 +43,7 @@ def import_cupy() -> Any:
 @cache
 def cupy() -> Any:
     """CuPy, once it is known to have a GPU."""
-    global has_several
+    global current, has_several, ndarray
     module = import_cupy()
     runtime = module.cuda.runtime
     try:
@@ -59,6 +62,7 @@ def cupy() -> Any:
         raise RuntimeError(f"device 'cuda' needs {cause}.") from None
     if _preferred is not None:
         module.cuda.Device(_preferred % runtime.getDeviceCount()).use()
+    current, ndarray = runtime.getDevice, module.ndarray
     return module
 
 
@@ -118,3 +122,23 @@ def is_elsewhere(array: Array) -> bool:
     """Whether `array` is on a GPU other than the current one, which is where CuPy computes."""
     xp = cupy()
     return isinstance(array, xp.ndarray) and index_of(array) != xp.cuda.runtime.getDevice()
+
+
+def signature(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """A key for caches of plans: CuPy arrays' types, layouts and GPUs, and the other values.
+
+    It is None unless those are all plain, or tuples and lists of such.
+    """
+    key: list[Any] = []
+    pending = list(values)
+    for x in pending:  # the list grows as it is read
+        if type(x) is ndarray:
+            key += x.dtype, x.shape, x.strides, x.data.device_id
+        elif type(x) in _PLAIN:
+            key += type(x), x
+        elif isinstance(x, tuple | list):
+            key += tuple, len(x)
+            pending += x
+        else:
+            return None
+    return tuple(key)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar, cast
 
+from tinynet.core import gpus
 from tinynet.core.dtypes import TYPE_CACHES
 from tinynet.cpu import library
 
@@ -17,12 +18,12 @@ def remembered(check: Check) -> Check:
     A training loop makes the same calls again and again, and on a small net, checking them would
     take longer than running them.
     """
-    results: dict[bytes | None, Any] = {}
+    results: dict[object, Any] = {}
     TYPE_CACHES.append(results)
 
     @wraps(check)
     def recall(*args: Any) -> Any:
-        key = library.signature(args)
+        key = library.signature(args) or gpus.signature(args)
         result = results.get(key)
         if result is None:
             result = check(*args)

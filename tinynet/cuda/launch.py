@@ -5,25 +5,16 @@ CuPy passes whatever it is given, so each launch is checked against the kernel's
 
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinynet.core import gpus
-from tinynet.core.dtypes import (
-    Array,
-    DType,
-    MaybeArray,
-    Shape,
-    float32,
-    float64,
-    int8,
-    int32,
-    int64,
-)
+from tinynet.core.capture import replayed
+from tinynet.core.dtypes import Array, DType, MaybeArray, Shape, float32, float64, int64
 from tinynet.core.layout import inverse
 
 THREADS = 256  # as in common.cuh
@@ -33,33 +24,100 @@ OPTIONS = ("--std=c++17",)
 FLOATS = ((float32,), (float64,))
 KERNELS: list["Kernel"] = []
 
-_C_NAMES = {float32: "float", float64: "double", int8: "int8", int32: "int", int64: "Index"}
-_DTYPES = {name: dtype for dtype, name in _C_NAMES.items()}
+_DTYPES: dict[str, DType] = {
+    name: np.dtype(code)
+    for name, code in dict(
+        bool="?", uint8="u1", int8="i1", short="i2", int="i4", Index="i8",
+        Half="f2", float="f4", double="f8",
+    ).items()
+}  # fmt: skip
+C_NAMES = {dtype: name for name, dtype in _DTYPES.items()}
+# CuPy sends a Python int as 8 bytes, a float as a double, and NumPy's numbers as they are.
+_NUMBERS: dict[str, Callable[[Any], Any]] = {
+    "Index": operator.index, "double": float, "Key": np.uint64,
+}  # fmt: skip
+_NULL = np.uintp(0)
 _FOLDER = Path(__file__).with_name("kernels")
 
 
 @cache
 def source(file: str) -> str:
     """Joined, not included, since CuPy's cache would not notice a change to a header."""
-    return "".join((_FOLDER / name).read_text() for name in ("common.cuh", "windows.cuh", file))
+    text = "".join((_FOLDER / name).read_text() for name in ("common.cuh", "windows.cuh", file))
+    return re.sub(r'#include "(.*)"', lambda found: (_FOLDER / found[1]).read_text(), text)
+
+
+class Parameter(NamedTuple):
+    name: str
+    kind: str  # its type in C++, or that which it points to
+    dtype: DType | None  # None unless it is a pointer
+    is_written: bool
+    is_strided: bool
+
+
+class Launcher:
+    """A compiled kernel on one GPU. `declared` is its list of parameters, in C++."""
+
+    def __init__(
+        self, name: str, function: Any, declared: str, device: int, strided: Container[str] = ()
+    ) -> None:
+        self.name, self.function, self.device = name, function, device
+        self.parameters = [
+            Parameter(own, kind, _DTYPES[kind] if star else None, not const, own in strided)
+            for const, kind, star, own in re.findall(
+                r"(const )?(\w+)(\*?)\s+(?:__restrict__\s+)?(\w+)(?:,|$)", declared
+            )
+        ]
+
+    def __call__(self, blocks: int, *args: Any) -> None:
+        """Launch on the current stream. None is a null pointer."""
+        packed: list[Any] = []
+        for (name, kind, dtype, _, is_strided), arg in zip(self.parameters, args, strict=True):
+            if dtype is None and kind in _NUMBERS:
+                if not (kind == "Index" and type(arg) is int):
+                    arg = _NUMBERS[kind](arg)
+            elif dtype is None:
+                if type(arg) is not np.ndarray or arg.dtype.names != (kind,):
+                    raise TypeError(f"{self.name}: {name} must be a {kind}, but is {arg!r}")
+            elif arg is None:
+                arg = _NULL
+            elif type(arg) is not gpus.ndarray or arg.data.device_id != self.device:
+                raise TypeError(f"{self.name}: {name} must be an array on cuda:{self.device}")
+            elif arg.dtype != dtype or not (is_strided or arg.flags.c_contiguous):
+                raise TypeError(
+                    f"{self.name}: {name} must be dense {dtype}, "
+                    f"but is {arg.dtype} with strides {arg.strides}"
+                )
+            packed += [arg]
+        self.function((blocks,), (THREADS,), tuple(packed))
 
 
 class Kernel:
-    """A ``__global__`` template, and every list of template arguments that it may be given."""
+    """A ``__global__`` template, and every list of template arguments that it may be given.
 
-    def __init__(self, file: str, name: str, variants: Sequence[tuple[Any, ...]] = FLOATS) -> None:
-        self.file, self.name = file, name
+    Its arrays must be dense, but for those named in `strided`. It writes no ``const`` one.
+    """
+
+    def __init__(
+        self,
+        file: str,
+        name: str,
+        variants: Sequence[tuple[Any, ...]] = FLOATS,
+        strided: Container[str] = (),
+    ) -> None:
+        self.file, self.name, self.strided = file, name, strided
         self.expressions = {
-            variant: f"{name}<{', '.join(_C_NAMES.get(item, str(item)) for item in variant)}>"
-            for variant in variants
+            variant: f"{name}<{', '.join(map(_spelled, variant))}>" for variant in variants
         }
         KERNELS.append(self)
 
     def __call__(self, variant: tuple[Any, ...], blocks: int, *args: Any) -> None:
-        """Launch on the current GPU and stream. None is a null pointer."""
-        function, packers = _prepared(self, variant, gpus.cupy().cuda.runtime.getDevice())
-        packed = tuple([pack(arg) for pack, arg in zip(packers, args, strict=True)])
-        function((blocks,), (THREADS,), packed)
+        """Launch on the current GPU."""
+        _prepared(self, variant, gpus.current())(blocks, *args)
+
+
+def _spelled(argument: Any) -> str:
+    return C_NAMES[argument] if isinstance(argument, np.dtype) else str(argument)
 
 
 def expressions(file: str, dtype: DType | None = None) -> list[str]:
@@ -76,46 +134,24 @@ def _module(file: str, dtype: DType, device: int) -> Any:
 
 
 @cache
-def _prepared(kernel: Kernel, variant: tuple[Any, ...], device: int) -> tuple[Any, list[Any]]:
-    """The compiled kernel, and for each parameter a function that checks and packs its value."""
+def _prepared(kernel: Kernel, variant: tuple[Any, ...], device: int) -> Launcher:
     pattern = rf"template <([^>]*)>\s*__global__ void {kernel.name}\(([^)]*)\)"
-    ((template, parameters),) = re.findall(pattern, source(kernel.file))
-    types = _DTYPES | dict(zip(re.findall(r"\w+ (\w+)", template), variant, strict=True))
-    packers = [
-        _packer(f"{kernel.name}: {name}", types.get(kind, kind), bool(star), device)
-        for kind, star, name in re.findall(r"(\w+)(\*?)\s+(\w+)(?:,|$)", parameters)
-    ]
-    module = _module(kernel.file, variant[0], device)
-    return module.get_function(kernel.expressions[variant]), packers
+    ((template, declared),) = re.findall(pattern, source(kernel.file))
+    for name, argument in zip(re.findall(r"\w+ (\w+)", template), variant, strict=True):
+        declared = re.sub(rf"\b{name}\b", _spelled(argument), declared)
+    function = _module(kernel.file, variant[0], device).get_function(kernel.expressions[variant])
+    return Launcher(kernel.name, function, declared, device, kernel.strided)
 
 
-def _packer(what: str, kind: Any, is_pointer: bool, device: int) -> Callable[[Any], Any]:
-    ndarray, null = gpus.cupy().ndarray, np.uintp(0)
-
-    def pointer(array: Array) -> Any:
-        if array is None:
-            return null
-        if not isinstance(array, ndarray) or gpus.index_of(array) != device:
-            raise TypeError(f"{what} must be an array on cuda:{device}")
-        if array.dtype != kind or not array.flags.c_contiguous:
-            raise TypeError(
-                f"{what} must be dense {kind}, but is {array.dtype} with strides {array.strides}"
-            )
-        return array
-
-    def struct(value: Any) -> Any:
-        if not isinstance(value, np.ndarray) or value.dtype.names != (kind,):
-            raise TypeError(f"{what} must be a {kind}, but is {value!r}")
-        return value
-
-    if is_pointer:
-        return pointer
-    # CuPy sends a Python int as 8 bytes, and a float as a double.
-    return struct if isinstance(kind, str) else {int64: _integer, float64: float}[kind]
+def empty(shape: Shape | int, dtype: DType) -> Array:
+    """A row-major array on the current GPU, for a kernel to fill."""
+    return gpus.ndarray(shape, dtype)
 
 
-def _integer(value: Any) -> int:
-    return int(operator.index(value))
+@replayed
+def assign(out: Array, x: Array | float) -> None:
+    """Broadcast and convert x into any view `out`."""
+    out[...] = x
 
 
 def struct(name: str, fields: Sequence[Any]) -> Any:
@@ -154,7 +190,9 @@ def dense(x: MaybeArray, order: Shape | None = None, dtype: DType | None = None)
         x = x.transpose(order)
     if x.flags.c_contiguous and (dtype is None or x.dtype == dtype):
         return x
-    return x.astype(x.dtype if dtype is None else dtype, order="C")
+    copy = empty(x.shape, x.dtype if dtype is None else dtype)
+    assign(copy, x)
+    return copy
 
 
 def restored(x: Array, order: Shape | None) -> Array:

@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from tinynet.core import gpus
 from tinynet.core.dtypes import Array, Shape, int32
 from tinynet.core.layout import CHANNELS_LAST
 from tinynet.core.windows import Window
-from tinynet.cuda.launch import Kernel, blocks_for, dense, restored
+from tinynet.cuda.launch import Kernel, blocks_for, dense, empty, restored
 from tinynet.cuda.windows import empty_images, geometry_of
 
 _max_pool = Kernel("pooling.cu", "max_pool")
@@ -17,7 +16,7 @@ _sum_pool_backward = Kernel("pooling.cu", "sum_pool_backward")
 
 def max_pool2d(x: Array, y_shape: Shape, window: Window) -> tuple[Array, Array]:
     y = empty_images(y_shape, x)
-    positions, geometry = gpus.cupy().empty(y.shape, int32), geometry_of(x.shape, window)
+    positions, geometry = empty(y.shape, int32), geometry_of(x.shape, window)
     _max_pool(
         (x.dtype,), blocks_for(y.size), dense(x, CHANNELS_LAST), geometry, y.size, y, positions
     )

@@ -1,10 +1,23 @@
 """Matrix products, on cuBLAS."""
 
+from tinynet.core import gpus
+from tinynet.core.capture import replayed
 from tinynet.core.dtypes import Array
+from tinynet.cuda.launch import empty
+
+
+@replayed
+def product(a: Array, b: Array, out: Array) -> None:
+    """``a @ b``, into a dense `out`."""
+    if out.ndim == 2:
+        a.dot(b, out)  # CuPy's shortest way to cuBLAS
+    else:
+        gpus.cupy().matmul(a, b, out=out)
 
 
 def matmul(a: Array, b: Array, bias: Array | None) -> Array:
-    product = a.dot(b) if a.ndim == 2 else a @ b  # dot is CuPy's shortest way to cuBLAS
+    out = empty((*a.shape[:-1], b.shape[-1]), a.dtype)
+    product(a, b, out)
     if bias is not None:
-        product += bias
-    return product
+        out += bias
+    return out

@@ -1,6 +1,6 @@
 """The choice among a kernel's versions."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from functools import wraps
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
@@ -44,6 +44,7 @@ def backend(
     if on_cpu:
         return "cpu" if is_tuned and library.kernels is not None else "portable"
     check_same_device(name, *arrays)
+    gpus.cupy()  # in case the arrays came straight from CuPy
     return "cuda" if is_tuned else "portable on cuda"
 
 
@@ -92,15 +93,18 @@ def _on_its_gpu(version: Callable[Arguments, Result]) -> Callable[Arguments, Res
 
     @wraps(version)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        if not gpus.has_several:
+        if not gpus.has_several or (index := _first_gpu(args)) == gpus.current():
             return version(*args, **kwargs)
-        with gpus.using(gpus.index_of(_arrays_in(args)[0])):
+        with gpus.using(index):
             return version(*args, **kwargs)
 
     return run
 
 
-def _arrays_in(value: object) -> list[Any]:
-    if isinstance(value, list | tuple):
-        return [array for item in value for array in _arrays_in(item)]
-    return [value] if is_array(value) else []
+def _first_gpu(values: Sequence[Any]) -> int | None:
+    for value in values:
+        if isinstance(value, gpus.ndarray):
+            return value.data.device_id
+        if isinstance(value, list | tuple) and (index := _first_gpu(value)) is not None:
+            return index
+    return None

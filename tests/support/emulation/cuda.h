@@ -96,7 +96,11 @@ bool launch(void (*kernel)(Args...), unsigned blocks, unsigned threads, bool rev
 template <class T>
 std::string describe() {
   if constexpr (std::is_pointer_v<T>) return "*" + describe<std::remove_pointer_t<T>>();
-  const char* kind = std::is_floating_point_v<T> ? "f" : std::is_integral_v<T> ? "i" : "V";
+  if (std::is_same_v<const T, const bool>) return "b1";
+  const char* kind = std::is_floating_point_v<T> ? "f"
+                     : std::is_signed_v<T>       ? "i"
+                     : std::is_unsigned_v<T>     ? "u"
+                                                 : "V";
   return kind + std::to_string(sizeof(T));
 }
 

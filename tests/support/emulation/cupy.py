@@ -59,7 +59,6 @@ METHODS = {
     "clip": "min max",
     "cumprod": "axis dtype",
     "cumsum": "axis dtype",
-    "dot": "b out",
     "max": "axis out keepdims",
     "min": "axis out keepdims",
     "prod": "axis dtype out keepdims",
@@ -97,7 +96,7 @@ def _computed(function, *args, **kwargs):
         result = function(*_host(args), **{key: _host(value) for key, value in kwargs.items()})
     if isinstance(function, np.ufunc) or function in _OPERATORS:
         result = np.asarray(result, order="C")  # CuPy does not follow its operands' layout
-    return ndarray(result) if kwargs.get("out") is None else kwargs["out"]
+    return _wrapped(result) if kwargs.get("out") is None else kwargs["out"]
 
 
 def _limited(function, parameters):
@@ -123,13 +122,19 @@ class _Allocation(bytearray):
 _allocations = weakref.WeakValueDictionary()  # arrays whose address has been exported
 
 
+def _wrapped(values, device=None):
+    array = object.__new__(ndarray)
+    array._values = np.asarray(values)  # a result without axes is an array too
+    array._device = _current.device if device is None else device
+    return array
+
+
 class ndarray:
     __array_ufunc__ = None
     __hash__ = None
 
-    def __init__(self, values, device=None):
-        self._values = np.asarray(values)  # a result without axes is an array too
-        self._device = _current.device if device is None else device
+    def __init__(self, shape, dtype=float):
+        vars(self).update(vars(empty(shape, dtype)))
 
     shape = property(lambda self: self._values.shape)
     strides = property(lambda self: self._values.strides)
@@ -162,24 +167,24 @@ class ndarray:
     # Views, which need no GPU to be current
 
     def transpose(self, *axes):
-        return ndarray(self._values.transpose(*axes), self._device)
+        return _wrapped(self._values.transpose(*axes), self._device)
 
     def swapaxes(self, axis1, axis2):
-        return ndarray(self._values.swapaxes(axis1, axis2), self._device)
+        return _wrapped(self._values.swapaxes(axis1, axis2), self._device)
 
     def reshape(self, *shape):
-        return ndarray(self._values.reshape(*shape), self._device)
+        return _wrapped(self._values.reshape(*shape), self._device)
 
     def squeeze(self, axis=None):
-        return ndarray(self._values.squeeze(axis), self._device)
+        return _wrapped(self._values.squeeze(axis), self._device)
 
     def diagonal(self, offset=0, axis1=0, axis2=1):
         view = self._values.diagonal(offset, axis1, axis2)
         view.setflags(write=self._values.flags.writeable)  # CuPy's can be written to
-        return ndarray(view, self._device)
+        return _wrapped(view, self._device)
 
     def view(self, dtype):
-        return ndarray(self._values.view(dtype), self._device)
+        return _wrapped(self._values.view(dtype), self._device)
 
     def ravel(self):
         return self.reshape(-1)
@@ -230,7 +235,7 @@ class ndarray:
 
     def nonzero(self):
         emulator.waits += 1
-        return tuple(map(ndarray, _host(self).nonzero()))
+        return tuple(map(_wrapped, _host(self).nonzero()))
 
     # Indexing
 
@@ -258,7 +263,7 @@ class ndarray:
     def __getitem__(self, index):
         index, advanced = self._index(index)
         values = self._values[index]
-        return _uploaded(np.asarray(values).copy()) if advanced else ndarray(values, self._device)
+        return _uploaded(np.asarray(values).copy()) if advanced else _wrapped(values, self._device)
 
     def __setitem__(self, index, value):
         (index, advanced), target, value = self._index(index), _host(self), _host(value)
@@ -272,6 +277,9 @@ class ndarray:
                 raise RuntimeError("a copy between overlapping arrays is undefined on a GPU")
             else:
                 target[index] = value
+
+    def dot(self, b, out=None):
+        return _computed(np.dot, self, b, out=out)
 
     def fill(self, value):
         _host(self).fill(value)
@@ -337,7 +345,7 @@ globals().update({name: _Ufunc(name) for name in UFUNCS})
 
 
 def empty(shape, dtype=float):
-    return empty_like(ndarray(np.empty(shape, dtype)))
+    return empty_like(_wrapped(np.empty(shape, dtype)))
 
 
 def empty_like(prototype):
@@ -345,11 +353,11 @@ def empty_like(prototype):
     margin = len(_Allocation.MARGIN)
     memory = _Allocation(b"\xff")
     memory *= model.nbytes + 2 * margin
-    return ndarray(np.ndarray(model.shape, model.dtype, memory, margin, model.strides))
+    return _wrapped(np.ndarray(model.shape, model.dtype, memory, margin, model.strides))
 
 
 def _uploaded(values):
-    array = empty_like(ndarray(values))
+    array = empty_like(_wrapped(values))
     array._values[...] = values
     return array
 
@@ -358,18 +366,22 @@ def asarray(a):
     if not isinstance(a, ndarray) and hasattr(a, "__cuda_array_interface__"):
         interface = a.__cuda_array_interface__
         owner = SimpleNamespace(__array_interface__=interface, keeps=a)
-        a = ndarray(owner, _pointer_attributes(interface["data"][0]).device)
+        a = _wrapped(owner, _pointer_attributes(interface["data"][0]).device)
     if isinstance(a, ndarray):
         return a if a._device == _current.device else a.copy("K")
     return _uploaded(np.asarray(a, order="C"))  # through pinned memory, so it does not wait
 
 
 def from_dlpack(array):
-    return ndarray(array.__dlpack__(stream=1).exported.view(), array.__dlpack_device__()[1])
+    return _wrapped(array.__dlpack__(stream=1).exported.view(), array.__dlpack_device__()[1])
+
+
+def matmul(a, b, out=None):
+    return _computed(np.matmul, a, b, out=out)
 
 
 def broadcast_to(array, shape):
-    return ndarray(np.broadcast_to(array._values, shape), array._device)  # a view
+    return _wrapped(np.broadcast_to(array._values, shape), array._device)  # a view
 
 
 def may_share_memory(a, b):
@@ -377,7 +389,7 @@ def may_share_memory(a, b):
 
 
 def ix_(*args):
-    return tuple(map(ndarray, np.ix_(*_host(args))))
+    return tuple(map(_wrapped, np.ix_(*_host(args))))
 
 
 def _special(name):
@@ -385,7 +397,7 @@ def _special(name):
 
 
 def _as_strided(x, shape=None, strides=None):
-    return ndarray(np.lib.stride_tricks.as_strided(x._values, shape, strides), x._device)
+    return _wrapped(np.lib.stride_tricks.as_strided(x._values, shape, strides), x._device)
 
 
 SPECIAL = ("erf", "erfc", "erfinv", "gammaln", "ndtri")  # of cupyx.scipy.special

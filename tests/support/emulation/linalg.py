@@ -48,8 +48,8 @@ def _on_gpu(name):
                 raise
             results = np.zeros_like(values[-1])
         if isinstance(results, tuple):
-            return tuple(map(cupy.ndarray, results))
-        return cupy.ndarray(results)
+            return tuple(map(cupy._wrapped, results))
+        return cupy._wrapped(results)
 
     return call
 

@@ -1,7 +1,9 @@
 // Put in front of every kernel file. Grids and blocks have one axis, and arrays are dense.
 
 using Index = long long;
+using Key = unsigned long long;  // of a random stream
 using int8 = signed char;
+using uint8 = unsigned char;
 constexpr int THREADS = 256;  // in every block
 
 template <class T>

@@ -7,10 +7,9 @@ __device__ inline unsigned scramble(unsigned bits) {
 }
 
 template <class T>
-__global__ void dropout(const T* x, Index threshold, double scale, Index key_low, Index key_high,
-                        Index count, T* y) {
+__global__ void dropout(const T* x, Index threshold, double scale, Key key, Index count, T* y) {
   for_each_index(count, [&](Index i) {
-    const unsigned bits = scramble(scramble(i + key_low) ^ unsigned((i >> 32) + key_high));
+    const unsigned bits = scramble(scramble(i + key) ^ unsigned((i >> 32) + (key >> 32)));
     y[i] = x[i] * (bits >> 8 >= threshold ? T(scale) : 0);
   });
 }
