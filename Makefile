@@ -14,8 +14,9 @@ test: $(VENV)/has-test
 	$(BIN)/python -m pytest -q -n auto -m "not slow" $(ARGS)
 
 docs: $(VENV)/has-docs
-	$(BIN)/python -m sphinx -q -W -b html docs docs/_build/html
-	$(BIN)/python -m sphinx -q -W -b doctest docs docs/_build/doctest
+	$(BIN)/python -m sphinx -q -W -b html -d docs/_build/doctrees docs docs/_build/html
+	$(BIN)/python -m sphinx -q -W -b doctest -d docs/_build/doctrees docs docs/_build/doctest
+	@echo "The manual is at file://$(CURDIR)/docs/_build/html/index.html"
 
 bench: $(VENV)/has-tinynet
 	$(BIN)/python benchmarks/compare.py $(ARGS)

@@ -31,7 +31,9 @@ def is_derived(name):
 
 def is_listed(name):
     own = ALIASES.get(stem := name.removesuffix("_"), stem) + name[len(stem) :]
-    return is_derived(own) or (own in OPS and any(own in names for names in EXPORTS.values()))
+    # tn.qr, for one, has the name of an op in linalg but is another function.
+    is_exported = own in OPS and any(names.get(own) is OPS[own] for names in EXPORTS.values())
+    return is_derived(own) or is_exported
 
 
 class OpList(SphinxDirective):

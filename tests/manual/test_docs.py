@@ -3,6 +3,7 @@
 import doctest
 import importlib
 import inspect
+import pkgutil
 import re
 import runpy
 from pathlib import Path
@@ -79,7 +80,10 @@ def test_each_public_name_has_an_example_that_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("MPLBACKEND", "agg")
     threads = tn.get_num_threads()
-    found = fault(name, inspect.cleandoc((PUBLIC | MEMBERS)[name].__doc__ or ""))
+    value = (PUBLIC | MEMBERS)[name]
+    if name.startswith("tinynet.special."):  # SciPy's name for an op shows the op's example
+        name = f"tinynet.special.{value.__name__}"
+    found = fault(name, inspect.cleandoc(value.__doc__ or ""))
     tn.set_num_threads(threads)
     assert found is None
 
@@ -93,10 +97,9 @@ def test_a_missing_or_wrong_example_is_noticed():
 def test_the_manual_lists_each_public_name():
     pages = "".join(page.read_text(encoding="utf-8") for page in REPOSITORY.glob("docs/**/*.rst"))
     listed = set(re.findall(r"^\.\. auto\w+:: (\S+)", pages, re.MULTILINE))
-    # The list of ops is generated.
-    assert [
-        name for name, x in PUBLIC.items() if name not in listed and x not in OPS.values()
-    ] == []
+    # The list of ops is generated, and what has two names needs one entry.
+    shown = {*OPS.values(), *map(pkgutil.resolve_name, listed)}
+    assert [name for name, x in PUBLIC.items() if x not in shown] == []
 
 
 def test_the_stubs_are_up_to_date():

@@ -76,14 +76,13 @@ def _files_under(folder: str) -> Iterator[str]:
 class DatasetFolder(LabelledImages):
     """Like :class:`ImageFolder`, for any kind of file, which `loader` reads from its path.
 
-        It takes the files that end in one of `extensions`, or else those that pass `is_valid_file`.
+    It takes the files that end in one of `extensions`, or else those that pass `is_valid_file`.
 
-        >>> import math
-    import os
-        >>> os.makedirs("signals/quiet")
-        >>> np.save("signals/quiet/1.npy", np.zeros(2))
-        >>> tn.vision.datasets.DatasetFolder("signals", np.load, (".npy",))[0]
-        (array([0., 0.]), 0)
+    >>> import os
+    >>> os.makedirs("signals/quiet")
+    >>> np.save("signals/quiet/1.npy", np.zeros(2))
+    >>> tn.vision.datasets.DatasetFolder("signals", np.load, (".npy",))[0]
+    (array([0., 0.]), 0)
     """
 
     def __init__(
@@ -121,11 +120,10 @@ class DatasetFolder(LabelledImages):
     def find_classes(self, directory: str) -> tuple[list[str], dict[str, int]]:
         """The classes' names in order, and their numbers. Override it to choose others.
 
-                >>> import math
-        import os
-                >>> os.makedirs("trees/oak")
-                >>> tn.vision.datasets.ImageFolder("trees", allow_empty=True).find_classes("trees")
-                (['oak'], {'oak': 0})
+        >>> import os
+        >>> os.makedirs("trees/oak")
+        >>> tn.vision.datasets.ImageFolder("trees", allow_empty=True).find_classes("trees")
+        (['oak'], {'oak': 0})
         """
         with os.scandir(directory) as entries:
             classes = sorted(x.name for x in entries if x.is_dir() and _is_shown(x.name))
@@ -176,19 +174,18 @@ def _on_threads(jobs: list[Callable[[], Any]]) -> Iterator[Any]:
 class ImageFolder(DatasetFolder):
     """The images in ``root/CLASS/``, at any depth. Classes are numbered by sorted name.
 
-        A sample is an RGB image of Pillow's and its class, after `transform` and `target_transform`.
-        ``samples`` lists each path with its class. Hidden files and folders are passed over, as are
-        files without an image's extension, in either case.
+    A sample is an RGB image of Pillow's and its class, after `transform` and `target_transform`.
+    ``samples`` lists each path with its class. Hidden files and folders are passed over, as are
+    files without an image's extension, in either case.
 
-        >>> import math
-    import os
-        >>> for label in ("cat", "dog"):
-        ...     os.makedirs(f"pets/{label}")
-        ...     tn.vision.utils.save_image(tn.rand(3, 8, 8), f"pets/{label}/1.png")
-        >>> pets = tn.vision.datasets.ImageFolder("pets", tn.vision.transforms.ToTensor())
-        >>> images, labels = next(iter(tn.data.DataLoader(pets, batch_size=2)))
-        >>> pets.classes, images.shape, labels
-        (['cat', 'dog'], (2, 3, 8, 8), tensor([0, 1]))
+    >>> import os
+    >>> for label in ("cat", "dog"):
+    ...     os.makedirs(f"pets/{label}")
+    ...     tn.vision.utils.save_image(tn.rand(3, 8, 8), f"pets/{label}/1.png")
+    >>> pets = tn.vision.datasets.ImageFolder("pets", tn.vision.transforms.ToTensor())
+    >>> images, labels = next(iter(tn.data.DataLoader(pets, batch_size=2)))
+    >>> pets.classes, images.shape, labels
+    (['cat', 'dog'], (2, 3, 8, 8), tensor([0, 1]))
     """
 
     def __init__(
