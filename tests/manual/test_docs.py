@@ -3,7 +3,6 @@
 import doctest
 import importlib
 import inspect
-import pkgutil
 import re
 import runpy
 from pathlib import Path
@@ -46,7 +45,7 @@ PUBLIC = {
     for module in (importlib.import_module(f"tinynet{suffix}") for suffix in MODULES + NEW_MODULES)
     for name in exported(module)
     if is_ours(getattr(module, name))
-}
+} | {"tinynet.compile": tn.compile}  # which is imported at first use
 MEMBERS = {
     f"{name}.{member}": value
     for name, kind in PUBLIC.items()
@@ -98,7 +97,7 @@ def test_the_manual_lists_each_public_name():
     pages = "".join(page.read_text(encoding="utf-8") for page in REPOSITORY.glob("docs/**/*.rst"))
     listed = set(re.findall(r"^\.\. auto\w+:: (\S+)", pages, re.MULTILINE))
     # The list of ops is generated, and what has two names needs one entry.
-    shown = {*OPS.values(), *map(pkgutil.resolve_name, listed)}
+    shown = {*OPS.values(), *(PUBLIC[name] for name in listed & PUBLIC.keys())}
     assert [name for name, x in PUBLIC.items() if x not in shown] == []
 
 
