@@ -10,6 +10,8 @@ import pytest
 import tinynet as tn
 from tinynet.cpu import library
 
+tn.ops.import_all()  # many tests run over the table of ops
+
 EMULATED = ["emulated-forward", "emulated-reverse"]  # the order of threads and blocks
 
 

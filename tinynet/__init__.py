@@ -3,8 +3,7 @@
 from importlib import import_module as _import_module
 from typing import Any as _Any
 
-from tinynet import autograd, cuda, data, dispatch, functional, layers, optim
-from tinynet.autograd.declaring import EXPORTS as _EXPORTS
+from tinynet import autograd, cuda, dispatch, functional, ops
 from tinynet.compat import pytorch as _pytorch
 from tinynet.compat import released as _released  # noqa: F401
 from tinynet.core.devices import device, set_default_device
@@ -19,10 +18,6 @@ from tinynet.core.modes import (
 from tinynet.core.random import Generator, get_rng_state, manual_seed, set_rng_state
 from tinynet.core.tensor import Size, Tensor
 from tinynet.cpu.library import get_num_threads, set_num_threads, set_winograd_enabled
-from tinynet.debug.anomalies import detect_anomaly
-from tinynet.debug.profiling import profile
-from tinynet.debug.summarizing import summary
-from tinynet.io.checkpoints import load, save
 from tinynet.ops.creation import (
     arange,
     empty,
@@ -53,21 +48,35 @@ __all__ = [
     "randperm", "save", "set_default_device", "set_grad_enabled", "set_num_threads",
     "set_rng_state", "set_winograd_enabled", "summary", "tensor", "uint8", "zeros", "zeros_like",
 ]  # fmt: skip
-__all__ += _EXPORTS["tn"]  # the ops, each by its own declaration
-globals().update(_EXPORTS["tn"])
-_ON_DEMAND = (
-    "compiling", "distributed", "distributions", "func", "linalg", "nn", "onnx", "special", "train",
-    "utils", "vision",
+__all__ += ops.names("tn")  # each by its own declaration
+
+# What is imported when it is first used: packages, and functions with their homes.
+_PACKAGES = (
+    "compiling", "data", "debug", "distributed", "distributions", "func", "io", "layers", "linalg",
+    "nn", "onnx", "optim", "special", "train", "utils", "vision",
 )  # fmt: skip
+_FUNCTIONS = {
+    "compile": "compiling",
+    "detect_anomaly": "debug.anomalies",
+    "load": "io.checkpoints",
+    "profile": "debug.profiling",
+    "save": "io.checkpoints",
+    "summary": "debug.summarizing",
+}
 
 
 def __getattr__(name: str) -> _Any:
-    """Import the optional parts when they are first used."""
-    if name == "compile":
-        return _import_module("tinynet.compiling").compile
-    if name in (*_ON_DEMAND, "portable"):
+    if name in (*_PACKAGES, "portable"):
         return _import_module(f"tinynet.{name}")
-    raise AttributeError(f"module 'tinynet' has no attribute {name!r}")
+    if name in _FUNCTIONS:
+        found = getattr(_import_module(f"tinynet.{_FUNCTIONS[name]}"), name)
+    else:
+        found = ops.find("tn", name)
+    return globals().setdefault(name, found)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__, *_FUNCTIONS})
 
 
 _pytorch.install()

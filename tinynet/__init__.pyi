@@ -1,11 +1,9 @@
 # Written by `make stubs`, from the ops' declarations. Do not edit.
 from tinynet import autograd as autograd
 from tinynet import cuda as cuda
-from tinynet import data as data
 from tinynet import dispatch as dispatch
 from tinynet import functional as functional
-from tinynet import layers as layers
-from tinynet import optim as optim
+from tinynet import ops as ops
 from tinynet.core.devices import device as device
 from tinynet.core.devices import set_default_device as set_default_device
 from tinynet.core.dtypes import bool_ as bool_
@@ -30,11 +28,6 @@ from tinynet.core.tensor import Tensor as Tensor
 from tinynet.cpu.library import get_num_threads as get_num_threads
 from tinynet.cpu.library import set_num_threads as set_num_threads
 from tinynet.cpu.library import set_winograd_enabled as set_winograd_enabled
-from tinynet.debug.anomalies import detect_anomaly as detect_anomaly
-from tinynet.debug.profiling import profile as profile
-from tinynet.debug.summarizing import summary as summary
-from tinynet.io.checkpoints import load as load
-from tinynet.io.checkpoints import save as save
 from tinynet.ops.creation import arange as arange
 from tinynet.ops.creation import empty as empty
 from tinynet.ops.creation import empty_like as empty_like
@@ -57,17 +50,27 @@ from tinynet.ops.sampling import randn as randn
 from tinynet.ops.sampling import randn_like as randn_like
 from tinynet.ops.sampling import randperm as randperm
 from tinynet import compiling as compiling
+from tinynet import data as data
+from tinynet import debug as debug
 from tinynet import distributed as distributed
 from tinynet import distributions as distributions
 from tinynet import func as func
+from tinynet import io as io
+from tinynet import layers as layers
 from tinynet import linalg as linalg
 from tinynet import nn as nn
 from tinynet import onnx as onnx
+from tinynet import optim as optim
 from tinynet import special as special
 from tinynet import train as train
 from tinynet import utils as utils
 from tinynet import vision as vision
 from tinynet.compiling import compile as compile
+from tinynet.debug.anomalies import detect_anomaly as detect_anomaly
+from tinynet.io.checkpoints import load as load
+from tinynet.debug.profiling import profile as profile
+from tinynet.io.checkpoints import save as save
+from tinynet.debug.summarizing import summary as summary
 from tinynet.core.dtypes import Array, DType
 from typing import Any
 e: Any

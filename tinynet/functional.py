@@ -1,7 +1,15 @@
 """The layers and losses as plain functions, by convention imported as ``F``."""
 
-from tinynet import ops as _ops  # noqa: F401 - it fills EXPORTS
-from tinynet.autograd.declaring import EXPORTS as _EXPORTS
+from typing import Any as _Any
 
-globals().update(_EXPORTS["F"])
-__all__ = sorted(_EXPORTS["F"])
+from tinynet import ops as _ops
+
+__all__ = _ops.names("F")
+
+
+def __getattr__(name: str) -> _Any:
+    return globals().setdefault(name, _ops.find("F", name))
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

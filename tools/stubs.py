@@ -1,15 +1,15 @@
-"""Write the .pyi files for the names that follow from the ops' declarations."""
+"""Write the .pyi files and the catalog, of the names that follow from the ops' declarations."""
 
 import ast
 import inspect
 import textwrap
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import tinynet
 from tinynet.autograd.declaring import EXPORTS
-from tinynet.core.methods import TensorMethods
 
 PACKAGE = Path(__file__).parents[1] / "tinynet"
 NOTICE = "# Written by `make stubs`, from the ops' declarations. Do not edit.\n"
@@ -23,11 +23,27 @@ from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import Array, Dims, DType, Shape
 from tinynet.core.random import Generator
 from tinynet.core.tensor import Tensor
+from tinynet.ops.decompositions import QR, USV
 from tinynet.ops.pointwise import Operand
 from tinynet.ops.reductions import Selection
+from tinynet.ops.solving import SignedLog
+
+class LazyMethod:
+    def __init__(self, name: str, find: Callable[[str, str], Any]) -> None: ...
 
 class TensorMethods:
 """
+
+
+def home(value: Any) -> str:
+    function = value.fget if isinstance(value, property) else value
+    return getattr(function, "__module__", "")
+
+
+def own(namespace: str) -> dict[str, Any]:
+    """The exports, without any that the calling program has declared."""
+    ours = ("tinynet", "numpy", "")
+    return {name: x for name, x in EXPORTS[namespace].items() if home(x).partition(".")[0] in ours}
 
 
 def exports(values: dict[str, Any]) -> str:
@@ -51,9 +67,10 @@ def package_stub() -> str:
         if isinstance(node, ast.ImportFrom):
             names = [alias.name for alias in node.names if not alias.asname]
             lines += [f"from {node.module} import {name} as {name}\n" for name in names]
-    lines += [f"from tinynet import {name} as {name}\n" for name in tinynet._ON_DEMAND]
-    lines += ["from tinynet.compiling import compile as compile\n"]
-    lines += ["from tinynet.core.dtypes import Array, DType\n", exports(EXPORTS["tn"])]
+    lines += [f"from tinynet import {name} as {name}\n" for name in tinynet._PACKAGES]
+    for name, home in tinynet._FUNCTIONS.items():
+        lines.append(f"from tinynet.{home} import {name} as {name}\n")
+    lines += ["from tinynet.core.dtypes import Array, DType\n", exports(own("tn"))]
     lines += [f"{name}: DType\n" for name in ("bool", "long", "half", "float", "double")]
     return "".join(lines) + "__version__: str\n"
 
@@ -87,16 +104,34 @@ def method_stub(name: str, function: Any) -> Iterator[str]:
 
 
 def methods_stub() -> str:
-    members = sorted(vars(TensorMethods).items())
+    members = sorted(own("Tensor").items())
     methods = [(name, x) for name, x in members if inspect.isfunction(x) or isinstance(x, property)]
     lines = [line for name, function in methods for line in method_stub(name, function)]
     return METHODS_HEADER + textwrap.indent("\n".join(lines), "    ") + "\n"
 
 
+def catalog() -> str:
+    lines = ['"""Which family declares each name, so that it can be imported on first use."""', ""]
+    lines.append("CATALOG = {")
+    for namespace in EXPORTS:
+        families = defaultdict(list)
+        for name, value in sorted(own(namespace).items()):
+            if home(value).startswith("tinynet.ops."):
+                families[home(value).removeprefix("tinynet.ops.")].append(name)
+        lines.append(f'    "{namespace}": {{')
+        lines += [
+            f'        "{key}": "{" ".join(names)}",' for key, names in sorted(families.items())
+        ]
+        lines.append("    },")
+    return "\n".join(lines) + "\n}\n"
+
+
 def stubs() -> dict[Path, str]:
+    tinynet.ops.import_all()
     return {
+        PACKAGE / "ops" / "catalog.py": NOTICE + catalog(),
         PACKAGE / "__init__.pyi": NOTICE + package_stub(),
-        PACKAGE / "functional.pyi": NOTICE + exports(EXPORTS["F"]),
+        PACKAGE / "functional.pyi": NOTICE + exports(own("F")),
         PACKAGE / "core" / "methods.pyi": NOTICE
         + '# mypy: disable-error-code="misc"\n'
         + methods_stub(),

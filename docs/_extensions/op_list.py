@@ -9,6 +9,8 @@ from sphinx.util.docutils import SphinxDirective
 import tinynet as tn
 from tinynet.autograd.declaring import ALIASES, EXPORTS, OPS
 
+tn.ops.import_all()
+
 HOMES = {"tn": "tinynet", "F": "tinynet.functional"}
 
 

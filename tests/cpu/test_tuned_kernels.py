@@ -308,7 +308,8 @@ def test_without_compiled_kernels_it_runs_and_says_so_once():
     code = """
 import os, sys
 os.environ.pop("TINYNET_KERNELS", None)
-sys.modules["tinynet.cpu._baseline"] = None
+for name in ("baseline", "avx2", "avx512"):
+    sys.modules[f"tinynet.cpu._{name}"] = None
 import tinynet as tn
 for _ in range(2):
     print(tn.cpu.library.instruction_set, (tn.ones(2, 2) @ tn.ones(2, 2)).sum().item())

@@ -14,7 +14,7 @@ from tinynet.core import gpus
 from tinynet.core.checks import InputError
 from tinynet.core.devices import check_same_device
 from tinynet.core.dtypes import float16
-from tinynet.core.methods import TensorMethods
+from tinynet.core.methods import LazyMethod, TensorMethods
 from tinynet.core.modes import mode, observed
 from tinynet.core.tensor import Tensor, tensors_in
 
@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Exported = TypeVar("Exported")
 
 OPS: dict[str, Callable[..., Any]] = {}  # every op, by name
-EXPORTS: dict[str, dict[str, Any]] = {"tn": {}, "F": {}}
+EXPORTS: dict[str, dict[str, Any]] = {"tn": {}, "F": {}, "Tensor": {}}
 ALIASES: dict[str, str] = {}  # from an op's other name to its own
 _NAMED_ERRORS = (AttributeError, IndexError, OverflowError, RuntimeError, TypeError, ValueError)
 
@@ -106,6 +106,8 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
     def widened(*args: Any, **kwargs: Any) -> Any:
         return _in_float32(laid_out if pointwise else run, args, kwargs)
 
+    if run is not function:  # import ours of that name first, or it would replace the user's later
+        getattr(TensorMethods, name, None)
     OPS[name] = call
     _add_forms(call, **forms)
     return call
@@ -124,8 +126,15 @@ def _in_float32(function: Callable[..., Tensor], args: Any, kwargs: Any) -> Tens
 
 def method(function: Any, name: str | None = None) -> Any:
     """Give every Tensor a method or a property, for one that is no op's own form."""
-    setattr(TensorMethods, name or function.__name__, function)
+    _attach(name or function.__name__, function)
     return function
+
+
+def _attach(name: str, member: Any) -> None:
+    EXPORTS["Tensor"][name] = member
+    # A lazy method stays until it is used, and so keeps other threads from a half-run family.
+    if not isinstance(vars(TensorMethods).get(name), LazyMethod):
+        setattr(TensorMethods, name, member)
 
 
 def export(value: Exported, name: str | None = None) -> Exported:
@@ -163,7 +172,7 @@ def _add_forms(
             if inplace:
                 methods[f"__i{operator}__"] = methods[f"{name}_"]
     for attribute, function in methods.items():
-        setattr(TensorMethods, attribute, function)
+        _attach(attribute, function)
 
 
 _REFLECTED = "add sub mul truediv floordiv mod pow matmul and or xor lshift rshift".split()  # noqa: SIM905
@@ -173,6 +182,7 @@ def _reflected(call: Callable[..., Tensor]) -> Callable[[Tensor, Any], Tensor]:
     def reflected(self: Tensor, other: Any) -> Tensor:
         return call(other, self)
 
+    reflected.__module__ = call.__module__
     return reflected
 
 

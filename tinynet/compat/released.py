@@ -6,6 +6,8 @@ from functools import partial
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
+from tinynet.compat.importing import after_import
+
 # Each old module, and where its contents are now.
 MOVED = {
     "_creation": ["ops.creation", "ops.importing", "ops.sampling"],
@@ -86,4 +88,4 @@ class _Importer:
 
 sys.meta_path.append(_Importer())
 for _old, _homes in SPLIT.items():
-    _forward(_old, importlib.import_module(f"tinynet.{_old}"), _homes)
+    after_import(f"tinynet.{_old}", partial(_forward, _old, homes=_homes))

@@ -9,8 +9,13 @@ from tinynet.core.devices import DeviceLike
 from tinynet.core.dtypes import Array, Dims, DType, Shape
 from tinynet.core.random import Generator
 from tinynet.core.tensor import Tensor
+from tinynet.ops.decompositions import QR, USV
 from tinynet.ops.pointwise import Operand
 from tinynet.ops.reductions import Selection
+from tinynet.ops.solving import SignedLog
+
+class LazyMethod:
+    def __init__(self, name: str, find: Callable[[str, str], Any]) -> None: ...
 
 class TensorMethods:
     @property
@@ -169,7 +174,7 @@ class TensorMethods:
     def clip(self, min: Operand=..., max: Operand=...) -> Tensor: '`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.'
     def clip_(self, min: Operand=..., max: Operand=...) -> Tensor: '``clamp``, written over `input`, which it returns.'
     def clone(self) -> Tensor: 'A copy in new memory, which gradients pass through.'
-    def conj(self) -> Tensor: 'The tensor itself, since there are no complex types.'
+    def conj(self) -> Tensor: '`input` itself, since a real number is its own real part and its own conjugate.'
     def contiguous(self) -> Tensor: '`input` itself if it lies in memory in row-major order, otherwise a copy that does.'
     def copy_(self, src: Operand, non_blocking: builtins.bool=...) -> Tensor: 'Overwrite `input` with `src`, which is broadcast, converted and moved as needed.'
     def copysign(self, other: Operand) -> Tensor: 'The size of `input`, with the sign of `other`.'
@@ -423,7 +428,7 @@ class TensorMethods:
     def random_(self, low: builtins.int | None=..., to: builtins.int | None=..., *, generator: Any=None) -> Tensor: 'Fill with integers in [low, to), in [0, to) given one bound, or any that the type holds.'
     def ravel(self) -> Tensor: 'The elements as one dense vector: a view of a contiguous tensor, and a copy of any other.'
     @property
-    def real(self) -> Tensor: 'The tensor itself, since there are no complex types.'
+    def real(self) -> Tensor: '`input` itself, since a real number is its own real part and its own conjugate.'
     def reciprocal(self) -> Tensor: '``1 / input``.'
     def reciprocal_(self) -> Tensor: '``reciprocal``, written over `input`, which it returns.'
     def relu(self, inplace: builtins.bool=...) -> Tensor: '``max(input, 0)``. Its gradient at 0 is 0.'

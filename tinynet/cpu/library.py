@@ -1,14 +1,15 @@
-"""Loading the compiled kernels, and choosing their instruction set and number of threads.
+"""Choosing the compiled kernels' instruction set and number of threads.
 
 The environment variables ``TINYNET_KERNELS`` and ``OMP_NUM_THREADS`` override the defaults.
 """
 
-import importlib
 import math
 import operator
 import os
 import warnings
 from typing import Any
+
+from tinynet.cpu import builds
 
 kernels: Any = None  # the compiled module; None while the portable kernels are in use
 instruction_set = "portable"
@@ -28,10 +29,7 @@ type_signature = _no_signature  # of just what decides the type of an element-wi
 
 def available() -> list[str]:
     """The sets of kernels that can run here, slowest first."""
-    try:
-        return ["portable", *importlib.import_module("tinynet.cpu._baseline").runnable]
-    except ImportError:
-        return ["portable"]
+    return ["portable", *builds.runnable()]
 
 
 def use(name: str) -> None:
@@ -39,7 +37,7 @@ def use(name: str) -> None:
     global kernels, instruction_set, signature, type_signature
     if name not in available():
         raise ValueError(f"the kernels must be one of {available()}, but got {name!r}")
-    kernels = None if name == "portable" else importlib.import_module(f"tinynet.cpu._{name}")
+    kernels = None if name == "portable" else builds.load(name)
     instruction_set = name
     signature = getattr(kernels, "signature", _no_signature)
     type_signature = getattr(kernels, "type_signature", _no_signature)

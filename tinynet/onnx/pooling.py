@@ -4,7 +4,7 @@ import math
 from functools import partial
 from typing import Any
 
-from tinynet.autograd.declaring import OPS
+from tinynet import functional
 from tinynet.core.dtypes import float64, int64
 from tinynet.onnx.builder import Builder, Symbol
 from tinynet.onnx.convolution import windowed
@@ -56,7 +56,8 @@ def _avg_pool(
     if counts_padding and ceil and not divisor:
         # Only part of the far padding counts. An image of ones shows what the op makes of it.
         blank = ones(1, *fixed(x.shape[-count:]), dtype=float64, device="cpu")
-        factor = OPS[f"avg_pool{count}d"](blank, size, stride, padding, ceil).numpy()[0]
+        average = getattr(functional, f"avg_pool{count}d")
+        factor = average(blank, size, stride, padding, ceil).numpy()[0]
         counts_padding = False
     window["count_include_pad"] = int(bool(counts_padding or divisor))
     y = windowed(g, x, count, lambda x: g("AveragePool", x, **window))

@@ -106,8 +106,8 @@ def _attend(
 
     def kernel(grad: Tensor, needed: list[bool]) -> list[Tensor | None]:
         # A result that has been overwritten is computed again, so programs may work in place on it.
-        results = dispatch.attention(*arguments()) if storage.version else (y, statistics)
-        arrays = dispatch.attention_backward(grad.array, *results, *arguments(), needed[3])
+        result, kept = dispatch.attention(*arguments()) if storage.version else (y, statistics)
+        arrays = dispatch.attention_backward(grad.array, result, kept, *arguments(), needed[3])
         return [None if array is None else wrap(array) for array in arrays]
 
     def formula(grad: Tensor, needed: object) -> list[Tensor]:

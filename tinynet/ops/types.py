@@ -1,7 +1,5 @@
 """Questions about types and tensors, and the default type of floats."""
 
-import ctypes
-import gc
 import math
 from typing import Any
 
@@ -16,14 +14,6 @@ _CONSTANTS = {"e": math.e, "inf": math.inf, "nan": math.nan, "newaxis": None, "p
 _TYPES = {"dtype": np.dtype, "int": dtypes.int32, "int16": dtypes.int16, "short": dtypes.int16}
 for _name, _value in (_CONSTANTS | _TYPES).items():
     export(_value, _name)
-
-# Our dtypes are NumPy's own, and PyTorch programs ask them these questions. A class that is written
-# in C refuses setattr, so the properties go straight into its dictionary.
-(_members,) = gc.get_referents(np.dtype.__dict__)
-_members["is_floating_point"] = property(lambda self: self.kind == "f")
-_members["is_complex"] = property(lambda self: self.kind == "c")
-_members["is_signed"] = property(lambda self: self.kind in "ifc")
-ctypes.pythonapi.PyType_Modified(ctypes.py_object(np.dtype))
 
 
 @export

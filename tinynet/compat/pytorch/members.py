@@ -1,13 +1,16 @@
 """What programs ask of a Tensor or a Module in passing, which is kept out of the core."""
 
+import ctypes
+import gc
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+import numpy as np
+
 from tinynet.autograd.declaring import method
 from tinynet.core.random import Generator
 from tinynet.core.tensor import Tensor, wrap
-from tinynet.layers.module import Module
 
 
 def _property(function: Callable[[Tensor], Any]) -> None:
@@ -62,26 +65,6 @@ def nbytes(self: Tensor) -> int:
     8
     """
     return self.array.nbytes
-
-
-@_property
-def real(self: Tensor) -> Tensor:
-    """The tensor itself, since there are no complex types.
-
-    >>> tn.ones(2).real
-    tensor([1., 1.])
-    """
-    return self
-
-
-@method
-def conj(self: Tensor) -> Tensor:
-    """The tensor itself, since there are no complex types.
-
-    >>> tn.ones(2).conj()
-    tensor([1., 1.])
-    """
-    return self
 
 
 @_property
@@ -211,7 +194,7 @@ def initial_seed(self: Generator) -> int:
     return sequence.entropy % 2**64
 
 
-def _compile(self: Module, *args: Any, **kwargs: Any) -> None:
+def compile_in_place(self: Any, *args: Any, **kwargs: Any) -> None:
     """A hint that has no effect. Call what :func:`tinynet.compile` returns instead.
 
     >>> nn.Linear(3, 2).compile()
@@ -219,7 +202,14 @@ def _compile(self: Module, *args: Any, **kwargs: Any) -> None:
 
 
 method(_type_or_class, "type")
-Module.compile = _compile  # type: ignore[attr-defined]
 Generator.initial_seed = initial_seed  # type: ignore[attr-defined]
 for _kind in ("meta", "mps", "nested", "quantized", "sparse", "sparse_csr"):
     method(False, f"is_{_kind}")
+
+# Our dtypes are NumPy's own, and PyTorch programs ask them these questions. A class that is written
+# in C refuses setattr, so the properties go straight into its dictionary.
+(_members,) = gc.get_referents(np.dtype.__dict__)
+_members["is_floating_point"] = property(lambda self: self.kind == "f")
+_members["is_complex"] = property(lambda self: self.kind == "c")
+_members["is_signed"] = property(lambda self: self.kind in "ifc")
+ctypes.pythonapi.PyType_Modified(ctypes.py_object(np.dtype))

@@ -11,6 +11,7 @@ from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+from tinynet.compat.importing import after_import
 from tinynet.compat.pytorch import absent
 
 # Paths that lead to a module of another name.
@@ -74,8 +75,8 @@ EXTRAS = {
     "utils": ("layers",),
     "utils.checkpoint": ("devices",),
 }
-# Those that `import tinynet` loads. The others are extended when they are first asked for.
-_LOADED = [
+# Those that programs also reach by our own names. The others are extended when asked for.
+_OWN = [
     "", "autograd", "cuda", "nn", "nn.attention", "nn.functional", "nn.init", "nn.parameter",
     "nn.utils", "optim", "optim.lr_scheduler", "optim.optimizer",
 ]  # fmt: skip
@@ -202,6 +203,6 @@ class _Importer:
 
 def install() -> None:
     sys.meta_path.insert(0, _Importer())
-    for path in _LOADED:
+    for path in _OWN:
         home = ALIASES.get(path, path.replace("nn.", "layers."))
-        extend(sys.modules[_join("tinynet", home)], path)
+        after_import(_join("tinynet", home), partial(extend, path=path))

@@ -135,14 +135,13 @@ NAMES: dict[str, dict[str, Any]] = {
             for name in _elementwise.split()
             for suffix in ("", "_")
         },
-        **{name: vars(tn.functional)[name] for name in _functional},
+        **{name: getattr(tn.functional, name) for name in _functional},
         **{f"{name}_window": partial(_window, shape) for name, shape in _windows.items()},
         **{f"{op}_": getattr(tn.Tensor, f"{op}_") for op in _with_in_place_form},
         "accelerator": devices.accelerator,
         "asarray": asarray,
         "frombuffer": frombuffer,
         "range": inclusive_range,
-        "real": lambda input: input,
         "scalar_tensor": lambda s, **options: tn.tensor(float(s), **options),
         "serialization": namespace(
             "serialization",

@@ -17,15 +17,4 @@ EXPANDED_MODULE(MODULE_NAME) {
         define_recurrent,   define_reductions,   define_replay,    define_resampling,
         define_sampling,    define_scans,        define_softmaxes, define_sorting})
     define_family(module);
-
-  // The builds that this processor can run, slowest first.
-  nb::list runnable;
-  runnable.append("baseline");
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) runnable.append("avx2");
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
-    runnable.append("avx512");
-#endif
-  module.attr("runnable") = runnable;
 }

@@ -155,7 +155,7 @@ class DatasetFolder(LabelledImages):
         return map(T.Compose(steps[len(early) :]), _on_threads(jobs))
 
 
-def _on_threads(jobs: list[Callable[[], Any]]) -> Iterator[Any]:
+def _on_threads(jobs: Sequence[Callable[[], Any]]) -> Iterator[Any]:
     """Each job's result, in order. This thread takes a share too."""
 
     def run(share: list[Callable[[], Any]]) -> list[Any]:
