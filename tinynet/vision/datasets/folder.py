@@ -158,7 +158,7 @@ class DatasetFolder(LabelledImages):
 def _on_threads(jobs: Sequence[Callable[[], Any]]) -> Iterator[Any]:
     """Each job's result, in order. This thread takes a share too."""
 
-    def run(share: list[Callable[[], Any]]) -> list[Any]:
+    def run(share: Sequence[Callable[[], Any]]) -> list[Any]:
         return [job() for job in share]
 
     threads = get_num_threads()
