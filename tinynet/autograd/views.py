@@ -54,7 +54,8 @@ class ViewCopy(Tensor):
                 "view: this view had to be a copy, and its base has since been overwritten. "
                 "Take the view after the write, or use reshape() if a copy is what you want."
             )
-        return vars(self)["array"]
+        array = vars(self)["array"]
+        return array if mode.recorder is None else mode.recorder.array_of(self, array)
 
     @array.setter
     def array(self, array: Array) -> None:
@@ -155,7 +156,10 @@ def record_write(
     saved: Sequence[Tensor] | None = None,
 ) -> Tensor:
     """Like `record`, for an op that has just written its result over `target`."""
-    target._storage.version += target._counts_writes
+    if target._counts_writes:
+        target._storage.version += 1
+    else:
+        target._storage.unwatched += 1
     if target.array.dtype.kind != "f" or not mode.grad_enabled:
         return target
     written = record(name, target.array, inputs, *gradients, saved=saved)

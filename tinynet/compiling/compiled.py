@@ -3,6 +3,7 @@
 import functools
 import inspect
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import MethodType
@@ -28,7 +29,8 @@ _MOST_MISSES = 16  # recorded calls in a row, after which a signature stays eage
 _MOST_NEW_SIGNATURES = 100  # in a row, before a warning
 _FIRST_AUDIT = 16  # replays. Then the call is recorded again, at ever longer intervals
 
-_recording = threading.RLock()  # one at a time, since it swaps names that all threads share
+# One at a time, since it swaps names that all threads share. No call waits for it.
+_recording = threading.Lock()
 
 
 def optimized(tape: Tape) -> Tape:
@@ -48,6 +50,7 @@ class _Entry:
 
 @dataclass
 class _Signature:
+    keepers: list[Any]  # of the objects among the arguments, whose ids are in its key
     entries: list[_Entry] = field(default_factory=list)
     misses: int = 0
     is_eager: bool = False
@@ -89,7 +92,7 @@ class Compiled:
         key = mode.grad_enabled, describe((args, kwargs) if kwargs else args, tensors, objects)
         signature = self._signatures.get(key)
         if signature is None or signature.is_eager or library.kernels is None:
-            self._note(key)
+            self._note(key, objects)
             return self._recorded_function(*args, **kwargs)
         self._new_signatures = 0
         for entry in signature.entries:
@@ -104,34 +107,38 @@ class Compiled:
             try:
                 replay = entry.idle.pop()
             except IndexError:
-                with _recording:
-                    replay = Replay(entry.record, entry.tape)
+                replay = Replay(entry.record, entry.tape)
             try:
                 return replay(inputs)
             finally:
                 entry.idle.append(replay)
         return self._record(signature, None, tensors, objects, args, kwargs)
 
-    def _note(self, key: Any) -> None:
+    def _note(self, key: Any, objects: list[Any]) -> None:
         """A first call is only noted: it makes the optimizer's state, and may not come again."""
         if library.kernels is None:
             self._warn("tinynet's tuned kernels are not in use.")
         if key in self._signatures:
             return
-        with _recording:
-            if len(self._signatures) >= _MOST_SIGNATURES:
-                self._forget_one()
-            self._signatures[key] = _Signature()
+        if len(known := self._signatures.copy()) >= _MOST_SIGNATURES:
+            # The oldest that has no record, or else the oldest.
+            self._signatures.pop(min(known, key=lambda k: bool(known[k].entries)), None)
+        self._signatures[key] = _Signature([self._keeper(x, key) for x in objects])
         self._new_signatures += 1
         if self._new_signatures == _MOST_NEW_SIGNATURES:
             self._warn(
-                f"at {self._line} its arguments differ at every call. Pass numbers as tensors, pad "
-                "to a few shapes, and detach() tensors that require a gradient."
+                f"at {self._line} its arguments differ at every call. Pass numbers and arrays as "
+                "tensors and a batch as a tuple or dict, pad to a few shapes, and detach() tensors "
+                "that require a gradient."
             )
 
-    def _forget_one(self) -> None:
-        """The oldest signature that has no record, or else the oldest."""
-        del self._signatures[min(self._signatures, key=lambda k: bool(self._signatures[k].entries))]
+    def _keeper(self, argument: Any, key: Any) -> Any:
+        """A new object may get the id of a dead one, and must not get its signature too."""
+        signatures = self._signatures
+        try:
+            return weakref.ref(argument, lambda _: signatures.pop(key, None))
+        except TypeError:
+            return argument
 
     def _record(
         self,
@@ -165,7 +172,7 @@ class Compiled:
             )
         elif record and entry:
             self._trust(entry)
-        elif signature.misses >= _MOST_MISSES and not refusal:
+        elif signature.misses >= _MOST_MISSES and not refusal and (signature.entries or not record):
             cause = recording.obstacle or signature.entries[-1].record.cause_of_miss()
             refusal = f"at {self._line} {cause} at every call. Keep what varies in a tensor."
         elif record:

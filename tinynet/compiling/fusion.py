@@ -61,13 +61,12 @@ def _decoded(code: bytes, operand_count: int, computed: DType) -> Steps:
     return tuple(steps)
 
 
-def kernel_call(step: Step, array_for: Callable[[Ref], Array]) -> tuple[Any, tuple[Any, ...]]:
-    """The kernel and the arguments of a step that has a Formula."""
+def kernel_arguments(step: Step, array_for: Callable[[Ref], Array]) -> tuple[Any, ...]:
+    """For the kernel of a step that has a Formula."""
     formula, *rest, out = step.args
     operands = tuple([array_for(x) if type(x) is Ref else x for x in formula.operands])
     dtype = [out.dtype] if step.name == "map" else []
-    args = (*formula.code(), *dtype, operands, *rest, array_for(out))
-    return getattr(library.kernels, step.name), args
+    return (*formula.code(), *dtype, operands, *rest, array_for(out))
 
 
 def fuse_maps(tape: Tape) -> Tape:

@@ -92,7 +92,7 @@ class Preparation:
         self.storages = [buffers[x.buffer].storage for x in leaves((args[1:3], statistics), Ref)]
         self._x, self._weight, self._bias, self._y, *self._settings = replaced(args[:6], Ref, array)
         self._statistics, self._axis = replaced(statistics, Ref, array), _FEATURE_AXES[layer.name]
-        self._versions: list[int] | None = None
+        self._changes = -1
         self._packed = self._new_weight = self._new_bias = None
         if layer.name == "conv2d" and (size := self._pack(self._weight, None)):
             self._packed = library.kernels.empty((size,), self._weight.dtype)
@@ -106,12 +106,11 @@ class Preparation:
         self.step = layer._replace(args=tuple(args), refs=tuple(leaves(args, Ref)))
 
     def refresh(self, always: bool = False) -> None:
-        versions = [storage.version for storage in self.storages]
-        if always or versions != self._versions:
+        if (changes := count_changes(self.storages)) != self._changes or always:
             weight = self._folded() if self._statistics else self._weight
             if self._packed is not None:
                 self._pack(weight, self._packed)
-            self._versions = versions
+            self._changes = changes
 
     def _pack(self, weight: Array, out: Array | None) -> int:
         return library.kernels.pack_filters(self._x, weight, self._y, *self._settings, out)
@@ -124,6 +123,10 @@ class Preparation:
         factor = factor.reshape(-1, *[1] * (self._weight.ndim - self._axis - 1))
         out = dispatch.copy(self._weight) if self._new_weight is None else self._new_weight
         return dispatch.map("mul", self._weight, factor, out=out)
+
+
+def count_changes(storages: list[Any]) -> int:
+    return sum([storage.version + storage.unwatched for storage in storages])
 
 
 def _or(array: Array | None, default: float) -> Array | float:

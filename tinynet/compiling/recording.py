@@ -74,7 +74,8 @@ class Recorder:
         self._tensors = tensors
         self._aliases: dict[int, tuple[Array, Array]] = {}  # by the tensor's id: its own, and ours
         self._roots: dict[int, tuple[int, Any]] = {}  # by id: the buffer, and what keeps the entry
-        self._keys: dict[int, Key] = {}
+        self._keys: dict[int, Key] = {}  # by value: a checkpoint draws its keys twice
+        self._draws = 0
         self._start, self._random_state = next(clock), _global_random_state()
         self._op, self._lines = "", set[str]()
         self._layouts: dict[Any, Any] = {}  # so that refs share their tuples
@@ -169,7 +170,10 @@ class Recorder:
         if name in _SHAPED_BY_VALUES:
             self.refuse("makes a tensor whose shape depends on values", "Use tn.where instead.")
         if name == "next_key":
-            self._keys[result] = Key(len(self._keys))
+            self._keys[result] = Key(self._draws)
+            self._draws += 1
+        elif leaves(result, (int, float, np.generic)):
+            self.refuse("reads a tensor's values", "Return the tensor, and read it outside.")
         call = self._symbolic((args, kwargs))
         for array in leaves(result, np.ndarray):
             self._note_new(array)
@@ -223,12 +227,19 @@ class Recorder:
             self.refuse(what, "Draw with tinynet, or pass the draws in as a tensor.", line)
 
     def check_keys(self, line: str) -> None:
-        if self._keys and len({*leaves([x.args for x in self.steps], Key)}) < len(self._keys):
+        if self._draws and len({*leaves([x.args for x in self.steps], Key)}) < self._draws:
             self.refuse("uses a random key in a way that cannot be followed", line=line)
 
 
-def is_plain(value: Any) -> bool:
-    """Whether `value` is made of numbers, strings and the like."""
-    if isinstance(value, list | tuple | dict):
-        return all(map(is_plain, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, PLAIN)
+def is_container(value: Any) -> bool:
+    """Whether `value` is a list, a tuple or a dict, with no attributes beside its items."""
+    return isinstance(value, (tuple, list, dict)) and not getattr(value, "__dict__", None)
+
+
+def is_plain(value: Any, also: Any = ()) -> bool:
+    """Whether `value` is made of numbers, strings and the like, and instances of `also`."""
+    if is_container(value):
+        return all(
+            is_plain(x, also) for x in (value.values() if isinstance(value, dict) else value)
+        )
+    return isinstance(value, (PLAIN, also))

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
-from tinynet.compiling.recording import Recorder, is_plain
+from tinynet.compiling.recording import Recorder, is_container, is_plain
 from tinynet.compiling.state import CONTENTS, PLAIN, Roots, Slot, State
 from tinynet.compiling.tape import (
     Buffer,
@@ -31,22 +29,24 @@ from tinynet.core.layout import is_writable
 from tinynet.core.modes import mode, observe
 from tinynet.core.tensor import Tensor
 from tinynet.cpu import library
+from tinynet.optim.lr_scheduler import LRScheduler
 
 
 def describe(value: Any, tensors: list[Tensor], objects: list[Any]) -> Any:
     """All that a tape may assume of an argument. It lists the tensors, and any other objects."""
-    # A leaf that collects a gradient is an object like a model: it must be the same one.
-    if isinstance(value, Tensor) and not (value._node and mode.grad_enabled and value.is_leaf):
-        if value._shadow is not None:
-            value._reveal()
-        tensors.append(value)
-        array = value.array
-        return type(array), array.shape, array.strides, array.dtype, value._node is None
-    if isinstance(value, list | tuple):
-        return type(value), *[describe(item, tensors, objects) for item in value]
-    if isinstance(value, dict):
-        return type(value), *[(k, describe(item, tensors, objects)) for k, item in value.items()]
-    if isinstance(value, PLAIN):
+    # A leaf that has or collects a gradient is an object like a model: it must be the same one.
+    if isinstance(value, Tensor):
+        if value._grad is None and not (value._node and mode.grad_enabled and value.is_leaf):
+            if value._shadow is not None:
+                value._reveal()
+            tensors.append(value)
+            array = value.array
+            return type(array), array.shape, array.strides, array.dtype, value._node is None
+    elif type(value) is tuple or is_container(value):
+        if isinstance(value, dict):
+            return type(value), *[(k, describe(x, tensors, objects)) for k, x in value.items()]
+        return type(value), *[describe(x, tensors, objects) for x in value]
+    elif isinstance(value, PLAIN):
         return type(value), repr(value)
     objects.append(value)
     return id(value)
@@ -60,7 +60,8 @@ class Record:
     variables: list[Slot]  # those that the tape reads, each with its description as its value
     assigned: dict[tuple[int, Any], Slot]  # those that it writes, by address
     identities: list[int]
-    written: list[Storage | int]  # the memory that it overwrites; a number is an input's
+    # The memory that it overwrites, where a number is an input's, and whether backward is to know.
+    written: dict[Storage | int, bool]
 
     def inputs(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The tensors that the tape takes, or None if it is not valid now."""
@@ -139,27 +140,41 @@ class Recording(Recorder):
         self._assigned: dict[tuple[int, Any], Slot] = {}
         self._handed: list[Ref] = []
         self._made: dict[int, tuple[int, Tensor]] = {}
-        self._versions = {x._storage: x._storage.version for x in self._before.tensors.values()}
+        self._storages: dict[Storage, int] = {}  # of those
+        storages = [x._storage for x in self._before.tensors.values()]
+        self._versions = {x: x.version for x in storages}
+        self._unwatched = {x: x.unwatched for x in storages}
         super().__init__(self._before.tensors)
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        if self._before.hidden:
-            self.refuse(f"reaches {self._before.hidden}", "Pass its values in.", self._line)
+        given = {*map(id, self._arguments)}
+        owned = [x for x in self._before.slots if id(x.holder) in given and x.key != "array"]
+        attribute = next((x.path for x in owned if not x.key.startswith("_")), None)
+        if hidden := self._before.hidden or attribute:
+            self.refuse(f"reaches {hidden}", "Pass its values in.", self._line)
             return function(*args, **kwargs)
-        with watched_by(self, self._before.steppers), observe(self.observer):
+        on_entry = _as_given(args, kwargs)
+        with watched_by(self), observe(self.observer):
             result = function(*args, **kwargs)
             self.check_random_state(self._line)
             if self.refusal is None:
                 self.check_keys(self._line)
-                if not _is_data(result):
+                if not is_plain(result, Tensor):
                     what = "returns something other than tensors and plain values"
                     self.refuse(what, line=self._line)
-                handed = self._stores(), self._template(result)
-                self._hand_over("return", None, "return", handed)
+                else:
+                    handed = self._stores(), self._template(result)
+                    self._hand_over("return", None, "return", handed)
+        if _as_given(args, kwargs) != on_entry:
+            what = "changes the grad mode, or an argument in more than its elements"
+            self.refuse(what, "Work on a copy of a list or dict, and on x.detach().", self._line)
+        if any(_leads_to_leaves(x) for _, x in self._made.values()):
+            what = "leaves a result that backward has yet to go through"
+            self.refuse(what, "Call backward() inside, or use no_grad().", self._line)
         if path := self._before.changed_array():
             self.obstacle = f"it changes {path}"
         if not (self.refusal or self.obstacle):
-            self.record = self._finished()
+            self._finish()
         return result
 
     def live(self, method: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -168,11 +183,15 @@ class Recording(Recorder):
         if not is_plain([args[1:], kwargs]):
             self.refuse(f"passes a closure or a tensor to {name}", "Call that outside.")
             return method(*args, **kwargs)
+        groups = args[0].optimizer.param_groups if isinstance(args[0], LRScheduler) else []
+        if any((id(group), "lr") in self._current for group in groups):
+            self.refuse(f"reads the settings that {name} changes", "Call that outside.")
         self._hand_over(name, method, "live", (self._stores(), args, kwargs))
-        earlier = {storage: storage.version for storage in self._versions}
+        earlier = {x: (x.version, x.unwatched) for x in self._versions}
         result = self.unseen(method, args, kwargs)
-        for storage, version in earlier.items():  # it counts its own writes
+        for storage, (version, unwatched) in earlier.items():  # it counts its own writes
             self._versions[storage] += storage.version - version
+            self._unwatched[storage] += storage.unwatched - unwatched
         if result is not None:
             self.refuse(f"gets a result from {name}", "Call that outside.")
         return result
@@ -204,9 +223,11 @@ class Recording(Recorder):
             return slot.key == "_grad" and not any(slot.holder is x for x in self._arguments)
         if slot.key is CONTENTS and not isinstance(slot.holder, list):
             return False
+        if isinstance(slot.holder, dict) and "__module__" in slot.holder:
+            return False  # a class caches its attributes, and would not see a write to its dict
         # A replay makes the containers anew, so they must not be ones that exist already.
         is_old = any((id(x), CONTENTS) in self._current for x in leaves(value, list | dict))
-        return _is_data(value) and _is_data(slot.value) and not is_old
+        return is_plain([value, slot.value], Tensor) and not is_old
 
     def _template(self, value: Any) -> Any:
         return replaced(value, Tensor, self._stand_in)
@@ -214,14 +235,12 @@ class Recording(Recorder):
     def _stand_in(self, x: Tensor) -> Kept | Made:
         if id(x) in self._before.tensors:
             return Kept(id(x))
-        if _leads_to_leaves(x):
-            what = "leaves a result that backward has yet to go through"
-            self.refuse(what, "Call backward() inside, or use no_grad().", self._line)
         x._reveal()
         number, _ = self._made.setdefault(id(x), (len(self._made), x))
-        return Made(number, self.ref(x.array))
+        storage = self._storages.setdefault(x._storage, len(self._storages))
+        return Made(number, self.ref(x.array), storage)
 
-    def _finished(self) -> Record:
+    def _finish(self) -> None:
         grads = {slot.address: slot for slot in self._before.slots if slot.key == "_grad"}
         variables = grads | self._assigned
         state = State(self._origins, skip=variables)
@@ -251,14 +270,20 @@ class Recording(Recorder):
             for step in self.steps
         ]
         places = {x._storage: i for i, x in enumerate(inputs) if id(x) in positions}
-        written = [places.get(x, x) for x, was in self._versions.items() if x.version != was]
+        written = {places.get(x, x): False for x, n in self._unwatched.items() if x.unwatched != n}
+        written |= {places.get(x, x): True for x, n in self._versions.items() if x.version != n}
         assigned = {key: slot._replace(value=None) for key, slot in self._assigned.items()}
         tape, identities = Tape(steps, self.buffers), _identities(inputs, state)
-        return Record(tape, state, guards, described, assigned, identities, written)
+        record = Record(tape, state, guards, described, assigned, identities, written)
+        if record.overlaps(inputs):  # then it cannot tell which of them it wrote to
+            self.obstacle = "it writes to an argument that shares its memory with another tensor"
+        else:
+            self.record = record
 
 
-def _is_data(value: Any) -> bool:
-    return not leaves(value, np.ndarray) and is_plain(replaced(value, Tensor, lambda _: None))
+def _as_given(args: Any, kwargs: Any) -> Any:
+    tensors: list[Tensor] = []
+    return mode.grad_enabled, describe((args, kwargs), tensors, []), [*map(id, tensors)]
 
 
 def _leads_to_leaves(x: Tensor) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tinynet.compiling.fusion import kernel_call
+from tinynet.compiling.fusion import kernel_arguments
+from tinynet.compiling.inference import count_changes
 from tinynet.compiling.records import Record
 from tinynet.compiling.tape import Given, Kept, Key, Made, Ref, Step, Store, Tape, leaves, replaced
 from tinynet.core.checks import InputError
@@ -28,13 +29,21 @@ class Replay:
     """
 
     def __init__(self, record: Record, tape: Tape) -> None:
-        self._record, self._tape, self._kernels = record, tape, library.kernels
+        self._record, self._tape = record, tape
+        self._kernels = getattr(
+            library.kernels, "real", library.kernels
+        )  # another thread may record
         handed = [x for step in tape.steps if step.hands_over for x in leaves(step.args, Made)]
-        made = dict(sorted(handed))
-        own = sorted({ref.buffer for ref in made.values() if tape.is_temporary(ref)})
+        made = [*{x.number: x for x in sorted(handed)}.values()]
+        own = sorted({x.ref.buffer for x in made if tape.is_temporary(x.ref)})
         self._shapes = [(tape.arena_size,), *[(tape.buffers[i].size,) for i in own]]
         self._places = {buffer: place for place, buffer in enumerate(own, 1)}
-        self._made = [(tape.buffers[ref.buffer], *self._locate(ref)) for ref in made.values()]
+        self._storages = range(max([x.storage + 1 for x in made], default=0))
+        self._made = []
+        for _, ref, storage in made:
+            if (buffer := tape.buffers[ref.buffer]).kind == "input":
+                storage = len(self._storages) + buffer.source
+            self._made.append((buffer, *self._locate(ref), storage))
         anchor = partial(self._kernels.view, _NOWHERE, 0, (), (), uint8)
         self._windows = [[anchor()] for _ in range(len(self._shapes) + len(record.identities))]
         self._calls = [self._call(step) for step in tape.steps]
@@ -44,37 +53,39 @@ class Replay:
         self._renewed = [slot.holder for slot in slots if slot.key == "_grad"]
         self._keys: dict[Key, int] = {}
         self._weights = [storage for x in tape.preparations for storage in x.storages]
-        self._versions: list[int] = []
+        self._changes = -1
 
     def __call__(self, inputs: list[Tensor]) -> Any:
-        if self._weights and [storage.version for storage in self._weights] != self._versions:
-            self._versions = [storage.version for storage in self._weights]
+        if self._weights and (changes := count_changes(self._weights)) != self._changes:
             for preparation in self._tape.preparations:
                 preparation.refresh()
+            self._changes = changes
         for parameter in self._renewed:
             parameter._grad = None
-        for storage in self._record.written:
-            (inputs[storage]._storage if isinstance(storage, int) else storage).version += 1
+        for target, is_watched in self._record.written.items():
+            storage = inputs[target]._storage if isinstance(target, int) else target
+            if is_watched:
+                storage.version += 1
+            else:
+                storage.unwatched += 1
         empty, view = self._kernels.empty, self._kernels.view
         memory = self._memory = [empty(shape, uint8) for shape in self._shapes]
-        storages = [Storage() for _ in memory]
+        storages = [Storage() for _ in self._storages]
         for x in inputs:
             memory.append(x.array)
             storages.append(x._storage)
-        self._inputs, self._tensors = (
-            inputs,
-            [
-                wrap(view(buffer.source, *layout), buffer.storage)
-                if place is None
-                else wrap(view(memory[place], *layout), storages[place])
-                for buffer, place, layout in self._made
-            ],
-        )
+        self._inputs = inputs
+        self._tensors = [
+            wrap(view(buffer.source, *layout), buffer.storage)
+            if place is None
+            else wrap(view(memory[place], *layout), storages[storage])
+            for buffer, place, layout, storage in self._made
+        ]
         try:
             self._kernels.replay(self._calls, self._windows, memory)
             return self._filled(self._tape.steps[-1].args[1])
         finally:
-            self._memory = self._inputs = self._tensors = []
+            self._memory, self._inputs, self._tensors = [], [], []
 
     def _locate(self, ref: Ref) -> tuple[int | None, tuple[Any, ...]]:
         """Which of a call's pieces of memory holds `ref`, if any does, and where in that."""
@@ -113,7 +124,7 @@ class Replay:
         if step.kind == "callback":
             return self._callback, (step,)
         if step.function is None:
-            return kernel_call(step, self._window)
+            return getattr(self._kernels, step.name), kernel_arguments(step, self._window)
         function, args = step.function, replaced(step.args, Ref, self._window)
         if leaves(args, Key):
             return lambda: function(*replaced(args, Key, self._value)), ()

@@ -4,6 +4,7 @@ A tape is valid while no slot has changed. The search follows the user's code: o
 ordinary objects' attributes it takes those that the code names. Layers are taken whole.
 """
 
+import dis
 import gc
 import inspect
 import io
@@ -11,8 +12,8 @@ import random
 import sys
 from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
-from functools import cache, partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from functools import cache, lru_cache, partial
+from types import BuiltinMethodType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,6 +35,7 @@ _SETTINGS = [
     (dtypes, "_default_float"),
     (devices, "_default"),
 ]
+_OPENERS = {"vars", "__dict__", "asdict"}  # they give all of an object's attributes
 _MOST_SLOTS = 200_000
 _MOST_ARRAY_BYTES = 1 << 16  # of a NumPy array whose elements are compared
 
@@ -75,17 +77,17 @@ class State:
 
     def __init__(self, roots: Roots, skip: Container[tuple[int, Any]] = ()) -> None:
         self._roots, self._skip = roots, skip  # while a root lives, nothing else can have its id
-        self._names: set[str] = set()  # all that the user's code mentions
+        self._names: set[str] = set()  # the attributes that the user's code mentions
+        self._read: set[str] = set()  # those of them that it does more with than call
         count = -1
-        while count < len(self._names):  # a new name may open an object that was passed already
-            count = len(self._names)
+        while count < (total := len(self._names) + len(self._read)):
+            count = total  # a new name may open an object that was passed already
             self._search()
 
     def _search(self) -> None:
         self.slots: list[Slot] = []
         self.tensors: dict[int, Tensor] = {}  # by id
         self.arrays: list[tuple[np.ndarray[Any, Any], bytes, str]] = []
-        self.steppers: list[Optimizer | LRScheduler] = []
         self.hidden: str | None = None  # something whose changes no slot would show
         self._pending, self._last = deque(self._roots), deque[tuple[str, Any]]()
         for module, name in _SETTINGS:
@@ -93,7 +95,10 @@ class State:
         seen = {}
         while (self._pending or self._last) and not self.hidden:
             path, value = (self._pending or self._last).popleft()
-            if not isinstance(value, PLAIN) and id(value) not in seen:
+            if isinstance(value, str) and "getattr" in self._names:
+                self._names.add(value)
+                self._read.add(value)
+            elif not isinstance(value, PLAIN) and id(value) not in seen:
                 seen[id(value)] = value
                 self._open(value, path)
             if len(self.slots) + len(self._pending) > _MOST_SLOTS:
@@ -117,10 +122,12 @@ class State:
         elif isinstance(value, MethodType):
             owner = "self" if path == "the function" else path.rpartition(".")[0] or path
             self._pending += [(owner, value.__self__), (path, value.__func__)]
+        elif isinstance(value, BuiltinMethodType):
+            self._pending.append((path, value.__self__))
         elif isinstance(value, partial):
             self._pending += [(path, value.func), (path, value.args), (path, value.keywords)]
         elif isinstance(value, property):
-            self._pending.append((path, value.fget))
+            self._pending += [(path, value.fget), (path, value.fset)]
         elif isinstance(value, staticmethod | classmethod):
             self._pending.append((path, value.__func__))
         elif isinstance(value, type):
@@ -140,8 +147,8 @@ class State:
         x._reveal()
         self._add(x, "array", f"{path}.data", follow=False)
         self._add(x, "_node", f"{path}.requires_grad", follow=False)
-        if x._node is not None or x._grad is not None:
-            self._add(x, "_grad", f"{path}.grad")
+        self._add(x, "_grad", f"{path}.grad")
+        self._pending.append((path, type(x)))
         if x._node is not None:
             self._add(x._node, "hooks", f"the hooks of {path}")
             self._add(x._node, "after_backward", f"the hooks of {path}", follow=False)
@@ -159,12 +166,16 @@ class State:
         if is_library(function.__globals__.get("__name__")):
             return
         self._pending.append((path, vars(function)))
-        for inner in _nested(code):
-            self._names.update(inner.co_names, [x for x in inner.co_consts if isinstance(x, str)])
-            for name in function.__globals__.keys() & inner.co_names:
+        self._add(function, "__code__", path, follow=False)  # a notebook's autoreload replaces it
+        for use, name in _mentions(code):
+            if use == "global" and name in function.__globals__:
                 self._add(function.__globals__, name, name)
-        if "get_last_lr" in self._names:
-            self._names.add("_last_lr")
+            elif use == "import":
+                self._pending.append((name, sys.modules.get(name)))
+            if use != "global" or name in _OPENERS or name == "getattr":
+                self._names.add("_last_lr" if name == "get_last_lr" else name)
+            if use == "attribute":
+                self._read.add(name)
 
     def _open_class(self, kind: type, path: str) -> None:
         own = [base for base in kind.__mro__ if not is_library(base.__module__)]
@@ -173,17 +184,15 @@ class State:
             (members,) = gc.get_referents(vars(base))  # the dict itself, behind its proxy
             # Python and tinynet call some methods that the user's code never names.
             called = {name for name in members if name in inherited or name.startswith("__")}
-            names = (self._names | called | {"forward", "backward"}) - {
-                "__init__",
-                "__annotations__",
-            }
-            if issubclass(kind, Optimizer | LRScheduler):
-                names &= {"zero_grad"}  # their steps are live, and need no guard
+            names = self._names | called | {"forward", "backward"}
+            names -= {"__init__", "__annotations__"}
+            if issubclass(base, Optimizer | LRScheduler):  # their steps are live, and need no guard
+                names = self._names - {"__init__", "step"} | {"zero_grad", "__getattr__"}
             self._open_attributes(members, base.__name__, names)
 
     def _open_container(self, value: Any, path: str) -> None:
         if isinstance(value, dict):
-            self._add(value, CONTENTS, path, follow=False)
+            self._add(value, CONTENTS, path)
             for key in list(value):
                 self._add(value, key, f"{path}[{repr(key) if isinstance(key, PLAIN) else '...'}]")
         elif isinstance(value, list | set | deque):
@@ -206,13 +215,14 @@ class State:
         is_ours = any(base.__module__.startswith("tinynet.") for base in kind.__mro__)
         if isinstance(value, Optimizer | LRScheduler):
             self._open_stepper(value, path)
-        elif is_ours or isinstance(value, Mapping | Sequence):
+        elif is_ours or isinstance(value, Mapping | Sequence) or names & _OPENERS:
             self._open_attributes(attributes, path, attributes)
-        else:
-            self._open_attributes(attributes, path, names | {"__wrapped__"})
+        else:  # `optimizer.step()` is no reason to guard a number called `step`
+            numbers = {name for name, x in attributes.items() if isinstance(x, int | float)}
+            wanted = (names - numbers) | self._read | {"__wrapped__"}
+            self._open_attributes(attributes, path, wanted)
 
     def _open_stepper(self, stepper: Optimizer | LRScheduler, path: str) -> None:
-        self.steppers.append(stepper)
         for name in self._names & vars(stepper).keys():
             self._add(vars(stepper), name, f"{path}.{name}")
         if isinstance(stepper, Optimizer):  # zero_grad needs these
@@ -233,11 +243,23 @@ class State:
         return next((path for x, was, path in self.arrays if x.tobytes() != was), None)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
+@lru_cache(maxsize=4096)
+def _mentions(code: CodeType) -> tuple[tuple[str, str], ...]:
+    """Each name in `code`, after its use: as a global, an import, a method or an attribute."""
+    found: list[tuple[str, str]] = []
+    for step in dis.get_instructions(code):
+        if isinstance(step.argval, CodeType):
+            found += _mentions(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            found.append(("import", step.argval))
+        elif step.opname.endswith(("_GLOBAL", "_NAME")):
+            found.append(("global", step.argval))
+        elif step.opname == "LOAD_METHOD" or "NULL|self" in step.argrepr:
+            found.append(("method", step.argval))
+        elif step.opcode in dis.hasname or step.opname == "LOAD_CONST":  # a string may be a name
+            names = step.argval if isinstance(step.argval, tuple | frozenset) else [step.argval]
+            found += [("attribute", name) for name in names if isinstance(name, str)]
+    return tuple(dict.fromkeys(found))
 
 
 def _is_numpy_generator(value: Any) -> bool:

@@ -54,6 +54,7 @@ class Made(NamedTuple):
 
     number: int
     ref: Ref
+    storage: int  # the same for views of one another, though others may share their buffer too
 
 
 @dataclass(frozen=True)

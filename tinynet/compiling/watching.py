@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from tinynet.core.capture import live, not_replayable
+from tinynet.core.capture import not_replayable
 from tinynet.core.dtypes import Array
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor
@@ -23,10 +23,10 @@ class _Kernels:
     """Stands in for the module of C++ kernels."""
 
     def __init__(self, kernels: Any) -> None:
-        self._kernels = kernels
+        self.real = kernels
 
     def __getattr__(self, name: str) -> Any:
-        member = getattr(self._kernels, name)
+        member = getattr(self.real, name)
         return partial(_call_kernel, name, member) if callable(member) else member
 
 
@@ -77,8 +77,8 @@ def _swapped(holder: Any, name: str, stand_in: Any) -> Iterator[None]:
 
 
 @contextmanager
-def watched_by(recorder: Any, steppers: list[Any]) -> Iterator[None]:
-    """Send this thread's kernel calls and reads to `recorder`, and the steps of `steppers`."""
+def watched_by(recorder: Any) -> Iterator[None]:
+    """Send this thread's kernel calls and reads to `recorder`."""
     swaps = [
         (library, "kernels", _Kernels(library.kernels)),
         (library, "signature", partial(_own_plans, library.signature)),
@@ -86,7 +86,6 @@ def watched_by(recorder: Any, steppers: list[Any]) -> Iterator[None]:
         (Tensor, "array", property(_get_array, _set_array)),
         (Tensor, "_read", _read_by_python(Tensor._read)),
         (Tensor, "__repr__", _read_by_python(Tensor.__repr__)),
-        *[(kind, "step", live(kind.step)) for kind in {type(stepper) for stepper in steppers}],
     ]
     with ExitStack() as stack:
         for swap in swaps:

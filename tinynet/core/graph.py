@@ -22,6 +22,9 @@ class Storage:
     """What all tensors over one piece of memory share."""
 
     version = 0  # counts writes, so that backward can tell when a saved value has changed
+    unwatched = (
+        0  # counts what backward is to overlook: exports, and writes through torch's `.data`
+    )
     copied_from: tuple[Storage, int] | None = None  # where view() had to copy, and its version then
     # Only for memory whose layout is hidden, as autograd/layouts.py explains.
     aliases: WeakSet[Tensor] | None = None

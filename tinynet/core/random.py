@@ -9,6 +9,7 @@ import numpy as np
 
 from tinynet.core.capture import not_replayable, replayed
 from tinynet.core.devices import DeviceLike, resolve
+from tinynet.core.dtypes import Array
 from tinynet.core.tensor import Tensor, wrap
 
 _WORD = 2**64
@@ -47,11 +48,14 @@ class Generator:
         >>> tn.Generator().get_state().shape
         (48,)
         """
-        not_replayable("reads a generator's state", "Do that outside.")
+        return wrap(self._position())
+
+    @replayed
+    def _position(self) -> Array:
         state = self.numpy.bit_generator.state
         words = [*divmod(state["state"]["state"], _WORD), *divmod(state["state"]["inc"], _WORD)]
         words += [state["has_uint32"], state["uinteger"]]
-        return wrap(np.array(words, "<u8").view(np.uint8))
+        return np.array(words, "<u8").view(np.uint8)
 
     def set_state(self, new_state: Tensor) -> Generator:
         """Go back to a position from :meth:`get_state`.
@@ -63,14 +67,18 @@ class Generator:
         """
         if not isinstance(new_state, Tensor) or (new_state.dtype, new_state.shape) != ("u1", (48,)):
             raise ValueError(f"set_state: expected 48 bytes from get_state(), but got {new_state}")
-        a, b, c, d, has_spare, spare = np.frombuffer(bytes(new_state.tolist()), "<u8").tolist()
+        self._move_to(new_state.array)
+        return self
+
+    @replayed
+    def _move_to(self, position: Array) -> None:
+        a, b, c, d, has_spare, spare = np.frombuffer(bytes(position.tolist()), "<u8").tolist()
         self.numpy.bit_generator.state = {
             "bit_generator": "PCG64",
             "state": {"state": a * _WORD + b, "inc": c * _WORD + d},
             "has_uint32": has_spare,
             "uinteger": spare,
         }
-        return self
 
 
 default_generator = Generator()

@@ -353,6 +353,7 @@ class Tensor(TensorMethods):
         if self.requires_grad:
             raise RuntimeError(f"{caller}: the tensor requires a gradient; call .detach() first")
         self._reveal()  # whoever gets the memory could not follow a later move
+        self._storage.unwatched += 1  # and may write to it
         return self._read()
 
     def item(self) -> Any:

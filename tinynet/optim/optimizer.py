@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from tinynet.core.capture import live
 from tinynet.core.modes import enable_grad
 from tinynet.core.tensor import Tensor
 from tinynet.optim.state import copied
@@ -52,6 +53,11 @@ class Optimizer:
         for group in groups:
             self.add_param_group(group)
         self._added = None
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "step" in vars(cls):
+            cls.step = live(cls.step)  # type: ignore[method-assign]
 
     def add_param_group(self, param_group: Group) -> None:
         """Optimize more parameters, with settings that override the defaults.
@@ -108,6 +114,7 @@ class Optimizer:
             else:
                 parameter._grad = parameter._grad.detach().zero_()
 
+    @live
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient.
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from tinynet.core.capture import live
 from tinynet.optim.attributes import attributes_of, load_attributes
 from tinynet.optim.optimizer import Group, Optimizer
 from tinynet.optim.state import copied
@@ -74,6 +75,12 @@ class LRScheduler:
         """
         return [group["lr"] for group in self.optimizer.param_groups]
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if "step" in vars(cls):
+            cls.step = live(cls.step)  # type: ignore[method-assign]
+
+    @live
     def step(self, epoch: float | None = None) -> None:
         """Move one step along the schedule, or to step `epoch`. Call it after ``optimizer.step()``.
 
