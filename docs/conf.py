@@ -28,6 +28,7 @@ extensions = [
     "sphinx_gallery.gen_gallery",
     "mathml",
     "op_list",
+    "teaching",
 ]
 exclude_patterns = ["_build", "tutorials"]
 

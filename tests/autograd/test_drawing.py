@@ -9,7 +9,7 @@ import pytest
 
 import tinynet as tn
 from tinynet import layers as nn
-from tinynet.autograd import to_dot
+from tinynet.autograd import draw, to_dot
 
 
 def edges(dot):
@@ -46,6 +46,50 @@ def test_graphviz_shows_a_name_as_it_is(name):
     svg = subprocess.check_output(["dot", "-Tsvg"], input=to_dot(x, {name: x}).encode())
     shown = [text.text for text in ElementTree.fromstring(svg).iterfind(".//{*}text")]
     assert shown == [*name.split("\n"), "(2,)"]
+
+
+def labels(dot):
+    return [label.split("\\n") for label in re.findall(r'label="(.*?)"', dot)]
+
+
+def test_a_drawing_has_the_values_and_gradients_that_tensors_hold():
+    w = tn.tensor([1.0, -2.0], requires_grad=True)
+    h = 3 * w
+    h.retain_grad()
+    loss = (h * h).sum()
+    assert "grad" not in draw(loss, {"h": h})
+    loss.backward()
+    assert labels(draw(loss, {"h": h})) == [
+        ["sum", "value 45"],
+        ["mul", "(2,)"],
+        ["h = mul", "value [3, -6]", "grad [6, -12]"],
+        ["leaf", "value [1, -2]", "grad [18, -36]"],
+    ]
+
+
+def test_a_large_tensor_is_drawn_as_its_range():
+    x = tn.arange(12.0).reshape(3, 4).requires_grad_()
+    assert labels(draw(x, {"x": x})) == [["x", "value (3, 4): 0 to 11"]]
+
+
+def test_an_overwritten_value_is_not_drawn_on_its_old_node():
+    h = tn.ones(1, requires_grad=True) * 2
+    h.retain_grad()
+    h += 1
+    assert [label[:2] for label in labels(draw(h))[:2]] == [["add_", "value [3]"], ["mul", "(1,)"]]
+
+
+@pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
+def test_a_notebook_gets_a_picture():
+    x = tn.tensor(0.5, requires_grad=True)
+    picture = ElementTree.fromstring(draw(x, {"γ": x})._repr_html_())
+    assert [text.text for text in picture.iterfind(".//{*}text")] == ["γ", "value 0.5"]
+
+
+def test_a_picture_without_graphviz_says_what_it_needs(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(RuntimeError, match="draw: a picture needs Graphviz"):
+        draw(tn.ones(1, requires_grad=True))._repr_svg_()
 
 
 def test_bad_arguments_are_named():

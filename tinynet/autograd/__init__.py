@@ -4,7 +4,7 @@ from tinynet.autograd import functional
 from tinynet.autograd.checking import gradcheck
 from tinynet.autograd.checkpointing import checkpoint, checkpoint_sequential
 from tinynet.autograd.declaring import op
-from tinynet.autograd.drawing import to_dot
+from tinynet.autograd.drawing import draw, to_dot
 from tinynet.autograd.engine import backward, grad
 from tinynet.autograd.function import Function
 from tinynet.autograd.fusing import fused
@@ -15,6 +15,7 @@ __all__ = [
     "backward",
     "checkpoint",
     "checkpoint_sequential",
+    "draw",
     "functional",
     "fused",
     "grad",

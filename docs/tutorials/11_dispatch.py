@@ -1,6 +1,6 @@
 """
-7. CPU and CUDA: dispatch, and adding a kernel
-==============================================
+11. CPU and CUDA: dispatch, and adding a kernel
+===============================================
 
 One model runs on plain NumPy, on tuned C++ or on a GPU. See who chooses, and write a kernel.
 """
@@ -10,13 +10,11 @@ One model runs on plain NumPy, on tuned C++ or on a GPU. See who chooses, and wr
 # -------
 # A tensor lives on one device, and ops run where their inputs are. tinynet never copies behind your
 # back: mixing devices raises an error that names both.
-import inspect
-
 import matplotlib.pyplot as plt
 import numpy as np
 
 import tinynet as tn
-from tinynet import cpu, cuda, dispatch
+from tinynet import dispatch
 from tinynet import layers as nn
 from tinynet.autograd import gradcheck, op
 from tinynet.core.checks import check_floats
@@ -46,10 +44,12 @@ print(dispatch.reduce("sum", [1], a, b, formula="abs(a - b)"))
 # An op hands its arrays to a function in ``tinynet.dispatch``. That states the kernel's contract,
 # checks it, and asks ``backend`` which version to call. Compiled kernels trust their arguments,
 # so these checks are all that stands between a wrong shape and a crash.
-print(inspect.getsource(dispatch.softmax))
-print(inspect.getsource(backend))
-
-# %%
+#
+# .. listing:: tinynet.dispatch.softmax
+#    :mark: target
+#
+# .. listing:: tinynet.dispatch.backends.backend
+#
 # The choice depends on the arrays alone. Whatever the tuned kernels do not cover goes to the
 # portable ones:
 for array in (np.ones(4, np.float32), np.ones(4), np.ones(4, np.float16), np.ones(0, np.float32)):
@@ -59,9 +59,9 @@ for array in (np.ones(4, np.float32), np.ones(4), np.ones(4, np.float16), np.one
 # The portable kernel
 # -------------------
 # It is written once, against ``xp``, which is NumPy or CuPy. So it runs on either device.
-print(inspect.getsource(PORTABLE["softmax"]))
-
-# %%
+#
+# .. listing:: tinynet/dispatch/softmaxes.py _softmax
+#
 # It is also the oracle for the others. The C++ kernels are compiled for several instruction sets,
 # and the best that the processor has is chosen at import. Here is each one that this machine can
 # run, in float32, against the portable kernel in float64.
@@ -84,7 +84,7 @@ plt.show()
 # %%
 # Adding a kernel
 # ---------------
-# Take a moving median of three, which no primitive gives in one pass. First write the portable
+# Take a moving median of three, and the position that it comes from. First write the portable
 # kernel, which would go in ``tinynet/dispatch/``. The decorator makes it a table of versions.
 
 
@@ -126,26 +126,54 @@ print(gradcheck(moving_median, tn.randn(9), order=2))
 # Stop there unless a profile asks for more. A tuned version is a function of the same name and
 # signature in ``tinynet/cpu/`` or ``tinynet/cuda/``: a little Python that allocates the result, and
 # an inner loop. Dropout is a short one to copy. On the CPU:
-print(inspect.getsource(cpu.dropout))
-
-# %%
+#
+# .. listing:: tinynet.cpu.dropout
+#
 # The loop is a template over float and double, on whole vectors, which the build compiles once for
 # each instruction set. ``define(module, "dropout", dropout)`` at the foot of its file exports it.
 #
-# .. literalinclude:: /../tinynet/cpu/kernels/pointwise.cpp
-#    :language: cpp
-#    :start-at: void dropout(
-#    :end-before: }  // namespace
+# .. listing:: tinynet/cpu/kernels/pointwise.cpp dropout
 #
 # On the GPU, the Python side launches a kernel that CuPy compiles at first use:
-print(inspect.getsource(cuda.dropout))
-
-# %%
-# .. literalinclude:: /../tinynet/cuda/kernels/pointwise.cu
-#    :language: cuda
-#    :start-at: __global__ void dropout(
+#
+# .. listing:: tinynet.cuda.dropout
+#
+# .. listing:: tinynet/cuda/kernels/pointwise.cu dropout
 #
 # Export the function from ``cpu/__init__.py``, and change the decorator to
 # ``@kernel(cpu.middle_of_three)``. A GPU uses the portable kernel until ``kernel`` is given a CUDA
 # version too. The op's row in the test table then holds every version to the same reference.
 # :doc:`/cuda` says how the CUDA kernels are tested without a GPU, and what has run on one.
+#
+# Exercises
+# ---------
+# 1. Count the positive elements in each row of ``logits``, in one pass and with no temporary array.
+# 2. The portable softmax first subtracts the largest value. What goes wrong without that?
+# 3. The median of three needs no sorting. Write the *values* of ``moving_median`` as one formula of
+#    ``minimum`` and ``maximum``, with :class:`~tinynet.autograd.fused`.
+#
+# Solutions
+# ---------
+# **1.** Put a formula in front of the sum.
+counts = dispatch.reduce("sum", [1], logits, formula="where(a > 0, 1, 0)")
+assert (counts.ravel() == (logits > 0).sum(1)).all()
+
+# %%
+# **2.** In float32, :math:`e^x` overflows above 88. A shift cancels in the quotient, and leaves no
+# power above 1.
+large = tn.tensor([100.0, 101.0])
+print(large.exp() / large.exp().sum(), large.softmax(0))
+assert tn.allclose(large.softmax(0), (large - 100).softmax(0))
+
+# %%
+# **3.** It is one pass on either device, and has a gradient, with no kernel at all. Look for such a
+# formula before you write one.
+
+
+@tn.autograd.fused
+def median(a, b, c):
+    return tn.maximum(tn.minimum(a, b), tn.minimum(tn.maximum(a, b), c))
+
+
+x = tn.randn(50)
+assert tn.equal(median(x[:-2], x[1:-1], x[2:]), moving_median(x))

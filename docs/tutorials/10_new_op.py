@@ -1,6 +1,6 @@
 """
-6. A new op, checked by finite differences
-==========================================
+10. A new op
+============
 
 Give an op its gradient, have ``gradcheck`` catch a mistake in it, and train with it.
 """
@@ -43,8 +43,8 @@ def hasty_snake(x: tn.Tensor, a: tn.Tensor) -> tn.Tensor:
 # The check
 # ---------
 # A net will often train, only worse, on a wrong gradient, so never judge one by the loss.
-# :func:`~tinynet.autograd.gradcheck` nudges each input element both ways in float64, and compares
-# :math:`(f(x + h) - f(x - h)) / 2h` with what backward says.
+# :func:`~tinynet.autograd.gradcheck` is the check by finite differences that you wrote in
+# :doc:`tutorial 3 </gallery/03_own_autograd>`.
 tn.manual_seed(0)
 x, a = tn.randn(5, 3), 0.5 + tn.rand(3)
 try:
@@ -161,3 +161,42 @@ print(gradcheck(fused_snake, (x, a), order=2))
 # %%
 # To add an op to tinynet itself, put the function in ``tinynet/ops`` and give it a row in the op
 # table, as ``CONTRIBUTING.md`` describes.
+#
+# Exercises
+# ---------
+# 1. Write softplus, :math:`\ln(1 + e^x)`, as an op whose value and gradient stay finite at 1000.
+# 2. Rounding has a gradient of 0, so nothing before it can learn. Write a ``round`` that passes the
+#    gradient straight through, as training for integer weights does. What does ``gradcheck`` say?
+#
+# Solutions
+# ---------
+# **1.** ``logaddexp`` never forms :math:`e^x`, and the derivative is the sigmoid.
+
+
+@op
+def softplus(x: tn.Tensor) -> tn.Tensor:
+    return record("softplus", x.xp.logaddexp(0, x.array), (x,), lambda grad: grad * x.sigmoid())
+
+
+large = tn.tensor(1000.0, requires_grad=True)
+for y in (tn.log(1 + large.exp()), softplus(large)):
+    (slope,) = tn.autograd.grad(y, large)
+    print(y.item(), slope.item())
+assert y == 1000 and slope == 1 and gradcheck(softplus, x, order=2)
+
+# %%
+# **2.** It objects, and rightly: this gradient is wrong on purpose.
+
+
+@op
+def round_through(x: tn.Tensor) -> tn.Tensor:
+    return record("round_through", x.xp.round(x.array), (x,), lambda grad: grad)
+
+
+assert tn.autograd.grad(3 * round_through(large), large)[0] == 3
+try:
+    gradcheck(round_through, x)
+except RuntimeError as error:
+    print(error)
+else:
+    raise AssertionError("gradcheck passed a wrong gradient")

@@ -1,5 +1,5 @@
 """
-5. Running statistics and momentum
+7. Running statistics and momentum
 ==================================
 
 Why a net with BatchNorm can do well in training and badly in eval mode, and how to cure it.
@@ -22,6 +22,7 @@ from tinynet import layers as nn
 from tinynet import optim
 from tinynet.data import DataLoader, TensorDataset
 
+# sphinx_gallery_thumbnail_number = 2
 tn.manual_seed(0)
 layer = nn.BatchNorm(1, momentum=0.1, affine=False)
 x = tn.tensor([[1.0], [2.0], [3.0], [4.0]])
@@ -70,7 +71,6 @@ for name in ("keras", "flax", "onnx", "paddle", "chainer", "dlib"):
 # Keras's slow default suits long runs. Use it for a short one, and the net learns but eval mode
 # does not show it. To measure with batch statistics without teaching the layers the held-out data,
 # we pause their updates.
-# sphinx_gallery_thumbnail_number = 2
 digits = load_digits()
 order = tn.randperm(len(digits.target))
 images, labels = tn.tensor(digits.images[:, None] / 16).float(), tn.tensor(digits.target)
@@ -137,3 +137,27 @@ plt.show()
 
 # %%
 # :doc:`/batch_norm` covers the other faults that the diagnosis knows, and freezing for fine-tuning.
+#
+# Exercises
+# ---------
+# 1. With a momentum of 0.01, how many batches does it take until less than 1% of a running
+#    statistic is its starting value?
+# 2. A new scanner makes every image fainter: ``0.3 * x``. Mend the net without any labels.
+#
+# Solutions
+# ---------
+# **1.** :math:`0.99^n` falls below 0.01 at :math:`n = 459`.
+layer, batches = nn.BatchNorm(1, momentum=0.01), 0
+while layer.running_var >= 0.01:  # it starts at 1, and these batches have no variance
+    layer(tn.zeros(2, 1))
+    batches += 1
+print(batches)
+assert batches == 459
+
+# %%
+# **2.** Measure the statistics on the new images. The first BatchNorm then undoes the change.
+images = 0.3 * images
+faint = accuracy(False)
+nn.update_batch_norm(model, images[order[360:]].split(64))
+print(f"held-out accuracy: {faint:.1%}, and then {accuracy(False):.1%}")
+assert faint < after - 0.1 and accuracy(False) > after - 0.02
