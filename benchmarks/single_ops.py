@@ -1,6 +1,7 @@
 """Time single ops of every family beside PyTorch, each library in its own process, by turns.
 
 "large" is forward and backward on a million floats, and "small" is a recorded forward on 8 by 8.
+"others" is "large" for the ops that are no sweep over memory, such as LAPACK's.
 "products" compares each transposition of a matrix product with the plain one.
 """
 
@@ -37,7 +38,23 @@ F.binary_cross_entropy_with_logits(a, target); F.layer_norm(a, a.shape[1:], row,
 F.group_norm(image, 2); F.max_pool2d(image, 2); F.avg_pool2d(image, 2);
 F.adaptive_avg_pool2d(image, 7); F.interpolate(image, scale_factor=2);
 F.interpolate(image, scale_factor=2, mode="bilinear"); a @ row; a @ b; F.linear(a, b, row);
-tn.randn_like(a); tn.rand_like(a); tn.bernoulli(target); tn.zeros_like(a)
+tn.randn_like(a); tn.rand_like(a); tn.bernoulli(target); tn.zeros_like(a);
+a.floor(); a.round(); a.fmod(p); a.tan(); p.asin(); tn.atan2(a, b); a.cosh(); p.log2(); p.logit();
+tn.logaddexp(a, b); p.lgamma(); p.erfinv(); a.lerp(b, 0.3); a.nan_to_num(); a.reciprocal();
+F.relu6(a); F.hardswish(a); F.mish(a); F.glu(a); p.prod(1); p.cumprod(1); a.cummax(1)[0];
+a.logcumsumexp(1); a.median(1)[0]; a.kthvalue(3, 1)[0]; a.nansum(1); a.diff(); a.diag();
+a.repeat_interleave(2, 0); a.unfold(1, 4, 2); a.index_add(0, labels, b); a.scatter_add(1, ids, b);
+tn.searchsorted(sorted_row, target); F.kl_div(a, target, reduction="batchmean");
+F.cosine_similarity(a, b); F.soft_margin_loss(a, target); F.instance_norm(image);
+F.rms_norm(a, a.shape[1:], row); F.pixel_unshuffle(image, 2); F.unfold(image, 3);
+F.adaptive_max_pool2d(image, 7); F.grid_sample(image, grid, align_corners=False);
+F.max_pool3d(image[:, None], 2); tn.addmm(row, a, b); tn.cdist(a, b)
+"""
+# These wait on LAPACK, or their shape depends on values, or they are made of 2-d kernels.
+OTHERS = """
+tn.linalg.solve(a, b); tn.linalg.inv(a); tn.linalg.slogdet(a)[1]; tn.linalg.qr(a)[1];
+tn.linalg.svdvals(a); tn.linalg.eigvalsh(a); mask.nonzero(); ids.unique(); ids[0].bincount();
+F.conv3d(volume, filters, padding=1)
 """
 PRODUCTS = ["a @ b", "a.T @ b", "a @ b.T", "a.T @ b.T"]
 SIZES = {"large": (1000, (16, 16, 64, 64)), "small": (8, (1, 2, 8, 8))}
@@ -51,6 +68,7 @@ def operands(tn: Any, size: str) -> dict[str, Any]:
         return tn.tensor(array.astype(dtype), requires_grad=True)
 
     shapes = {"a": square, "b": square, "row": side, "column": (side, 1), "image": image}
+    shapes |= {"volume": (2, 8, 16, *image[2:]), "filters": (16, 8, 3, 3, 3)}
     return {name: learned(random.normal(size=shape)) for name, shape in shapes.items()} | {
         "p": learned(random.uniform(0.05, 0.95, square)),
         "d": learned(random.normal(size=square), np.float64),
@@ -60,6 +78,8 @@ def operands(tn: Any, size: str) -> dict[str, Any]:
         "labels": tn.tensor(random.integers(side, size=side)),
         "ids": tn.tensor(random.integers(side, size=square)),
         "order": tn.tensor(random.random(square).argsort(1)),
+        "sorted_row": tn.linspace(0, 1, side),
+        "grid": learned(random.uniform(-1, 1, (image[0], *image[2:], 2))),
     }
 
 
@@ -113,7 +133,7 @@ def take_turns(rounds: int, *turns: tuple[Any, str]) -> tuple[float, float, floa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sweeps", nargs="*", default=[*SIZES, "products"])
+    parser.add_argument("sweeps", nargs="*", default=[*SIZES, "others", "products"])
     parser.add_argument("--only", nargs="*", default=[""], help="parts of the ops' expressions")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--serve", help=argparse.SUPPRESS)
@@ -122,23 +142,24 @@ def main() -> None:
         return serve(options.serve)
     if not find_spec("torch"):
         return print("single ops are timed beside PyTorch, which is not installed")
-    expressions = [text.strip() for text in OPS.split(";")]
-    expressions = [text for text in expressions if any(part in text for part in options.only)]
+    sweeps = {"large": ("large", OPS), "small": ("small", OPS), "others": ("large", OTHERS)}
     with ExitStack() as stack:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         ours, theirs = (
             stack.enter_context(subprocess.Popen([sys.executable, __file__, "--serve", x], **pipes))
             for x in ("tinynet", "torch")
         )
-        for size in [size for size in SIZES if size in options.sweeps]:
-            print(f"{size:56}tinynet µs  PyTorch µs  ratio")
-            ratios = {}
-            for text in expressions:
+        for sweep in [sweep for sweep in sweeps if sweep in options.sweeps]:
+            print(f"{sweep:56}tinynet µs  PyTorch µs  ratio")
+            (size, texts), ratios = sweeps[sweep], {}
+            for text in map(str.strip, texts.split(";")):
+                if not any(part in text for part in options.only):
+                    continue
                 request = f"{size}|{size == 'large'}|0.03|{text}"
                 a, b, ratios[text] = take_turns(options.rounds, (ours, request), (theirs, request))
                 print(f"{text:56}{a * 1e6:10.1f}{b * 1e6:12.1f}{ratios[text]:7.2f}", flush=True)
             mean, least = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.get)
-            print(f"{size}: geometric mean {mean:.2f}, least {ratios[least]:.2f} for {least}\n")
+            print(f"{sweep}: geometric mean {mean:.2f}, least {ratios[least]:.2f} for {least}\n")
         if "products" in options.sweeps:
             print(f"{'products':16}{'ms':>8}  over the plain one  PyTorch's over ours")
             for texts in PRODUCTS, [text.replace("a", "d").replace("b", "e") for text in PRODUCTS]:
