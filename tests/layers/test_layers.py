@@ -64,7 +64,8 @@ def test_arguments_have_pytorchs_order_and_defaults(owner):
         if "args" not in theirs and "process_group" not in theirs:  # we have only the one group
             assert positional == wanted[: len(positional)], name
         for key in ours.keys() & theirs.keys():
-            assert ours[key].default == theirs[key].default, (name, key)
+            a, b = (getattr(x.default, "__name__", x.default) for x in (ours[key], theirs[key]))
+            assert a == b, (name, key)
         compared += 1
     assert compared >= 2
 

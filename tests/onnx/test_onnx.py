@@ -360,7 +360,7 @@ REFUSED = [
     (lambda x: x * tn.allclose(x, x), LEAK),
     (lambda x: x[:, : x[0].argmax()], LEAK),
     (lambda x: x[:, :1].expand(-1, x[0].argmax() + 1), LEAK),
-    (lambda x: in_numpy(x) + 1, r"cannot export in_numpy, at .*test_onnx.py:\d+"),
+    (lambda x: in_numpy(x) + 1, r"cannot export test_onnx.in_numpy, at .*test_onnx.py:\d+"),
     (lambda x: tn.linalg.inv(x[:, :4].view(-1, 2, 2)), "inv.*no translation"),
     (lambda x: x.sigmoid().bernoulli(), "bernoulli"),
     (lambda x: x[x > -9], "getitem.*mask"),
@@ -437,6 +437,14 @@ def test_an_op_that_is_made_of_ops_needs_no_translation(tmp_path):
 
     model = Calls(lambda x: gated(x, gain=len(x)))
     check(model, normal(ROW), tmp_path / "m.onnx")
+
+
+def test_a_users_op_is_not_taken_for_ours_of_the_same_name(tmp_path):
+    @tn.autograd.op
+    def relu(x):
+        return x.abs()
+
+    check(Calls(lambda x: relu(x) + x.relu()), normal(ROW), tmp_path / "m.onnx")
 
 
 def test_a_blank_example_does_not_pass_for_a_constant(tmp_path):

@@ -21,7 +21,7 @@ from tinynet.core.tensor import Tensor, tensors_in
 Function = TypeVar("Function", bound=Callable[..., Any])
 Exported = TypeVar("Exported")
 
-OPS: dict[str, Callable[..., Any]] = {}  # every op, by name
+OPS: dict[str, Callable[..., Any]] = {}  # every op, by its full name
 EXPORTS: dict[str, dict[str, Any]] = {"tn": {}, "F": {}, "Tensor": {}}
 ALIASES: dict[str, str] = {}  # from an op's other name to its own
 _NAMED_ERRORS = (AttributeError, IndexError, OverflowError, RuntimeError, TypeError, ValueError)
@@ -73,7 +73,7 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
     if function is None:
         return functools.partial(op, pointwise=pointwise, widen=widen, **forms)
     name = function.__name__
-    run = function if str(function.__module__).startswith("tinynet.") else _for_array_code(function)
+    run = function if full_name(function) == name else _for_array_code(function)
     common = common_keywords(function) if run is function else frozenset()
 
     @functools.wraps(function)
@@ -108,9 +108,15 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
 
     if run is not function:  # import ours of that name first, or it would replace the user's later
         getattr(TensorMethods, name, None)
-    OPS[name] = call
+    OPS[full_name(function)] = call
     _add_forms(call, **forms)
     return call
+
+
+def full_name(function: Any) -> str:
+    """An op's name. A user's has its module in front, so that it never passes for one of ours."""
+    module = str(function.__module__)
+    return function.__name__ if module.startswith("tinynet.") else f"{module}.{function.__name__}"
 
 
 def _in_float32(function: Callable[..., Tensor], args: Any, kwargs: Any) -> Tensor:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinynet.autograd.declaring import OPS
+from tinynet.autograd.declaring import OPS, full_name
 from tinynet.core.devices import is_array
 from tinynet.core.dtypes import Array, DType, Shape
 from tinynet.core.graph import Storage
@@ -73,7 +73,8 @@ class Trace:
             self._classes.clear()  # they refer to the trace
 
     def _record(self, name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        if name in OPS and getattr(run, "__name__", name) == name:
+        if getattr(run, "__name__", None) == name and full_name(run) in OPS:
+            name = full_name(run)
             bound = inspect.signature(OPS[name]).bind(*args, **kwargs)
             bound.apply_defaults()
             given = bound.arguments

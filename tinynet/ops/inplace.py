@@ -28,7 +28,7 @@ from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.indexing import read
 from tinynet.ops.places import WHOLE, Place, place_of
-from tinynet.ops.pointwise import Operand, operand, unchanged
+from tinynet.ops.pointwise import Operand, operand, unchanged, zero_gradient
 
 
 @op(operator="setitem")
@@ -140,6 +140,8 @@ def _update(self: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs:
     result = function(*inputs, **kwargs)
     _check_result(self, result.shape, result.dtype)
     dispatch.copy(result.array, out=self.array)
+    if not result.requires_grad:  # as after a comparison, which cuts off the old values' gradient
+        return record_write(function.__name__, self, (self,), zero_gradient, saved=())
     return record_write(function.__name__, self, (result,), unchanged, saved=())
 
 

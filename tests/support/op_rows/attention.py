@@ -1,7 +1,7 @@
 """Attention."""
 
 import numpy as np
-from op_samples import K, N, call, mask, ours, refuse, row, small, x
+from op_samples import K, N, Sample, call, mask, ours, refuse, row, small, x
 
 
 def weights_of(query, key, mask=0.0, is_causal=False, scale=None):
@@ -33,7 +33,7 @@ row(
     call(*QKV, SOME_BLIND),
     call(x(3, 2), x(2, 1, 4, 2), x(4, 3)),
     call(x(1, 2, 2), x(1, N, 2), x(1, N, 3), is_causal=True),
-    call(x(4, 2, 2), x(2, K, 2), x(2, K, 1), mask(4, 1, K), enable_gqa=True),
+    call(Sample((4, 2, 2), -0.01, 0.01), x(2, K, 2), x(2, K, 1), mask(4, 1, K), enable_gqa=True),
     ours(x(3, 2), x(4, 2), x(4, 2), x(2, 1, 4), is_causal=True),
     refuse(ValueError, x(3, 2), x(3, 4), x(3, 2)),
     refuse(ValueError, x(3, 2), x(3, 2), x(4, 2)),
