@@ -288,3 +288,90 @@ def test_a_result_that_is_kept_before_one_optimizer_and_used_after_it(wrap):
     for _ in range(10):
         step()
         yield a, b, kept.hidden
+
+
+@compared()
+def test_a_net_that_is_frozen_for_part_of_the_step(wrap):
+    (a, first), (b, second) = learner(), learner()
+
+    @wrap
+    def step():
+        for learned, frozen, optimizer in (a, b, first), (b, a, second):
+            learned.requires_grad, frozen.requires_grad = True, False
+            optimizer.zero_grad()
+            (a * b).sum().backward()
+            optimizer.step()
+
+    for _ in range(6):
+        step()
+        yield a, b, a.requires_grad, b.requires_grad
+
+
+@compared("catches an error")
+def test_an_error_that_is_caught(wrap):
+    @wrap
+    def looked_up(index):
+        try:
+            return tn.ones(3)[index]
+        except IndexError:
+            return tn.zeros(1)
+
+    yield [looked_up(tn.tensor([i])) for i in range(8, 0, -1)]
+
+
+@compared("gives a result a gradient")
+def test_a_retained_gradient(wrap):
+    weight, _ = learner()
+
+    @wrap
+    def hidden():
+        (y := weight * 2).retain_grad()
+        y.sum().backward()
+        return y
+
+    yield [hidden().grad for _ in range(6)]
+
+
+@compared("new data")
+def test_a_gradient_that_gets_new_data_after_the_step(wrap):
+    weight, optimizer = learner()
+
+    @wrap
+    def step():
+        optimizer.zero_grad()
+        weight.square().sum().backward()
+        optimizer.step()
+        weight.grad.data = weight.grad * 2
+
+    for _ in range(6):
+        step()
+        yield weight, weight.grad
+
+
+@compared("it changes")
+def test_parameters_that_swap_places(wrap):
+    pair = [learner()[0], learner()[0]]
+    step = wrap(lambda: pair.reverse() or pair[0].sum().backward())
+    for _ in range(20):
+        step()
+    yield [x.grad for x in pair]
+
+
+@compared()
+def test_a_layer_that_changes_its_class(wrap):
+    compiled = wrap(layer := nn.Tanh())
+    with tn.no_grad():
+        for layer.__class__ in [nn.Tanh] * 4 + [nn.Sigmoid]:
+            yield compiled(tn.ones(1))
+
+
+@compared()
+def test_common_lines_that_look_as_if_they_read_values(wrap):
+    @wrap
+    def function(x):
+        x[x < 0.5] = 1
+        shape = (x * 2 ** tn.arange(4)).requires_grad_()
+        (slope,) = tn.autograd.grad(tn.distributions.Gamma(shape, 1).rsample().sum(), shape)
+        return tn.normal(slope, x)
+
+    yield [function(tn.rand(4)) for _ in range(6)]

@@ -164,7 +164,11 @@ class Recorder:
         return result
 
     def callback(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-        name, result = function.__name__, self.unseen(function, args, kwargs)
+        try:
+            name, result = function.__name__, self.unseen(function, args, kwargs)
+        except Exception:  # this counts only if the function goes on
+            self.refuse("catches an error that depends on values", "Catch it outside.")
+            raise
         if any(hasattr(x, "__cuda_array_interface__") for x in args):
             self.refuse("uses a GPU", "Only calls on the CPU can be replayed.")
         if name in _SHAPED_BY_VALUES:

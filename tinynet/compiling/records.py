@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from tinynet.compiling.recording import Recorder, is_container, is_plain
-from tinynet.compiling.state import CONTENTS, PLAIN, Roots, Slot, State
+from tinynet.compiling.state import CONTENTS, PLAIN, Roots, Slot, State, is_library
 from tinynet.compiling.tape import (
     Buffer,
     Given,
@@ -24,6 +24,7 @@ from tinynet.compiling.tape import (
     replaced,
 )
 from tinynet.compiling.watching import watched_by
+from tinynet.core.dtypes import Array
 from tinynet.core.graph import Storage
 from tinynet.core.layout import is_writable
 from tinynet.core.modes import mode, observe
@@ -139,7 +140,7 @@ class Recording(Recorder):
         self._current = {slot.address: slot for slot in self._before.slots}
         self._assigned: dict[tuple[int, Any], Slot] = {}
         self._handed: list[Ref] = []
-        self._made: dict[int, tuple[int, Tensor]] = {}
+        self._made: dict[int, tuple[Made, Tensor, Array]] = {}  # by the tensor's id
         self._storages: dict[Storage, int] = {}  # of those
         storages = [x._storage for x in self._before.tensors.values()]
         self._versions = {x: x.version for x in storages}
@@ -168,9 +169,14 @@ class Recording(Recorder):
         if _as_given(args, kwargs) != on_entry:
             what = "changes the grad mode, or an argument in more than its elements"
             self.refuse(what, "Work on a copy of a list or dict, and on x.detach().", self._line)
-        if any(_leads_to_leaves(x) for _, x in self._made.values()):
-            what = "leaves a result that backward has yet to go through"
-            self.refuse(what, "Call backward() inside, or use no_grad().", self._line)
+        for _, x, array in self._made.values():
+            if _leads_to_leaves(x):
+                what = "leaves a result that backward has yet to go through"
+                self.refuse(what, "Call backward() inside, or use no_grad().", self._line)
+            public = [name for name in vars(x) if not name.startswith("_")]
+            if x._grad is not None or x.array is not array or public != ["array"]:
+                what = "gives a result a gradient, new data or another attribute"
+                self.refuse(what, "Return that as a tensor of its own.", self._line)
         if path := self._before.changed_array():
             self.obstacle = f"it changes {path}"
         if not (self.refusal or self.obstacle):
@@ -186,7 +192,9 @@ class Recording(Recorder):
         groups = args[0].optimizer.param_groups if isinstance(args[0], LRScheduler) else []
         if any((id(group), "lr") in self._current for group in groups):
             self.refuse(f"reads the settings that {name} changes", "Call that outside.")
-        self._hand_over(name, method, "live", (self._stores(), args, kwargs))
+        # A GAN freezes one net for part of its step, which is nothing to our optimizers.
+        ignored = "_node" if is_library(type(args[0]).__module__) else None
+        self._hand_over(name, method, "live", (self._stores(ignored), args, kwargs))
         earlier = {x: (x.version, x.unwatched) for x in self._versions}
         result = self.unseen(method, args, kwargs)
         for storage, (version, unwatched) in earlier.items():  # it counts its own writes
@@ -202,11 +210,10 @@ class Recording(Recorder):
         writes = refs if kind == "live" else ()
         self.steps.append(Step(name, function, args, refs, writes, kind, line=self._line))
 
-    def _stores(self) -> list[Store]:
-        """The assignments since the last hand-over."""
-        changed = self.unseen(
-            lambda: [x for x in self._current.values() if x.has_changed()], (), {}
-        )
+    def _stores(self, ignored: str | None = None) -> list[Store]:
+        """The assignments since the last hand-over, but for those to the attribute `ignored`."""
+        slots = [x for x in self._current.values() if ignored is None or x.key != ignored]
+        changed = self.unseen(lambda: [x for x in slots if x.has_changed()], (), {})
         stores = []
         for slot in changed:
             value = self.unseen(slot.read, (), {})
@@ -227,7 +234,9 @@ class Recording(Recorder):
             return False  # a class caches its attributes, and would not see a write to its dict
         # A replay makes the containers anew, so they must not be ones that exist already.
         is_old = any((id(x), CONTENTS) in self._current for x in leaves(value, list | dict))
-        return is_plain([value, slot.value], Tensor) and not is_old
+        objects: list[Any] = []  # such as parameters, which are no inputs
+        self.unseen(describe, (slot.value, [], objects), {})
+        return is_plain(value, Tensor) and not (is_old or objects)
 
     def _template(self, value: Any) -> Any:
         return replaced(value, Tensor, self._stand_in)
@@ -235,10 +244,11 @@ class Recording(Recorder):
     def _stand_in(self, x: Tensor) -> Kept | Made:
         if id(x) in self._before.tensors:
             return Kept(id(x))
-        x._reveal()
-        number, _ = self._made.setdefault(id(x), (len(self._made), x))
-        storage = self._storages.setdefault(x._storage, len(self._storages))
-        return Made(number, self.ref(x.array), storage)
+        if id(x) not in self._made:
+            x._reveal()
+            storage = self._storages.setdefault(x._storage, len(self._storages))
+            self._made[id(x)] = Made(len(self._made), self.ref(x.array), storage), x, x.array
+        return self._made[id(x)][0]
 
     def _finish(self) -> None:
         grads = {slot.address: slot for slot in self._before.slots if slot.key == "_grad"}

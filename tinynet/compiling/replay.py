@@ -34,7 +34,7 @@ class Replay:
             library.kernels, "real", library.kernels
         )  # another thread may record
         handed = [x for step in tape.steps if step.hands_over for x in leaves(step.args, Made)]
-        made = [*{x.number: x for x in sorted(handed)}.values()]
+        made = sorted(set(handed))
         own = sorted({x.ref.buffer for x in made if tape.is_temporary(x.ref)})
         self._shapes = [(tape.arena_size,), *[(tape.buffers[i].size,) for i in own]]
         self._places = {buffer: place for place, buffer in enumerate(own, 1)}

@@ -149,9 +149,9 @@ class State:
         self._add(x, "_node", f"{path}.requires_grad", follow=False)
         self._add(x, "_grad", f"{path}.grad")
         self._pending.append((path, type(x)))
-        if x._node is not None:
-            self._add(x._node, "hooks", f"the hooks of {path}")
-            self._add(x._node, "after_backward", f"the hooks of {path}", follow=False)
+        if node := x._node or vars(x).get("_resting_node"):  # the function may unfreeze it
+            self._add(node, "hooks", f"the hooks of {path}")
+            self._add(node, "after_backward", f"the hooks of {path}", follow=False)
         own = {name for name in self._names & vars(x).keys() if not name.startswith("_")}
         for name in own - {"array"}:
             self._add(x, name, f"{path}.{name}")
@@ -213,6 +213,8 @@ class State:
         if not isinstance(attributes, dict):
             return
         is_ours = any(base.__module__.startswith("tinynet.") for base in kind.__mro__)
+        if is_ours:
+            self._add(value, "__class__", f"the class of {path}", follow=False)
         if isinstance(value, Optimizer | LRScheduler):
             self._open_stepper(value, path)
         elif is_ours or isinstance(value, Mapping | Sequence) or names & _OPENERS:

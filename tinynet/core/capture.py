@@ -37,6 +37,13 @@ def live(method: Function) -> Function:
     return cast(Function, call)
 
 
+@replayed
+def require(is_fine: Array, message: str) -> None:
+    """Raise a ValueError unless the one element of `is_fine` is true."""
+    if not is_fine.item():
+        raise ValueError(message)
+
+
 def constant(array: Array) -> Array:
     """`array`, which NumPy has just made from plain numbers alone, so that a replay may copy it."""
     return array if mode.recorder is None else mode.recorder.constant(array)

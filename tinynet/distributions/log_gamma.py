@@ -11,7 +11,7 @@ digamma(a) the integrand keeps one sign and dies away, so a fixed rule of quadra
 import numpy as np
 
 from tinynet.autograd import fused, record
-from tinynet.core.capture import replayed
+from tinynet.core.capture import constant, replayed
 from tinynet.core.devices import CPU, device_of, transfer
 from tinynet.core.dtypes import Array, DType, float32, float64
 from tinynet.core.random import stream
@@ -58,7 +58,7 @@ def _slope(a: Tensor, y: Tensor, precision: DType) -> Tensor:
     width = (side / ((a - x).abs() + a.sqrt())).detach()  # the scale on which the integrand falls
     k = _GRIDS[precision].reshape(-1, *[1] * a.ndim)
     points = np.exp(k - np.exp(-k))
-    weights = points * (1 + np.exp(-k)) * (k[1] - k[0])
+    points, weights = constant(points), constant(points * (1 + np.exp(-k)) * (k[1] - k[0]))
     parts = [
         as_tensor(part, precision, a.device) for part in (a, x, offset, width, points, weights)
     ]

@@ -9,6 +9,7 @@ from tinynet.autograd import op
 from tinynet.autograd.declaring import export
 from tinynet.autograd.keywords import takes_common_keywords
 from tinynet.autograd.views import check_writable
+from tinynet.core.capture import require
 from tinynet.core.dtypes import Shape, result_type
 from tinynet.core.modes import no_grad
 from tinynet.core.random import Generator
@@ -36,7 +37,9 @@ def normal(
     given = [x for x in (mean, std) if isinstance(x, Tensor)]
     if bool(given) == (size is not None):
         raise TypeError("normal: give a size if mean and std are both numbers, and only then")
-    if not ((std >= 0).all() if isinstance(std, Tensor) else std >= 0):
+    if isinstance(std, Tensor):
+        require((std >= 0).all().array, "normal: std must not be negative or NaN, but some is")
+    elif not std >= 0:
         raise ValueError(f"normal: std must not be negative, but got {std}")
     if given:
         size = np.broadcast_shapes(*(x.shape for x in given))

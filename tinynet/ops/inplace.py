@@ -35,10 +35,18 @@ from tinynet.ops.pointwise import Operand, operand, unchanged, zero_gradient
 def setitem(input: Tensor, index: Any, value: Operand) -> Tensor:
     """``input[index] = value``, by NumPy's rules. Where an index repeats, the last value stays."""
     check_writable(input)
+    if isinstance(value, int | float) and _is_whole_mask(index, input):  # no shape depends on it
+        filling = wrap(dispatch.full((), value, input.dtype, input.device))
+        return input.masked_fill_(index.clone(), filling)
     place = place_of(input, index)
     if place.indices is not None and isinstance(value, Tensor) and value.ndim:
         _check_whole(input, value)
     return write(input, place, value)
+
+
+def _is_whole_mask(index: Any, x: Tensor) -> bool:
+    is_mask = isinstance(index, Tensor) and index.array.dtype.kind == "b"
+    return is_mask and (index.shape, index.device) == (x.shape, x.device)
 
 
 def write(target: Tensor, place: Place, value: Operand) -> Tensor:

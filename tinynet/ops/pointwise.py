@@ -11,6 +11,7 @@ from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
 from tinynet.autograd.layouts import like_operands, promise
 from tinynet.autograd.recording import factors_needed, parents_of
+from tinynet.core.capture import require
 from tinynet.core.dtypes import Array, DType, default_float
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor, values_of, wrap
@@ -194,8 +195,9 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     tensor([-1.,  0.,  8.])
     """
     a, b = pair(input, exponent)
-    if not (_is_float(a) or _is_float(b)) and _has_negative(b):
-        raise ValueError("an integer has no negative integer powers. Convert it with .float().")
+    if not (_is_float(a) or _is_float(b)):
+        is_fine = (b >= 0).all().array if isinstance(b, Tensor) else np.bool_(b >= 0)
+        require(is_fine, "an integer has no negative integer powers. Convert it with .float().")
     if not isinstance(b, Tensor):
         power = mapped(_POWERS.get(b, "pow"), a, b)
         return record("pow", power, (a,), partial(_power_gradient, a, b), saved=(a,))
@@ -205,10 +207,6 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
 
 def _is_float(x: Tensor | float) -> bool:
     return x.array.dtype.kind == "f" if isinstance(x, Tensor) else isinstance(x, float)
-
-
-def _has_negative(x: Tensor | float) -> bool:
-    return bool((x < 0).any()) if isinstance(x, Tensor) else x < 0
 
 
 _product = fused(lambda a, b, c: a * b * c)
