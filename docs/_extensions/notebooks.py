@@ -17,7 +17,10 @@ def title_of(page):
 
 
 def fenced(match):
-    language, path, code = listing(match[1].splitlines()[0])
+    name, *marks = (line.strip().removeprefix(":mark: ") for line in match[1].splitlines())
+    language, path, code = listing(name)
+    for mark in marks:
+        code = re.sub(rf"{re.escape(mark)}.*", r"\g<0>  # <--", code)
     return f"`{path}`:\n\n```{language}\n{code}\n```"
 
 

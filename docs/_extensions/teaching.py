@@ -61,7 +61,15 @@ def write_notebooks(app):
             path.write_text(text, encoding="utf-8")
 
 
+def remove_old_pages(app):
+    """The gallery keeps those of a renamed tutorial, and they would fail the build."""
+    for page in Path(app.srcdir, "gallery").glob("[0-9]*.rst"):
+        if not Path(app.srcdir, "tutorials", f"{page.stem}.py").exists():
+            page.unlink()
+
+
 def setup(app):
+    app.connect("builder-inited", remove_old_pages)
     app.add_directive("listing", Listing)
     app.connect("doctree-read", fold_solutions)
     app.connect("builder-inited", write_notebooks, priority=600)  # after the gallery's 500

@@ -54,7 +54,8 @@ def mean(a):
 # %%
 # The matrix product is the same idea. In :math:`Z = XY`, the element :math:`X_{ij}` is used once in
 # each :math:`Z_{ik}`, with the factor :math:`Y_{jk}`. Its paths add up to
-# :math:`\sum_k G_{ik} Y_{jk}`, which is an element of :math:`G Y^\top`.
+# :math:`\sum_k G_{ik} Y_{jk}`, which is an element of :math:`G Y^\top`, where :math:`G` is
+# the gradient of :math:`Z`.
 #
 # Undoing broadcasting
 # --------------------
@@ -174,10 +175,10 @@ assert loss.array < 0.02
 # Exercises
 # ---------
 # 1. Add ``relu`` and division, and check them.
-# 2. Break ``backward`` in the classic way: take the *earliest* waiting value. On which graphs does
+# 2. Break ``backward`` on purpose: take the *earliest* waiting value. On which graphs does
 #    it go wrong?
-# 3. ``weight.array -= ...`` overwrites an array. What happens if you do that between computing a
-#    loss and calling ``backward``?
+# 3. ``parameter.array -= ...`` overwrites an array. What happens if you do that between computing
+#    a loss and calling ``backward``?
 #
 # Solutions
 # ---------

@@ -37,7 +37,8 @@ def test_rest_becomes_markdown(notebooks):
     text = "Sums\n----\n:func:`~tinynet.sum` of ``x`` is :math:`s`:\n\n.. math:: a\n   + b\n"
     assert notebooks.markdown(text) == "## Sums\n`sum` of `x` is $s$:\n\n$$\na\n   + b\n$$\n"
     listing = notebooks.markdown(".. listing:: tinynet.neg\n   :mark: record")
-    assert "```python\n@op(" in listing and 'record("neg"' in listing and ">>>" not in listing
+    assert "```python\n@op(" in listing and ">>>" not in listing
+    assert re.search(r'return record\("neg".*  # <--\n```', listing)
 
 
 @each_tutorial
