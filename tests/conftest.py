@@ -100,7 +100,8 @@ def emulator(request):
     if not request.config.getoption("--emulate-cuda"):
         pytest.skip("needs --emulate-cuda")
     state = sys.modules["cupy"].emulator
-    state.waits, state.launches = 0, []
+    state.waits = state.allocated = 0
+    state.launches, state.grids, state.library_calls = [], [], []
     return state
 
 

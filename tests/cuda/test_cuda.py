@@ -180,7 +180,7 @@ def test_every_batch_norm_instantiation_agrees_with_the_cpu(gpu, emulator):
         agree(lambda make: cuda_check._batch_norm(shape, 1, make), gpu, tolerance=1e-11)  # noqa: B023
         agree(lambda make: cuda_check._batch_norm(shape, 1, make), gpu, tn.float32, 1e-5)  # noqa: B023
         agree(lambda make: quantised(shape, make), gpu, tn.float32, 0)  # noqa: B023
-    assert set(emulator.launches) == set(launch.expressions("batch_norm.cu"))
+    assert set(emulator.launches) >= set(launch.expressions("batch_norm.cu"))
 
 
 def test_batch_norm_takes_misaligned_and_strided_arrays(gpu):

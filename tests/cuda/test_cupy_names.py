@@ -76,6 +76,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks(cupy):
         is_ours = name in ("__dict__", "__weakref__", "__firstlineno__", "__static_attributes__")
         assert hasattr(cupy.ndarray, name) or is_ours or re.match("_[a-z]", name), name
     assert all(hasattr(cupy.cuda.MemoryPointer, name) for name in vars(stand_in.empty(1).data))
+    assert all(hasattr(cupy.cuda, name) for name in vars(stand_in.cuda))
     for owner, listed in ((cupy, stand_in.FUNCTIONS), (cupy.ndarray, stand_in.METHODS)):
         for name, text in listed.items():
             assert parameters(getattr(owner, name))[: len(text.split())] == text.split(), name
@@ -90,7 +91,7 @@ def test_the_stand_in_offers_nothing_that_cupy_lacks(cupy):
         "RawModule",
     ):
         assert set(parameters(getattr(stand_in, name))) <= set(parameters(getattr(cupy, name)))
-    for name in ("copy", "astype", "take", "swapaxes", "reshape", "get", "__dlpack__"):
+    for name in ("copy", "astype", "dot", "take", "swapaxes", "reshape", "get", "__dlpack__"):
         ours, real = (parameters(getattr(xp.ndarray, name)) for xp in (stand_in, cupy))
         assert set(ours) <= set(real), name
 

@@ -134,3 +134,16 @@ def test_check_fails_on_a_wrong_kernel(edit_source, monkeypatch, capsys, factor)
         main(["check"])
     failed = [line for line in capsys.readouterr().out.splitlines() if "FAILED" in line]
     assert [line.split()[0] for line in failed] == ["activations"] * 2
+
+
+def test_the_stand_in_is_wrong_where_cupy_is(gpu):
+    """On a GPU, this shows that CuPy still is."""
+    xp = tn.cuda.cupy()
+    with pytest.raises(np.exceptions.AxisError):
+        xp.ones(()).cumsum(0)
+    assert (xp.ones(1) // 0.1).item() == 10 and np.isnan((xp.full(1, 5.0) % np.inf).item())
+    halves = xp.full((1, 2), 60000, np.float16), xp.asarray(np.array([[2], [-2]], np.float16))
+    assert np.isnan(halves[0].dot(halves[1]).item())
+    assert (xp.full(1, 2) ** xp.full(1, -1)).item() == 0
+    with pytest.raises(OverflowError):
+        xp.ones(1, np.uint8).clip(-5, 300)

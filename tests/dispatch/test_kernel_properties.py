@@ -1,9 +1,10 @@
-"""Every tuned CPU kernel against its portable one, on random calls and on spoiled ones.
+"""Every tuned kernel against its portable one, on random calls and on spoiled ones.
 
 KERNEL_EXAMPLES sets the number of calls for each function.
 """
 
 import os
+import re
 
 import attention_calls  # noqa: F401 - these modules add to CALLS
 import numpy as np
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 from kernel_calls import CALLS, calls
 
 from tinynet import dispatch
+from tinynet.core import gpus
 from tinynet.core.windows import Window
 from tinynet.cpu import library
 
@@ -206,3 +208,47 @@ def test_spoiled_arguments_are_refused_or_harmless(name, data):
         if isinstance(value, np.ndarray):
             for kernels in library.available():
                 assert isinstance(run(kernels, name, arguments | {key: "text"}), REFUSALS), key
+
+
+def on_gpu(value, uploads):
+    """`value` on the current GPU, with the same strides, offsets and overlaps."""
+    xp = gpus.cupy()
+    if isinstance(value, list):
+        return [on_gpu(item, uploads) for item in value]
+    if isinstance(value, str) and value == "cpu":
+        return "cuda"
+    if not isinstance(value, np.ndarray):
+        return value
+    if not value.size:
+        return xp.asarray(value)
+    base = owner(value)
+    offset = value.ctypes.data - base.ctypes.data
+    skipped = offset % value.itemsize  # a GPU has no misaligned arrays
+    memory = uploads.setdefault((id(base),), xp.asarray(base.ravel("K").view(np.uint8)[skipped:]))
+    start = memory.data + (offset - skipped)
+    return uploads.setdefault(id(value), xp.ndarray(value.shape, value.dtype, start, value.strides))
+
+
+def downloaded(value):
+    if isinstance(value, list | tuple):
+        return [downloaded(item) for item in value]
+    return value.get() if hasattr(value, "get") else value
+
+
+@pytest.mark.parametrize("name", CALLS)
+@settings(seeded, max_examples=EXAMPLES // 2)
+@given(data=st.data())
+def test_a_gpu_matches_the_portable_kernels(gpu, name, data):
+    arguments, uploads = data.draw(calls(name, 20_000)), {}
+    expected = run("portable", name, arguments)
+    moved = {key: on_gpu(value, uploads) for key, value in arguments.items()}
+    if isinstance(expected, Exception):
+        with pytest.raises(type(expected), match=re.escape(str(expected))):
+            invoke(name, moved)
+        return
+    results = arrays_in(downloaded(invoke(name, moved)))
+    inputs = [array for array in arrays_in(downloaded([*moved.values()])) if array.size]
+    try:
+        assert_alike(results + inputs, expected, arguments)
+    except AssertionError as error:
+        raise AssertionError(f"{name}:\n{describe(arguments)}\n{error}") from None

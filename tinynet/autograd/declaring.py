@@ -93,6 +93,8 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
                 return chosen(*args, **kwargs)
             return observed(name, chosen, args, kwargs)
         except _NAMED_ERRORS as error:
+            if (pointwise or name in ("where", "masked_fill")) and (moved := _with_scalars_moved(args, kwargs)):
+                return call(*moved[0], **moved[1])
             _explain(function, args, kwargs, error)
             if type(error) is ValueError:
                 raise InputError(*error.args).with_traceback(error.__traceback__) from None
@@ -117,6 +119,20 @@ def full_name(function: Any) -> str:
     """An op's name. A user's has its module in front, so that it never passes for one of ours."""
     module = str(function.__module__)
     return function.__name__ if module.startswith("tinynet.") else f"{module}.{function.__name__}"
+
+
+def _with_scalars_moved(args: Any, kwargs: Any) -> tuple[list[Any], dict[str, Any]] | None:
+    """As in PyTorch, a 0-d tensor on the CPU may join others on a GPU. None if none does."""
+    given = [x for x in (*args, *kwargs.values()) if isinstance(x, Tensor)]
+    on_gpus = [x.device for x in given if x.device.type == "cuda"]
+    scalars = {id(x) for x in given if x.device.type == "cpu" and not x.ndim}
+    if not (on_gpus and scalars) or "out" in kwargs:
+        return None
+
+    def moved(x: Any) -> Any:
+        return x.to(on_gpus[0]) if id(x) in scalars else x
+
+    return [*map(moved, args)], {key: moved(x) for key, x in kwargs.items()}
 
 
 def _in_float32(function: Callable[..., Tensor], args: Any, kwargs: Any) -> Tensor:

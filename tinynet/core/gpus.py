@@ -142,3 +142,16 @@ def signature(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
         else:
             return None
     return tuple(key)
+
+
+def type_signature(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """Likewise, with just what decides the type of an element-wise result."""
+    key: list[Any] = []
+    for x in values:
+        if type(x) is ndarray:
+            key += x.dtype, x.ndim > 0
+        elif type(x) in _PLAIN:
+            key += None, type(x)
+        else:
+            return None
+    return tuple(key)

@@ -15,11 +15,15 @@ from tinynet.cuda.batch_norm import (
     batch_norm_update,
 )
 from tinynet.cuda.convolution import conv2d, conv2d_input_grad, conv2d_weight_grad
-from tinynet.cuda.indexing import first_outside
+from tinynet.cuda.formulas import Formula
+from tinynet.cuda.indexing import first_outside, gather, scatter
+from tinynet.cuda.launch import empty
 from tinynet.cuda.optimizers import adam_step, rmsprop_step, sgd_step
-from tinynet.cuda.pointwise import dropout
+from tinynet.cuda.pointwise import copy, dropout, map
 from tinynet.cuda.pooling import max_pool2d, max_pool2d_backward, sum_pool2d, sum_pool2d_backward
 from tinynet.cuda.products import matmul
+from tinynet.cuda.reductions import reduce
+from tinynet.cuda.sampling import random
 from tinynet.cuda.softmaxes import cross_entropy
 
 __all__ = ["device_count", "is_available", "set_index_checks", "synchronize"]

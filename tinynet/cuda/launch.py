@@ -77,7 +77,7 @@ class Launcher:
                 if not (kind == "Index" and type(arg) is int):
                     arg = _NUMBERS[kind](arg)
             elif dtype is None:
-                if type(arg) is not np.ndarray or arg.dtype.names != (kind,):
+                if type(arg) is not np.ndarray or arg.dtype.metadata != {"struct": kind}:
                     raise TypeError(f"{self.name}: {name} must be a {kind}, but is {arg!r}")
             elif arg is None:
                 arg = _NULL
@@ -162,7 +162,8 @@ def struct(name: str, fields: Sequence[Any]) -> Any:
 
 @cache
 def _struct_type(name: str, size: int) -> DType:
-    return np.dtype([(name, int64, (size,))])
+    """It has no fields, which NumPy would describe to CuPy in Python, at every launch."""
+    return np.dtype(f"V{size * int64.itemsize}", metadata={"struct": name})
 
 
 def blocks_for(count: int, limit: int = MOST_BLOCKS) -> int:
@@ -200,16 +201,18 @@ def restored(x: Array, order: Shape | None) -> Array:
     return x if order is None else x.transpose(inverse(order))
 
 
-def compile_for(file: str, arch: str) -> bytes:
-    """All the instantiations in `file` as machine code for `arch`, such as "sm_90"."""
+def compile_for(
+    file: str, arch: str, printed: str = "", options: tuple[str, ...] = OPTIONS
+) -> bytes:
+    """All that is in `file`, and any `printed` kernels, as machine code for `arch` ("sm_90")."""
     nvrtc = gpus.import_cupy().cuda.nvrtc
-    program = nvrtc.createProgram(source(file), file, (), ())
+    program = nvrtc.createProgram(source(file) + printed, file, (), ())
     try:
         for expression in expressions(file):
             nvrtc.addNameExpression(program, expression)
         # CuPy adds the last two to every compilation.
         added = (f"-arch={arch}", "-ftz=true", "--device-as-default-execution-space")
-        nvrtc.compileProgram(program, OPTIONS + added)
+        nvrtc.compileProgram(program, options + added)
         return nvrtc.getCUBIN(program)
     except nvrtc.NVRTCError:
         raise RuntimeError(f"{file} for {arch}: {nvrtc.getProgramLog(program)}") from None

@@ -2,8 +2,12 @@
 
 from tinynet.core import gpus
 from tinynet.core.capture import replayed
-from tinynet.core.dtypes import Array
+from tinynet.core.dtypes import Array, float32, float64
+from tinynet.cuda.formulas import applying
 from tinynet.cuda.launch import empty
+from tinynet.cuda.pointwise import map
+
+_ADD = {dtype: applying("add", 2, dtype, dtype) for dtype in (float32, float64)}
 
 
 @replayed
@@ -19,5 +23,5 @@ def matmul(a: Array, b: Array, bias: Array | None) -> Array:
     out = empty((*a.shape[:-1], b.shape[-1]), a.dtype)
     product(a, b, out)
     if bias is not None:
-        out += bias
+        map(_ADD[out.dtype], (out, bias), out)
     return out

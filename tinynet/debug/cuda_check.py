@@ -9,9 +9,10 @@ import numpy as np
 
 from tinynet import dispatch
 from tinynet.core import devices, gpus
-from tinynet.core.dtypes import Array, DType, Shape, float32, float64, int8
+from tinynet.core.dtypes import Array, DType, Shape, bool_, float16, float32, float64, int8, int64
 from tinynet.core.windows import Window
-from tinynet.cuda import launch
+from tinynet.cuda import formulas, launch, pointwise, reductions
+from tinynet.dispatch.scalar_functions import FUNCTIONS
 from tinynet.dispatch.shorthands import ACTIVATIONS
 from tinynet.gpuarray import from_gpuarray, to_gpuarray
 from tinynet.ops.creation import arange
@@ -112,6 +113,54 @@ def _pointwise(make: Inputs) -> list[Array]:
     return [*forward, *backward, dispatch.dropout(x, 0.3, 2**64 - 12345)]
 
 
+def _functions_for(dtype: DType) -> dict[str, int]:
+    """The scalar functions that compute in `dtype`, and how many arguments each takes."""
+    fitting = {name: f for name, f in FUNCTIONS.items() if dtype.kind in f.takes}
+    return {n: f.arity for n, f in fitting.items() if dtype.kind == "f" or f.gives != "float"}
+
+
+def _scalar_functions(make: Inputs) -> list[Array]:
+    floats = [make.put(make.random.uniform(0.1, 0.9, shape)) for shape in ((9, 70), 70, (9, 1))]
+    integers = [make.put(make.random.integers(low, 9, 300), int64) for low in (-9, 0, 1)]
+    formulas = {
+        "acosh": "acosh(a + 1)",
+        "polygamma": "polygamma(1, a + b)",
+        "trunc": "trunc(9 * a)",
+    }
+    return [
+        dispatch.map(formulas.get(name, name), *inputs[:arity])
+        for inputs in (floats, integers)
+        for name, arity in _functions_for(inputs[0].dtype).items()
+    ]
+
+
+def _copies(make: Inputs) -> list[Array]:
+    x = dispatch.map("round(20 * abs(a))", make.normal(5, 6, 7).transpose(1, 2, 0)[::-1])
+    copies = [dispatch.copy(x, (1, 0, 2), dtype=dtype) for dtype in (float16, int8, bool_)]
+    return [*copies, *[dispatch.copy(y, dtype=x.dtype) for y in copies]]
+
+
+def _reductions(make: Inputs) -> list[Array]:
+    x = make.uniform(700, 5, 33)
+    results = [dispatch.reduce("sum", axes, x) for axes in ([0], [1], [2], [0, 1], [0, 2])]
+    results += [dispatch.reduce(kind, [0, 1, 2], x) for kind in ("mean", "max", "argmax")]
+    return [*results, dispatch.reduce("prod", [1], x, x[0], formula="a + b")]
+
+
+def _indexing(make: Inputs) -> list[Array]:
+    rows = make.put(make.random.integers(0, 50, (700, 1)), int64)
+    values = dispatch.gather(make.normal(50, 9), (rows, 1), (700, 9))
+    tables = {combine: make.normal(50, 9) for combine in ("copy", "add", "maximum")}
+    for combine, table in tables.items():
+        dispatch.scatter(table, (rows, 1), make.normal(700, 9), combine=combine)
+    return [values, *tables.values()]
+
+
+def _random(make: Inputs) -> list[Array]:
+    settings = (3000,), make.dtype, make.place, 2**64 - 12345, 7
+    return [dispatch.random(kind, *settings) for kind in ("uniform", "normal")]
+
+
 def _step(step: Any, width: int, settings: tuple[Any, ...], make: Inputs) -> list[Array]:
     sizes = [*range(1, 60), 5000]
     rows = [[make.uniform(size) + (slot == 2) for slot in range(width)] for size in sizes]
@@ -133,6 +182,11 @@ CASES: dict[str, Case] = {
     "cross_entropy, 10 classes": partial(_cross_entropy, 300, 10),
     "cross_entropy, 5000 classes": partial(_cross_entropy, 9, 5000),
     "activations and dropout": _pointwise,
+    "scalar functions": _scalar_functions,
+    "copy": _copies,
+    "reduce": _reductions,
+    "gather and scatter": _indexing,
+    "random": _random,
     "sgd_step": partial(_step, dispatch.sgd_step, 3, (0.1, 0.9, 0, 0.01, True)),
     "adam_step": partial(_step, dispatch.adam_step, 4, (3, 0.1, 0.9, 0.99, 1e-8, 0.1, False)),
     "rmsprop_step": partial(_step, dispatch.rmsprop_step, 5, (0.1, 0.9, 1e-8, 0.1, 0.5, True)),
@@ -157,7 +211,8 @@ def _results(case: Case, place: devices.device, dtype: DType) -> list[Array]:
 def _difference(found: Array, wanted: Array, relative: bool) -> float:
     if found.shape != wanted.shape or found.dtype != wanted.dtype:
         return np.inf
-    return np.abs(found.astype(float64) - wanted).max() / (np.abs(wanted).max() if relative else 1)
+    size = np.abs(wanted).max() if relative else 1
+    return np.abs(found.astype(float64) - wanted).max() / (size or 1)
 
 
 def compare(place: devices.device) -> bool:
@@ -194,10 +249,33 @@ def _try_pycuda() -> bool:
     return good
 
 
+def printed_samples() -> list[str]:
+    """Kernels that between them have each scalar function in each type, and each conversion."""
+    kernels: list[str] = []
+    for computed in (float32, float64, int64, bool_):
+        types: list[DType | None] = [*launch.C_NAMES, None][-9:]
+        steps: list[tuple[str, Shape]] = []
+        for name, arity in _functions_for(computed).items():  # each takes the one before
+            steps.append((name, (len(types) + len(steps) - 1, len(steps) % 8, 8)[:arity]))
+        chain = formulas.Formula(tuple(steps), (), computed, computed)
+        kernels.append(pointwise.printed(chain, types, 2, f"k{len(kernels)}"))
+        for dtype in launch.C_NAMES:
+            copy = formulas.applying("copy", 1, computed, dtype)
+            kernels.append(pointwise.printed(copy, [dtype], 1, f"k{len(kernels)}"))
+        for kind in ("sum", "prod", "max", "min"):
+            kernels.append(reductions.printed(kind, copy, [computed], 1, 2, f"k{len(kernels)}"))
+    return kernels
+
+
 def compile_all(arch: str) -> None:
     """Compile every instantiation of every kernel for `arch`. It needs NVRTC, but no GPU."""
     for file in sorted({kernel.file for kernel in launch.KERNELS}):
         size, count = len(launch.compile_for(file, arch)), len(launch.expressions(file))
         print(f"{file:16}{count:3} kernels compiled for {arch}, {size // 1000} kB", flush=True)
+    samples = printed_samples()
+    size = len(launch.compile_for(formulas.HEADER, arch, "".join(samples), formulas.OPTIONS))
+    print(
+        f"{formulas.HEADER:16}{len(samples):3} printed ones compiled for {arch}, {size // 1000} kB"
+    )
     version = ".".join(map(str, gpus.import_cupy().cuda.nvrtc.getVersion()))
     print(f"NVRTC {version} compiled them all. None was run.")

@@ -64,7 +64,7 @@ def kernel(
         portable = versions["portable"]
         versions["cpu"] = _or_else(cpu, portable) if may_decline else cpu
         if cuda is not None:
-            versions["cuda"] = _on_its_gpu(_or_else(cuda, portable))
+            versions["cuda"] = _on_its_gpu(cuda, portable)
         return versions
 
     return declare
@@ -88,15 +88,18 @@ def _or_else(
     return run
 
 
-def _on_its_gpu(version: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def _on_its_gpu(
+    version: Callable[Arguments, Result], otherwise: Callable[Arguments, Result] | None = None
+) -> Callable[Arguments, Result]:
     """A device guard: CuPy computes on the current GPU, wherever the arrays are."""
 
     @wraps(version)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        if not gpus.has_several or (index := _first_gpu(args)) == gpus.current():
-            return version(*args, **kwargs)
-        with gpus.using(index):
-            return version(*args, **kwargs)
+        if gpus.has_several and (index := _first_gpu(args)) not in (None, gpus.current()):
+            with gpus.using(index):
+                return run(*args, **kwargs)
+        result = version(*args, **kwargs)
+        return otherwise(*args, **kwargs) if result is NotImplemented and otherwise else result
 
     return run
 

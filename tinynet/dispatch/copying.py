@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tinynet import cpu
+from tinynet import cpu, cuda
 from tinynet.core import devices
 from tinynet.core.capture import constant
 from tinynet.core.dtypes import Array, DType, Shape, checked_dtype, int64
@@ -27,9 +27,10 @@ def empty(
     if place.type == "cpu" and library.kernels is not None and 0 not in shape:
         return library.kernels.empty(shape, dtype, order)
     with devices.using(place) as xp:
+        allocate = xp.empty if place.type == "cpu" else cuda.empty
         if order is None:
-            return xp.empty(shape, dtype)
-        return xp.empty([shape[axis] for axis in order], dtype).transpose(inverse(order))
+            return allocate(shape, dtype)
+        return allocate(tuple([shape[axis] for axis in order]), dtype).transpose(inverse(order))
 
 
 @lru_cache(maxsize=1024)
@@ -95,6 +96,6 @@ def copy(
     return _copy[target](x, order, x.dtype if dtype is None else checked_dtype(dtype))
 
 
-@kernel(cpu.copy)
+@kernel(cpu.copy, cuda.copy)
 def _copy(x: Array, order: Shape, dtype: DType) -> Array:
     return x.transpose(order).astype(dtype, order="C").transpose(inverse(order))

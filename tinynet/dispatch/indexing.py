@@ -112,7 +112,7 @@ def _spelled_out(x: Array, index: Index, shape: Shape) -> tuple[Array, ...]:
     return tuple(arrays)
 
 
-@kernel(cpu.gather, may_decline=True)
+@kernel(cpu.gather, cuda.gather, may_decline=True)
 def _gather(x: Array, index: Index, shape: Shape, order: Shape | None) -> Array:
     xp, order = namespace(x), order or tuple(range(len(shape)))
     if 0 in shape:
@@ -121,15 +121,17 @@ def _gather(x: Array, index: Index, shape: Shape, order: Shape | None) -> Array:
     return values.transpose(order).copy().transpose(inverse(order))
 
 
-@kernel(cpu.scatter, may_decline=True)
+@kernel(cpu.scatter, cuda.scatter, may_decline=True)
 def _scatter(x: Array, index: Index, values: Array, combine: str) -> None:
     if not values.size:
         return
     if not x.ndim:
         x, index = x[None], (namespace(x).zeros((), int64),)
     xp, places = namespace(x), _spelled_out(x, index, values.shape)
-    if combine == "copy":
-        x[places] = values if xp is np else _last_for_each_place(x.shape, places, values)
+    if combine == "copy" and xp is np:  # NumPy keeps to row-major order only on one axis
+        x[tuple(place.ravel() for place in places)] = values.ravel()
+    elif combine == "copy":
+        x[places] = _last_for_each_place(x.shape, places, values)
     elif x.dtype == float16:  # its sums are rounded once
         wide = x.astype(float32)
         _combine_at(wide, places, values.astype(float32), combine)

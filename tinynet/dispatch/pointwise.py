@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from tinynet import cpu, cuda
+from tinynet.core import gpus
 from tinynet.core.checks import broadcast_shape, check_floats
 from tinynet.core.devices import is_array, namespace
 from tinynet.core.dtypes import (
@@ -55,6 +56,8 @@ def map(
     if plan.number_range:
         _check_numbers(plan, inputs)
     result = plan.tuned(inputs, out)
+    if result is NotImplemented and gpus.ndarray is not None:
+        result = cuda.map(plan.formula, inputs, out)
     if result is not NotImplemented:
         return result
     arrays = [x for x in inputs if is_array(x)]
@@ -74,14 +77,15 @@ class Plan(NamedTuple):
     number_range: tuple[int, int] | None  # what Python numbers must keep to, for integer results
     code: cpu.Code | None  # the program as the C++ interpreter reads it
     tuned: Callable[[Inputs, Array | None], Array]  # it may decline
+    formula: cuda.Formula  # the program as it is printed for a GPU
 
 
-_plans: dict[tuple[Formula, DType | None, bytes | None], Plan] = {}
+_plans: dict[tuple[Formula, DType | None, object], Plan] = {}
 TYPE_CACHES.append(_plans)
 
 
 def planned(formula: Formula, dtype: DType | None, inputs: Inputs) -> Plan:
-    key = formula, dtype, library.type_signature(inputs)
+    key = formula, dtype, library.type_signature(inputs) or gpus.type_signature(inputs)
     plan = _plans.get(key)
     if plan is None:
         plan = _plan(formula, dtype, inputs)
@@ -105,7 +109,8 @@ def _plan(formula: Formula, dtype: DType | None, inputs: Inputs) -> Plan:
     is_test = functions[-1].gives == "bool"
     result = checked_dtype((bool_ if is_test else common) if dtype is None else dtype)
     if any(isinstance(x, Symbol) for x in inputs):
-        return Plan(program, common, result, None, None, _inliner(program, result))
+        unused = cuda.Formula((), (), common, result)
+        return Plan(program, common, result, None, None, _inliner(program, result), unused)
 
     numbers = [x for x in operands if isinstance(x, int | float)]
     has_floats = any(x.dtype.kind == "f" for x in operands if is_array(x))
@@ -117,7 +122,8 @@ def _plan(formula: Formula, dtype: DType | None, inputs: Inputs) -> Plan:
     if all(isinstance(x, np.ndarray | int | float) for x in inputs):
         code = cpu.compile(program.steps, len(inputs), program.constants, computed)
     tuned = _decline if code is None else cpu.map(code, result)
-    return Plan(program, computed, result, number_range, code, tuned)
+    on_gpu = cuda.Formula(program.steps, program.constants, computed, result)
+    return Plan(program, computed, result, number_range, code, tuned, on_gpu)
 
 
 def _checked_program(formula: Formula, inputs: Inputs) -> Program:

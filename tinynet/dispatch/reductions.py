@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from tinynet import cpu
+from tinynet import cpu, cuda
+from tinynet.core import gpus
 from tinynet.core.checks import broadcast_shape, checked_axes
 from tinynet.core.devices import device_of, is_array, namespace
 from tinynet.core.dtypes import TYPE_CACHES, Array, DType, Shape, bool_, float32, float64, int64
@@ -37,7 +38,7 @@ def reduce(
     >>> dispatch.reduce("max", [0], x), dispatch.reduce("sum", [1], x, 1, formula="(a - b) ** 2")
     (array([3., 6.]), array([ 1., 29.]))
     """
-    key = kind, tuple(axes), formula, dtype, library.signature(inputs)
+    key = kind, tuple(axes), formula, dtype, library.signature(inputs) or gpus.signature(inputs)
     reduction = _reductions.get(key)
     if reduction is None:
         reduction = _checked(kind, tuple(axes), formula, dtype, inputs)
@@ -51,6 +52,8 @@ def reduce(
         result = _first_extreme(kind.removeprefix("arg"), cast(Array, inputs[0]), axes, count)
     elif plan.code is not None:
         result = cpu.reduce(kind, plan.code, inputs, kept, count, plan.dtype)
+    elif gpus.ndarray is not None:
+        result = cuda.reduce(kind, plan.formula, inputs, axes)
     if result is NotImplemented:
         result = _reduce[backend(kind, *filter(is_array, inputs))](kind, plan, inputs, axes, count)
     return result if keepdims else result.reshape(dropped)

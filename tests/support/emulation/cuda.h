@@ -15,6 +15,7 @@
 
 #define __global__
 #define __device__
+#define __forceinline__ inline
 #define __shared__ static
 
 static struct {
@@ -113,6 +114,42 @@ const char* signature(void (*)(Args...)) {
 }  // namespace emulation
 
 static void __syncthreads() { emulation::pause(); }
+
+static float from_half(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
+static unsigned short to_half(float x) { return __builtin_bit_cast(unsigned short, _Float16(x)); }
+
+// CUDA's functions that the C library lacks.
+
+template <class T>
+T normcdf(T x) {
+  return erfc(x * -M_SQRT1_2l) / 2;
+}
+
+// The y >= 0 at which `is_below` ends, by halving the range of a double's bits.
+template <class Test>
+double bisected(Test is_below) {
+  long long low = 0, high = __builtin_bit_cast(long long, 40.0);
+  while (low < high) {
+    const long long middle = low + (high - low) / 2;
+    is_below(__longlong_as_double(middle)) ? low = middle + 1 : high = middle;
+  }
+  return __longlong_as_double(low);
+}
+
+template <class T>
+T erfinv(T x) {
+  const double size = fabs(x);
+  auto is_below = [=](double y) { return size < 0.5 ? erf(y) < size : erfc(y) > 1 - size; };
+  return copysign(size < 1 ? bisected(is_below) : size == 1 ? INFINITY : NAN, x);
+}
+
+template <class T>
+T normcdfinv(T p) {
+  if (!(p < 0.25 || p > 0.75)) return M_SQRT2 * erfinv(2.0 * p - 1);
+  const double tail = p < 0.5 ? p : 1 - p;
+  auto is_below = [=](double y) { return normcdf(-y) > tail; };
+  return copysign(tail > 0 ? bisected(is_below) : tail == 0 ? INFINITY : NAN, p - 0.5);
+}
 
 #define VISIBLE extern "C" __attribute__((visibility("default")))
 #define EXPORT(number, ...)                                                                   \

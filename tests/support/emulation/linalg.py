@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from emulation import cupy
+from emulation import arrays
 
 # Each function, and its parameters in CuPy's order.
 FUNCTIONS = {
@@ -35,12 +35,12 @@ cupyx = SimpleNamespace(errstate=_errstate)
 
 
 def _on_gpu(name):
-    def call(*arrays, **options):
+    def call(*operands, **options):
         assert set(options) <= set(FUNCTIONS[name].split())
-        values, raises = cupy._host(arrays), _settings["linalg"] == "raise"
+        values, raises = arrays._host(operands), _settings["linalg"] == "raise"
         if name == "solve" and values[0].shape[:-1] != values[1].shape[:-1]:
             raise ValueError("CuPy's solve does not broadcast")
-        cupy.emulator.waits += raises
+        arrays.emulator.waits += raises
         try:
             results = getattr(np.linalg, name)(*values, **options)
         except np.linalg.LinAlgError:
@@ -48,8 +48,8 @@ def _on_gpu(name):
                 raise
             results = np.zeros_like(values[-1])
         if isinstance(results, tuple):
-            return tuple(map(cupy._wrapped, results))
-        return cupy._wrapped(results)
+            return tuple(map(arrays._wrapped, results))
+        return arrays._wrapped(results)
 
     return call
 

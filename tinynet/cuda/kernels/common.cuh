@@ -20,9 +20,9 @@ __device__ void for_each_index(Index count, Visit visit) {
 
 // Combines the values of a team: `size` threads that lie `spacing` apart, both powers of two.
 // Each member gets the result. The order is fixed, so the bits repeat. The whole block must call.
-template <class Combine>
-__device__ double team_reduce(double value, int size, int spacing, Combine combine) {
-  __shared__ double values[THREADS];
+template <class T, class Combine>
+__device__ T team_reduce(T value, int size, int spacing, Combine combine) {
+  __shared__ T values[THREADS];
   const int me = threadIdx.x;
   for (int distance = spacing; distance < size * spacing; distance *= 2) {
     values[me] = value;
