@@ -110,9 +110,6 @@ def test_no_name_is_called_absent_that_is_here():
     for kind, names in {tn.Tensor: absent.TENSOR_MEMBERS, nn.Module: absent.MODULE_MEMBERS}.items():
         assert not hasattr(kind, "__getattr__"), "it would slow every attribute"
         assert [x for x in names.split() if not isinstance(getattr(kind, x), absent.Absent)] == []
-    for path, names in absent.IN_TABLES.items():
-        module = importlib.import_module(f"tinynet.{path}")
-        assert [name for name in names.split() if hasattr(module, name)] == []
 
 
 def test_a_bad_shape_is_a_runtime_error_too():
@@ -198,3 +195,32 @@ def test_hub_keeps_only_a_download_with_the_right_hash(tmp_path, monkeypatch):
     tn.hub.load_state_dict_from_url(source.as_uri(), check_hash=True)
     source.unlink()
     assert tn.utils.model_zoo.load_url(source.as_uri())["w"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("event_dim", [0, 1])
+@pytest.mark.parametrize("last", ["ExpTransform", "SigmoidTransform", "TanhTransform"])
+def test_transformed_distributions_agree_with_pytorch(last, event_dim):
+    def observe(t):
+        D, loc = t.distributions, t.tensor([[0.1, -0.3], [0.5, 0.2]], requires_grad=True)
+        steps = [D.AffineTransform(loc, -0.5, event_dim), D.transforms.AffineTransform(1, 3).inv]
+        made = D.TransformedDistribution(D.Normal(loc, 2), [*steps, getattr(D, last)(cache_size=1)])
+        assert made.rsample((3,)).requires_grad and made.sample((3,)).shape == (3, 2, 2)
+        density, plain = made.log_prob(t.tensor([0.2, 0.9])), D.LogNormal(loc, 0.5)
+        moments = plain.mean, plain.variance, plain.entropy(), plain.log_prob(t.tensor(2.0))
+        return density, *t.autograd.grad(density.sum(), loc), *moments
+
+    for ours, theirs in zip(observe(tn), observe(pytest.importorskip("torch")), strict=True):
+        np.testing.assert_allclose(ours.tolist(), theirs.tolist(), 1e-5, strict=True)
+
+
+def test_a_cached_transform_gives_back_its_input_where_the_inverse_would_overflow():
+    squash, x = tn.distributions.TanhTransform(cache_size=1), tn.tensor([30.0])
+    assert squash.inv(squash(x)) is x
+
+
+def test_an_empty_container_does_not_call_a_subclass_before_it_is_ready():
+    class Metrics(tn.nn.ModuleDict):
+        def update(self, predictions, targets):
+            raise AssertionError
+
+    assert len(Metrics()) == 0

@@ -96,15 +96,64 @@ def test_what_is_left_out_may_be_imported_but_not_called(python):
         from torch.nn import LazyLinear
 
         assert not isinstance(torch.nn.ReLU(), (LazyLinear, FullyShardedDataParallel))
-        table = {torch.optim.SparseAdam: "sparse", torch.distributions.Weibull: "rare"}
-        for call in (torch.fft.rfft, torch.ao.quantization.prepare, vmap, LazyLinear, *table):
+        for call in (torch.fft.rfft, torch.ao.quantization.prepare, vmap, LazyLinear):
             try:
                 call(torch.ones(2))
             except NotImplementedError as error:
                 print(error)
     """
     lines = python(*RUN, "a.py", a=script).stdout.splitlines()
-    assert len(lines) == 6 and "fft.rfft" in lines[0] and "numpy.fft" in lines[0]
+    assert len(lines) == 4 and "fft.rfft" in lines[0] and "numpy.fft" in lines[0]
+
+
+def test_a_library_may_name_what_is_missing_but_a_probe_gets_the_truth(python):
+    library = """
+        import abc, torch
+        from torch.futures import Future
+        from torch.nn import Unheard
+
+        table: Future[int] = {torch.distributions.Weibull: "rare", torch.ops.aten.add: "private"}
+        assert not torch.backends.unheard.enabled and not torch.unheard.is_available()
+
+        class Child(torch.nn.Unheard, abc.ABC):
+            pass
+
+        assert not hasattr(torch, "unheard_of") and not hasattr(torch.ops.aten, "sub")
+        assert not isinstance(torch.nn.ReLU(), Unheard)
+        calls = [Child, *table, torch.library.custom_op("a::b")(len)]
+    """
+    script = """
+        import sys, torch, library
+        for call in [*library.calls, lambda: torch.nn.Lineer]:
+            try:
+                call()
+            except AttributeError as error:
+                print(error)
+        if sys.version_info >= (3, 11):
+            try:
+                from torch.nn import Other
+                sys.exit("a fallback was lost")
+            except ImportError:
+                pass
+    """
+    lines = python(*RUN, "a.py", a=script, library=library).stdout.splitlines()
+    names = ["Child", "distributions.Weibull", "ops.aten.add", "a::b", "Lineer"]
+    assert all(name in line for name, line in zip(names, lines, strict=True))
+
+
+def test_devices_and_types_that_are_missing_may_be_named(python):
+    script = """
+        import torch
+        with torch.device("meta"):
+            layer = torch.nn.Linear(2, 1).to_empty(device="cpu")
+        assert layer.weight.device == "cpu" != torch.device("meta")
+        assert torch.finfo(torch.bfloat16).eps == 0.0078125 and torch.finfo().bits == 32
+        assert torch._C._nn._parse_to(torch.half)[:2] == (None, torch.half)
+        assert torch._C._nn._parse_to("cpu")[:2] == ("cpu", None)
+        assert torch.where(torch.ByteTensor([1, 0]), 3, 4).tolist() == [3, 4]
+        layer.to(torch.device("mps"))
+    """
+    assert "no 'mps' device" in python(*RUN, "a.py", status=1, a=script).stderr
 
 
 def test_torchvision_is_ours(python):
@@ -169,6 +218,8 @@ def test_pytorch_reads_what_a_program_saved(python, tmp_path):
         assert torch.load("a.pt")["epoch"] == 3
         safetensors.torch.save_file({"w": torch.arange(6.0).view(2, 3).t()}, "a.safetensors")
         assert safetensors.torch.load_file("a.safetensors")["w"].equal(torch.load("a.pt")["w"])
+        with safetensors.safe_open("a.safetensors", framework="pt") as file:
+            assert file.get_tensor("w").tolist() == [[0, 3], [1, 4], [2, 5]]
     """
     python(*RUN, "a.py", a=script)
     saved = pytest.importorskip("torch").load(tmp_path / "a.pt")
@@ -195,7 +246,7 @@ def test_tensorboard_is_tensorboardx(python):
     absent = "raise ModuleNotFoundError('absent', name='tensorboardX')"
     done = python(*RUN, "a.py", status=1, a=script, tensorboardX=absent)
     assert "pip install tensorboardX" in done.stderr
-    present = "FileWriter = RecordWriter = SummaryWriter = 'theirs'"
+    present = "summary = FileWriter = RecordWriter = SummaryWriter = 'theirs'"
     assert python(*RUN, "a.py", tensorboardX=present).stdout == "theirs\n"
 
 

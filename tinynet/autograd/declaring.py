@@ -213,6 +213,8 @@ def _variadic(call: Callable[..., Tensor]) -> Callable[..., Tensor]:
 
     @functools.wraps(call)
     def spread(input: Tensor, *values: Any, **named: Any) -> Tensor:
+        if not values and "dtype" in named:  # x.view(dtype=...)
+            return call(input, (named.pop("dtype"),), **named)
         if named or (len(values) == 1 and isinstance(values[0], tuple | list)):
             return call(input, *values, **named)
         return call(input, values)

@@ -90,7 +90,10 @@ class DataLoader(Generic[Sample]):
         self.batch_size = None if has_batches else batch_size
         self.shuffle, self.drop_last, self.generator = shuffle, drop_last, generator
         self.collate_fn, self.shard = collate_fn, shard
-        self.num_workers, self.pin_memory = num_workers, pin_memory
+        # These have no effect, but trainers read them to make a like loader.
+        self.num_workers, self.pin_memory, self.timeout = num_workers, pin_memory, timeout
+        self.worker_init_fn, self.multiprocessing_context = worker_init_fn, multiprocessing_context
+        self.prefetch_factor, self.persistent_workers = prefetch_factor, persistent_workers
         if shard:
             is_shared_out = any(isinstance(x, DistributedSampler) for x in samplers_of(self))
             _at_most_one({"shard": shard, "a DistributedSampler": is_shared_out})

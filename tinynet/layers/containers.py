@@ -60,7 +60,8 @@ class _Listed(_Container):
 
     def __init__(self, modules: Iterable[Module] | None = None) -> None:
         super().__init__()
-        self.extend(modules or ())
+        if modules is not None:
+            self.extend(modules)
 
     def __iter__(self) -> Iterator[Module]:
         members = vars(self)
@@ -177,7 +178,8 @@ class ModuleDict(_Container, MutableMapping[str, Module]):
 
     def __init__(self, modules: Any = None) -> None:
         super().__init__()
-        self.update(modules or {})
+        if modules is not None:  # a subclass may mean something else by update
+            self.update(modules)
 
     def __iter__(self) -> Iterator[str]:
         return iter(list(self._child_names))

@@ -1,7 +1,11 @@
 """What to say of a PyTorch name that tinynet lacks."""
 
+import dis
 import re
-from typing import NoReturn
+import sys
+from abc import ABCMeta
+from functools import cache
+from types import FrameType
 
 _ONNX = "Export the model with tinynet.onnx.export"
 USE_MPI = "Several processes run under MPI, with tinynet.distributed.DataParallel"
@@ -42,19 +46,6 @@ _PACKAGES = {
     "profiler": "Use tinynet.profile",
     "vision": "The manual lists what tinynet.vision has",
 }
-# Rare classes and losses. Libraries list every one in tables, so the launcher lets them be named.
-IN_TABLES = {
-    "distributions": (
-        "AffineTransform Binomial Cauchy Chi2 ComposeTransform ContinuousBernoulli ExpTransform "
-        "ExponentialFamily Geometric Gumbel HalfCauchy HalfNormal Kumaraswamy LogNormal "
-        "LogisticNormal LowRankMultivariateNormal MixtureSameFamily Multinomial NegativeBinomial "
-        "OneHotCategoricalStraightThrough Pareto Poisson RelaxedBernoulli RelaxedOneHotCategorical "
-        "SigmoidTransform StudentT TanhTransform Transform TransformedDistribution VonMises Weibull"
-    ),
-    "nn": "AdaptiveLogSoftmaxWithLoss FractionalMaxPool2d FractionalMaxPool3d MultiLabelMarginLoss",
-    "nn.functional": "fractional_max_pool2d fractional_max_pool3d multilabel_margin_loss",
-    "optim": "Adafactor Muon Rprop SparseAdam",
-}
 # Members of PyTorch's classes, which explain themselves if ours has no such member.
 TENSOR_MEMBERS = (
     "angle as_strided_ as_subclass bfloat16 cdouble cfloat coalesce dequantize imag "
@@ -75,33 +66,68 @@ def explain(owner: str, name: str) -> str:
     return f'{missing}. If PyTorch has it, tinynet does not yet; see "Coming from PyTorch".'
 
 
-class Refused(type):
-    """A class, function or package that a program may import or test for, but not call."""
+class Missing(NotImplementedError, AttributeError):
+    """The use of a part of PyTorch that is left out."""
+
+
+class Refused(ABCMeta):
+    """A class, function or package that a program may import, test for or subclass, but not call.
+
+    As a flag it is off, and it answers questions such as ``is_available()`` with False.
+    """
 
     advice: str
 
-    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
-        raise NotImplementedError(f"tinynet does not have PyTorch's {cls.__name__}. {cls.advice}.")
+    def __call__(cls, *args: object, **kwargs: object) -> bool:
+        if re.search(r"\._?((is|has|are)_\w+|\w+_available)$", cls.__name__):
+            return False
+        raise Missing(f"tinynet does not have PyTorch's {cls.__name__}. {cls.advice}.")
 
     def __getattr__(cls, name: str) -> "Refused":
-        if name.startswith("__"):
-            raise AttributeError(name)
+        if name.startswith("__") or "CALL" in _asker()[0]:  # as by hasattr
+            raise AttributeError(explain(cls.__name__, name))
         return refused(f"{cls.__name__}.{name}", cls.advice)
 
+    def __getitem__(cls, types: object) -> "Refused":
+        return cls
 
+    def __bool__(cls) -> bool:
+        return False
+
+
+@cache
 def refused(name: str, advice: str) -> Refused:
     return Refused(name, (), {"advice": advice, "__path__": [], "__spec__": None})
 
 
-def left_out(path: str) -> Refused | None:
-    """What an import of `path` gives under the launcher, if it is left out on purpose.
+def stand_in(path: str, is_import: bool = False) -> Refused | None:
+    """What a missing `path` gives under the launcher, or None if it should raise at once.
 
-    Libraries import far more than any one program calls, so the error can wait for the call.
+    Libraries name far more than any one program calls, so the error can wait for the call. Code
+    that asks whether a name exists, by ``hasattr`` or inside ``try``, gets the true answer.
     """
-    for name in reversed(path.split(".")):
-        if advice := advice_for(name) or _PACKAGES.get(name):
-            return refused(path, advice)
-    return None
+    names = reversed(path.split("."))
+    advice = next(filter(None, (advice_for(name) or _PACKAGES.get(name) for name in names)), None)
+    if is_import and advice:
+        return refused(path, advice)
+    action, frame = _asker()
+    is_library = frame.f_globals.get("__name__") != "__main__"
+    if not (action.startswith("IMPORT") or (is_library and action.startswith("LOAD"))):
+        return None
+    guards = getattr(dis.Bytecode(frame.f_code), "exception_entries", ())  # from Python 3.11
+    if any(guard.start <= frame.f_lasti < guard.end for guard in guards):
+        return None
+    return refused(path, advice or 'See "Coming from PyTorch"')
+
+
+def _asker() -> tuple[str, FrameType]:
+    """The instruction that wants a name, and its frame."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("tinynet.", "importlib")
+    ):
+        frame = frame.f_back
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]], frame
 
 
 class Absent:
@@ -113,7 +139,7 @@ class Absent:
     def __get__(self, instance: object, owner: type) -> "Absent":
         if instance is None:  # as for a property, so that tools can walk the class
             return self
-        raise AttributeError(explain(owner.__name__, self.name))
+        raise Missing(explain(owner.__name__, self.name))
 
 
 def mark(kind: type, members: str) -> None:

@@ -3,13 +3,15 @@
 import functools
 import importlib
 import re
-from typing import Any
+from typing import Any, NoReturn
 
 import tinynet as tn
 from tinynet.compat.pytorch.trees import tree_leaves, tree_map
+from tinynet.core.devices import resolve
 from tinynet.io.checkpoints import load
 from tinynet.ops import places
 from tinynet.ops.importing import tensor
+from tinynet.ops.types import finfo
 
 # The releases whose behaviour tinynet follows.
 VERSIONS = {
@@ -20,6 +22,11 @@ VERSIONS = {
 _FACTOR_FIRST = {
     **dict.fromkeys(["add", "add_", "sub", "sub_"], ("alpha", 1)),
     **dict.fromkeys(["addcdiv", "addcdiv_", "addcmul", "addcmul_"], ("value", 2)),
+}
+_MISSING_FLOATS = {  # bits, eps, tiny and max
+    "bfloat16": (16, 2**-7, 2**-126, (2 - 2**-7) * 2**127),
+    "float8_e4m3fn": (8, 2**-3, 2**-6, 448.0),
+    "float8_e5m2": (8, 2**-2, 2**-14, 57344.0),
 }
 
 
@@ -120,10 +127,72 @@ def _aliasing(initialize: Any) -> Any:
     return __init__
 
 
+def _taking_byte_masks(where: Any) -> Any:
+    @functools.wraps(where)
+    def call(condition: Any, *args: Any, **kwargs: Any) -> Any:
+        is_bytes = getattr(condition, "dtype", None) == tn.uint8
+        return where(condition.bool() if is_bytes else condition, *args, **kwargs)
+
+    return call
+
+
+class _finfo(finfo):
+    """Libraries tabulate the limits of the types that tinynet lacks too."""
+
+    def __init__(self, type: Any = None) -> None:
+        limits = _MISSING_FLOATS.get(getattr(type, "name", ""))
+        if limits is None:
+            super().__init__(type)
+        else:
+            self.bits, self.eps, self.tiny, self.max = limits
+            self.dtype, self.min, self.smallest_normal = type, -self.max, self.tiny
+
+
+class _Elsewhere(tn.device):
+    """A device that may be named and compared, but where no tensor can be put."""
+
+    @property
+    def index(self) -> NoReturn:  # type: ignore[override]
+        raise NotImplementedError(f"tinynet has no {self.type!r} device, only 'cpu' and 'cuda'")
+
+    def __str__(self) -> str:
+        return self.type
+
+
+def _naming_any(initialize: Any) -> Any:
+    def __init__(self: tn.device, type: Any, index: int | None = None) -> None:
+        if str(type) in ("meta", "mps", "xpu"):
+            self.type, self.__class__ = str(type), _Elsewhere
+        else:
+            initialize(self, type, index)
+
+    return __init__
+
+
+_outer_devices: list[tn.device] = []
+
+
+def _enter_device(self: tn.device) -> tn.device:
+    """Make tensors here for a block. "meta" only saves memory, so they are then made as usual."""
+    outer = resolve(None)
+    tn.set_default_device(outer if self.type == "meta" else self)
+    _outer_devices.append(outer)
+    return self
+
+
 def adopt() -> None:
+    device: Any = tn.device
+    device.__init__, device.__enter__ = _naming_any(device.__init__), _enter_device
+    device.__exit__ = lambda *_: tn.set_default_device(_outer_devices.pop())
+    vars(tn).update(finfo=_finfo, where=_taking_byte_masks(tn.where))
     tn.Tensor.__init__ = _aliasing(tn.Tensor.__init__)  # type: ignore[method-assign]
     vars(tn).update(tensor=_taking_numbers(tn.tensor), as_tensor=_taking_numbers(tn.as_tensor))
     tn.Tensor.data = _unwatched_data(tn.Tensor.data)  # type: ignore[assignment, method-assign]
+    module: Any = tn.layers.Module
+    module.to_empty = lambda self, *, device, recurse=True: self.to(device)
+    module._non_persistent_buffers_set = property(
+        lambda self: {name for name, is_saved in self._persistent.items() if not is_saved}
+    )
     places.set_pytorch_indexing(True)
     tn.Size.__repr__ = _size_text  # type: ignore[method-assign]
     for name, (keyword, count) in _FACTOR_FIRST.items():

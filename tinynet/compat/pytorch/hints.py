@@ -26,6 +26,12 @@ def _compile(*args: Any, **kwargs: Any) -> Any:
     return compile(*args, **kwargs)
 
 
+def _custom_op(name: str, fn: Any = None, **options: Any) -> Any:
+    """Libraries declare their own ops at import. One fails only if it is called."""
+    op = refused(f"custom op {name}", "Write it as an autograd.Function")
+    return always(op) if fn is None else op
+
+
 jit = namespace(
     "jit",
     **dict.fromkeys(["script", "script_method", "script_if_tracing", "trace"], unchanged),
@@ -89,9 +95,13 @@ NAMES: dict[str, dict[str, Any]] = {
         "_inductor": namespace("_inductor", config=namespace("_inductor.config")),
         "_jit_internal": jit,
         "jit": jit,
+        "library": namespace(
+            "library", custom_op=_custom_op, register_autograd=nothing, register_fake=unchanged
+        ),
         "get_num_interop_threads": always(1),
         "profiler": namespace("profiler", record_function=no_effect),
         "are_deterministic_algorithms_enabled": always(True),
+        "is_deterministic_algorithms_warn_only_enabled": never,
         "get_float32_matmul_precision": always("highest"),
         "set_float32_matmul_precision": nothing,
         "set_flush_denormal": never,

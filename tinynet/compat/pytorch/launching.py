@@ -43,6 +43,7 @@ def stand_in_for_pytorch() -> None:
     modules.roots.update(torch="", torchvision="vision")
     modules.roots["safetensors.torch"] = "compat.pytorch.safetensors"
     sys.modules["torch"] = tn
+    modules.extend(sys.modules["tinynet.ops"], "ops")  # libraries name ``torch.ops.aten``
     sys.path.insert(1, os.path.join(os.path.dirname(__file__), "path"))
     sys.meta_path.insert(0, _Installed())
     habits.adopt()

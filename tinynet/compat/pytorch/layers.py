@@ -8,9 +8,10 @@ from typing import Any
 import tinynet as tn
 from tinynet import layers
 from tinynet.compat.pytorch.absent import USE_MPI, refused
-from tinynet.compat.pytorch.stand_ins import namespace, never
+from tinynet.compat.pytorch.stand_ins import namespace, never, nothing
 from tinynet.core.graph import Handle
 from tinynet.layers import convolution, losses
+from tinynet.layers.state import IncompatibleKeys
 
 
 class DataParallel(layers.Module):
@@ -44,6 +45,18 @@ def data_parallel(
     return module(*map(moved, args), **kwargs)
 
 
+class FlopCounterMode:
+    """A counter that trainers make in case they need it. It cannot be started."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.get_flop_counts, self.get_total_flops = dict, int
+
+    def __enter__(self) -> None:
+        raise NotImplementedError("tinynet does not count operations. Use tinynet.profile.")
+
+    __exit__ = nothing
+
+
 def _ntuple(n: int, name: str = "") -> Callable[[Any], tuple[Any, ...]]:
     return lambda x: tuple(x) if isinstance(x, Iterable) else (x,) * n
 
@@ -65,6 +78,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "UninitializedParameter": refused("UninitializedParameter", _NO_LAZY),
         "NLLLoss2d": layers.NLLLoss,
         "is_lazy": never,
+        "_IncompatibleKeys": IncompatibleKeys,
         "_BatchNorm": layers.BatchNorm,
         "_ConvNd": convolution._Conv,
         "_InstanceNorm": layers.InstanceNorm2d.__base__,
@@ -87,6 +101,7 @@ NAMES: dict[str, dict[str, Any]] = {
     "optim.optimizer": _optimizers,
     "utils": {
         "dlpack": namespace("utils.dlpack", from_dlpack=tn.from_dlpack),
+        "flop_counter": namespace("utils.flop_counter", FlopCounterMode=FlopCounterMode),
         "hooks": namespace("utils.hooks", RemovableHandle=Handle),
     },
 }

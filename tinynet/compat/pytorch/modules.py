@@ -41,7 +41,8 @@ PARTS = {
     "autograd": "grad_mode variable",
     "distributions": (
         "bernoulli beta categorical dirichlet distribution exponential gamma independent kl "
-        "laplace log_normal multivariate_normal normal one_hot_categorical uniform"
+        "laplace log_normal multivariate_normal normal one_hot_categorical "
+        "transformed_distribution transforms uniform"
     ),
     "nn": "common_types modules parallel parameter",
     "nn.modules": (
@@ -63,6 +64,8 @@ EXTRAS = {
     "autograd": ("top_level", "hints", "typed"),
     "cuda": ("devices", "typed"),
     "distributed": ("devices",),
+    "distributions": ("transforms",),
+    "distributions.utils": ("transforms",),
     "func": (),
     "linalg": (),
     "nn": ("layers",),
@@ -134,15 +137,13 @@ def _provided(path: str, name: str) -> object:
         names = importlib.import_module(f"{__package__}.{file}").NAMES[path]
         if name in names:
             return names[name]
-    if "torch" in roots and name in absent.IN_TABLES.get(path, "").split():
-        return absent.refused(_join(path, name), absent.advice_for(name) or "Write it from our ops")
     return _NOTHING
 
 
 def _attribute(
     module: ModuleType, path: str, own: Callable[[str], object] | None, name: str
 ) -> object:
-    if name.startswith("__"):
+    if name.startswith("__") and name != "__config__":
         raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
     if _is_part(path) and path != "utils":
         own = partial(getattr, _module(path.rpartition(".")[0]))
@@ -151,6 +152,8 @@ def _attribute(
             return own(name)
     if (found := _provided(path, name)) is not _NOTHING:
         return vars(module).setdefault(name, found)
+    if "torch" in roots and (stand_in := absent.stand_in(_join(path, name))) is not None:
+        return stand_in
     raise AttributeError(absent.explain(_join("tinynet", path), name))
 
 
@@ -176,7 +179,7 @@ class _Importer:
             found = _provided(inner.rpartition(".")[0], last)
         if isinstance(found, ModuleType):
             return self._spec(name, found)
-        if "torch" in roots and (stand_in := absent.left_out(inner)):
+        if "torch" in roots and (stand_in := absent.stand_in(inner, is_import=True)) is not None:
             return self._spec(name, stand_in)
         if is_renamed:  # another importer would load one of our files a second time
             raise ModuleNotFoundError(absent.explain(package, last), name=name)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import secrets
+from collections import namedtuple
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -26,6 +27,14 @@ def _foreach(name: str, tensors: list[tn.Tensor], *others: Any, **options: Any) 
     lists = [x if isinstance(x, list | tuple) else [x] * len(tensors) for x in others]
     rows = list(zip(tensors, *lists, strict=True))
     return tuple(getattr(x, name)(*rest, **options) for x, *rest in rows)
+
+
+def _parse_to(*args: Any, **kwargs: Any) -> tuple[Any, Any, bool, None]:
+    """The device and the type that ``Tensor.to`` would be given, each None if it is left alone."""
+    probe, other = (tn.empty(0, dtype=kind).to(*args, **kwargs) for kind in (tn.int8, tn.uint8))
+    has_device = any(x is not None and not isinstance(x, np.dtype | bool) for x in args)
+    device = probe.device if has_device or kwargs.get("device") is not None else None
+    return device, probe.dtype if probe.dtype == other.dtype else None, False, None
 
 
 def initial_seed() -> int:
@@ -106,6 +115,7 @@ def _ours(*names: str) -> dict[str, Any]:
     return {name: getattr(tn, name) for name in names}
 
 
+_Dual = namedtuple("_Dual", "primal tangent")
 _elementwise = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp maximum "
 _elementwise += "minimum mul neg norm pow reciprocal sign sqrt sub zero"
 _methods = {"maximum": "clamp_min", "minimum": "clamp_max"}  # which also take a number
@@ -124,9 +134,11 @@ _functional = [  # which PyTorch also has at the top, with the same arguments
 NAMES: dict[str, dict[str, Any]] = {
     "": {
         "_assert": _assert,
+        "__config__": namespace("__config__", show=always("tinynet")),
         "_C": namespace(
             "_C",
             _get_tracing_state=nothing,
+            _nn=namespace("_C._nn", _parse_to=_parse_to),
             _log_api_usage_once=nothing,
             _are_functorch_transforms_active=never,
         ),
@@ -147,6 +159,8 @@ NAMES: dict[str, dict[str, Any]] = {
             "serialization",
             DEFAULT_PROTOCOL=2,
             add_safe_globals=nothing,
+            clear_safe_globals=nothing,
+            get_safe_globals=list,
             safe_globals=no_effect,
             **_ours("load", "save"),
         ),
@@ -189,5 +203,6 @@ NAMES: dict[str, dict[str, Any]] = {
     "autograd": {
         **_ours("detect_anomaly", "enable_grad", "inference_mode", "no_grad", "set_grad_enabled"),
         "set_detect_anomaly": set_detect_anomaly,
+        "forward_ad": namespace("autograd.forward_ad", unpack_dual=lambda x: _Dual(x, None)),
     },
 }

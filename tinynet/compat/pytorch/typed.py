@@ -62,6 +62,17 @@ class Variable(metaclass=_AnyTensor):
         return data.detach().requires_grad_(requires_grad)
 
 
+class UntypedStorage(np.ndarray):
+    """Only what the safetensors package uses to read a file."""
+
+    @classmethod
+    def from_file(cls, filename: str, shared: bool = False, nbytes: int = 0) -> Any:
+        return np.memmap(filename, mode="r+" if shared else "c", shape=(nbytes,)).view(cls)
+
+    def untyped(self) -> Any:
+        return self.view(np.ndarray)
+
+
 class MissingType:
     """A dtype that a program may name or compare with, but that no tensor can have."""
 
@@ -86,6 +97,7 @@ NAMES: dict[str, dict[str, Any]] = {
         "cfloat": _missing_types["complex64"],
         "cdouble": _missing_types["complex128"],
         "set_default_tensor_type": set_default_tensor_type,
+        "UntypedStorage": UntypedStorage,
     },
     "autograd": {"Variable": Variable},
     "cuda": _tensor_types("cuda"),
