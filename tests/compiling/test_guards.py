@@ -1,5 +1,6 @@
 """Programs that could trick a replay into a stale answer, or into needless eager calls."""
 
+import copy
 import sys
 import warnings
 from dataclasses import asdict, dataclass
@@ -87,6 +88,13 @@ def test_an_attribute_of_an_argument(wrap):
 def test_an_argument_that_view_had_to_copy(wrap):
     function = wrap(lambda x: x * 2)
     for x in [tn.rand(2, 3).T.view(6) for _ in range(2)]:
+        yield [function(x) for _ in range(4)]
+
+
+@compared("an argument's memory")
+def test_a_shallow_copy_of_an_argument(wrap):
+    function = wrap(lambda x: copy.copy(x) * 2)
+    for x in tn.rand(2), tn.rand(2):
         yield [function(x) for _ in range(4)]
 
 

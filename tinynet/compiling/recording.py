@@ -66,12 +66,12 @@ class Recorder:
     It keeps no temporary alive, so a recorded call needs no more memory than an eager one.
     """
 
-    def __init__(self, tensors: dict[int, Tensor]) -> None:
+    def __init__(self, tensors: dict[int, Tensor], arguments: list[Tensor]) -> None:
         self.steps: list[Step] = []
         self.buffers: list[Buffer] = []
         self.owners: dict[int, Tensor] = {}  # of those buffers that are some tensor's memory
         self.refusal: str | None = None
-        self._tensors = tensors
+        self._tensors, self._given = tensors, {id(_root(x.array)) for x in arguments}
         self._aliases: dict[int, tuple[Array, Array]] = {}  # by the tensor's id: its own, and ours
         self._roots: dict[int, tuple[int, Any]] = {}  # by id: the buffer, and what keeps the entry
         self._keys: dict[int, Key] = {}  # by value: a checkpoint draws its keys twice
@@ -119,6 +119,8 @@ class Recorder:
             self._note_new(array := array.copy())
         root = _root(array)
         if id(root) not in self._roots:
+            if id(root) in self._given:
+                self.refuse("reaches an argument's memory by another way", "Use clone() to copy.")
             # Nothing here made it. It is state if the next record finds the very same array.
             self._add(Buffer("state", source=root), root)
         offset = 0 if array is root else self._address(array) - self._address(root)

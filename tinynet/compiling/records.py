@@ -145,7 +145,7 @@ class Recording(Recorder):
         storages = [x._storage for x in self._before.tensors.values()]
         self._versions = {x: x.version for x in storages}
         self._unwatched = {x: x.unwatched for x in storages}
-        super().__init__(self._before.tensors)
+        super().__init__(self._before.tensors, arguments)
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         given = {*map(id, self._arguments)}
