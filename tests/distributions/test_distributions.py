@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from growth import peak_bytes
 from op_calls import assert_close
 
 import tinynet as tn
@@ -288,3 +289,19 @@ def test_what_is_lacking_is_named_and_checks_can_be_left_out(monkeypatch):
     assert D.Normal(0, -1).scale == -1
     with pytest.raises(ValueError, match="positive"):
         D.Normal(0, -1, validate_args=True)
+
+
+def test_many_draws_among_many_outcomes_take_memory_for_their_sum():
+    def peak(size):
+        return peak_bytes(lambda: D.Categorical(logits=tn.zeros(size)).sample((size,)))
+
+    assert peak(2000) < 12 * peak(200)
+
+
+@pytest.mark.parametrize("name", ["probs", "logits"])
+def test_many_draws_follow_each_rows_probabilities(main_device, name):
+    probs = tn.tensor([[0, 0.25, 0.75, 0], [0.5, 0, 0, 0.5]])
+    drawn = D.Categorical(**{name: probs if name == "probs" else probs.log()}).sample((50, 80))
+    shares = tn.functional.one_hot(drawn, 4).float().mean((0, 1))
+    assert drawn.shape == (50, 80, 2) and not shares[probs == 0].any()
+    assert tn.allclose(shares, probs, atol=0.04)

@@ -21,6 +21,7 @@ from tinynet.ops.axes import broadcast_shapes
 from tinynet.ops.creation import full_like
 from tinynet.ops.importing import as_tensor
 from tinynet.ops.sampling import rand
+from tinynet.ops.searching import searchsorted
 
 LEAST_LOGIT = -1e4  # its probability is 0 in every type, but 0 times it is not NaN
 _HALF_STEP = 2.0**-53  # between uniform draws, which keeps the noise finite
@@ -160,6 +161,12 @@ class Categorical(_Outcomes):
     def sample(self, sample_shape: Shape = ()) -> Tensor:
         """Outcomes race, each arriving after an exponential time with its probability as rate."""
         weights = self._normalised
+        if (draws := math.prod(sample_shape)) > 1:  # a race for each would take too much memory
+            weights = weights.detach().double()
+            ends = (weights.exp() if self._has_logits else weights).cumsum(-1)
+            points = rand((*self.batch_shape, draws), dtype=float64, device=ends.device)
+            found = searchsorted(ends, points * ends[..., -1:], right=True)
+            return found.movedim(-1, 0).contiguous().reshape(self._extended_shape(sample_shape))
         shape = (*self._extended_shape(sample_shape), self._count)
         noise = rand(shape, dtype=float64, device=weights.device)
         formula = "a - log(-log(b + c))" if self._has_logits else "a / -log(b + c)"
