@@ -123,3 +123,10 @@ def test_an_optimizer_steps_in_float32_and_keeps_its_state_so(device, make):
         return parameter.tolist()
 
     assert stepped(tn.float16) == stepped(tn.float32)
+
+
+def test_gradients_are_clipped_although_their_norm_does_not_fit(main_device):
+    weight = tn.zeros(2500, dtype=tn.float16, requires_grad=True)
+    weight.grad = tn.full_like(weight, 3000)
+    assert tn.nn.utils.clip_grad_norm_(weight, 100).item() == math.inf
+    assert weight.grad.unique().tolist() == [2]

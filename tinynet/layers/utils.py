@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tinynet.core.dtypes import float16
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor
 from tinynet.layers import parametrizations, parametrize
@@ -52,13 +53,15 @@ def clip_grad_norm_(
         return zeros(())
     with no_grad():
         degree = float(norm_type)
-        total = stack([grad.norm(degree).to(grads[0].device) for grad in grads]).norm(degree)
+        # A norm that overflowed float16 would make every gradient 0.
+        norms = [(x.float() if x.dtype == float16 else x).norm(degree) for x in grads]
+        total = stack([norm.to(grads[0].device) for norm in norms]).norm(degree)
         if error_if_nonfinite and not total.isfinite():
             raise RuntimeError(f"clip_grad_norm_: the gradients' norm is {total.item()}")
         scale = (max_norm / (total + _NORM_EPS)).clamp(max=1)
         for grad in grads:
             grad.mul_(scale.to(grad.device))
-    return total
+    return total.half() if all(grad.dtype == float16 for grad in grads) else total
 
 
 clip_grad_norm = clip_grad_norm_  # its name in early PyTorch
