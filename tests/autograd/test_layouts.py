@@ -8,10 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from op_calls import Call, public
+from op_table import TABLE
 
 import tinynet as tn
 from tinynet import functional as F
 from tinynet import layers as nn
+from tinynet.autograd.layouts import promise
+from tinynet.core.tensor import tensors_in
 
 PROGRAMS = int(os.environ.get("LAYOUT_PROGRAMS", 300))
 
@@ -215,3 +219,16 @@ def test_a_random_program_has_pytorchs_values_gradients_and_aliases(main_device,
     for number, (a, b) in enumerate(zip(ours.aliases(), theirs.aliases(), strict=True)):
         for x, y in zip(a, b, strict=True):
             np.testing.assert_allclose(x, y, 1e-6, 1e-6, err_msg=f"{listing}\nwrite to {number}")
+
+
+@pytest.mark.parametrize("name", TABLE)
+def test_a_hidden_layout_does_not_show_in_an_ops_result(name):
+    def hidden(array):
+        return promise(tn.from_numpy(np.array(array, order="F")))
+
+    def are_row_major(call, make):
+        results = call.run(public(name, tn, F), [make(array) for array in call.arrays])
+        return [y.is_contiguous() for y in tensors_in(results)]
+
+    for call in [Call(name, case) for case in TABLE[name][1] if not case.error]:
+        assert are_row_major(call, hidden) == are_row_major(call, tn.tensor)

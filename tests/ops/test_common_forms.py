@@ -17,6 +17,20 @@ def test_numpys_spellings():
         x.sum(dim=0, axis=1)
 
 
+def test_pytorchs_rarer_spellings():
+    x = tn.arange(4.0)
+    assert x.view(size=(2, 2)).shape == (2, 2)
+    assert tn.max(x, other=3 - x).tolist() == [3, 2, 2, 3]
+    assert x.min(other=3 - x).tolist() == [0, 1, 1, 0]
+    assert tn.bernoulli(x, 1.0).tolist() == [1] * 4 and not x.long().bernoulli(p=0.0).any()
+    with tn.inference_mode(mode=True):
+        assert not tn.is_grad_enabled()
+        with tn.inference_mode(mode=False):
+            assert tn.is_grad_enabled()
+    with pytest.raises(TypeError, match="unexpected keyword argument 'other'"):
+        x.sum(other=0)
+
+
 def test_defaults_may_be_spelled_out_and_other_values_are_refused():
     x = tn.ones(2)
     assert tn.exp(x, out=None).shape == x.clone(memory_format=None).shape == (2,)

@@ -9,10 +9,11 @@ from tinynet.core.tensor import Tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_NUMPY_SPELLINGS = {"axis": "dim", "keepdims": "keepdim"}
+_SPELLINGS = {"axis": "dim", "keepdims": "keepdim", "other": "dim", "size": "shape"}
+_FOR_SOME_OPS = {"max": {"other"}, "min": {"other"}, "view": {"size"}}
 _HINTS = {"memory_format", "non_blocking", "pin_memory"}  # they change no value
 _IF_NONE = {"dtype", "layout", "names", "out"}
-_COMMON = frozenset({*_NUMPY_SPELLINGS, *_HINTS, *_IF_NONE})
+_COMMON = frozenset({"axis", "keepdims", *_HINTS, *_IF_NONE})
 
 
 def common_keywords(function: Callable[..., Any]) -> frozenset[str]:
@@ -20,7 +21,8 @@ def common_keywords(function: Callable[..., Any]) -> frozenset[str]:
     code = inspect.unwrap(function).__code__
     own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     has_options = code.co_flags & inspect.CO_VARKEYWORDS
-    return _COMMON.difference(own, ["dtype"] if has_options else [])
+    common = _COMMON.union(_FOR_SOME_OPS.get(function.__name__, ()))
+    return common.difference(own, ["dtype"] if has_options else [])
 
 
 def call_with_common(
@@ -31,10 +33,10 @@ def call_with_common(
     for name, value in kwargs.items():
         if name not in common:
             passed[name] = value
-        elif name in _NUMPY_SPELLINGS:
-            if _NUMPY_SPELLINGS[name] in kwargs:
-                raise TypeError(f"got both {name} and {_NUMPY_SPELLINGS[name]}, which are one")
-            passed[_NUMPY_SPELLINGS[name]] = value
+        elif name in _SPELLINGS:
+            if _SPELLINGS[name] in kwargs:
+                raise TypeError(f"got both {name} and {_SPELLINGS[name]}, which are one")
+            passed[_SPELLINGS[name]] = value
         elif name in _HINTS or name == "out" or value is None:
             continue
         elif name != "layout" or not str(value).endswith("strided"):

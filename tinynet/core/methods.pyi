@@ -139,7 +139,7 @@ class TensorMethods:
     def backward(self, gradient: Tensor | None=..., retain_graph: builtins.bool | None=..., create_graph: builtins.bool=..., inputs: Tensors | None=...) -> None: "Add this tensor's gradient to the ``.grad`` of every leaf that it depends on."
     def baddbmm(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``beta * input + alpha * bmm(batch1, batch2)``.'
     def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``baddbmm``, written over `input`, which it returns.'
-    def bernoulli(self, *, generator: Generator | None=None) -> Tensor: '1 with the probability that each element gives, and otherwise 0.'
+    def bernoulli(self, p: builtins.float | None=..., *, generator: Generator | None=None) -> Tensor: '1 with the probability that each element gives, or else with `p`, and otherwise 0.'
     def bernoulli_(self, p: Tensor | builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with 1 where a draw of probability `p` comes up, and with 0 elsewhere.'
     def bincount(self, weights: Tensor | None=..., minlength: builtins.int=...) -> Tensor: 'How often each of 0, 1, 2, ... occurs in `input`, or the sum of its `weights`.'
     def bitwise_and(self, other: Operand) -> Tensor: '``input & other``.'

@@ -108,15 +108,15 @@ def enable_grad(function: Callable[..., Any] | None = None) -> Any:
     return _GradMode(True) if function is None else _GradMode(True)(function)
 
 
-def inference_mode(enabled: Any = True) -> Any:
-    """Another name for :func:`no_grad`. With False it is :func:`enable_grad`.
+def inference_mode(enabled: Any = True, *, mode: bool = True) -> Any:
+    """Another name for :func:`no_grad`. With False, under either name, it is :func:`enable_grad`.
 
     >>> x = tn.tensor([1.0, 2.0], requires_grad=True)
     >>> with tn.inference_mode():
     ...     (x * 2).requires_grad
     False
     """
-    return no_grad(enabled) if callable(enabled) else _GradMode(not enabled)
+    return no_grad(enabled) if callable(enabled) else _GradMode(not (enabled and mode))
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.declaring import method
 from tinynet.autograd.engine import rule_from
+from tinynet.autograd.layouts import like_operands
 from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.checks import check_floats, checked_axis
 from tinynet.core.dtypes import Array
@@ -374,4 +375,5 @@ def glu(input: Tensor, dim: int = -1) -> Tensor:
         return wrap(dx)
 
     rule = rule_from(lambda whole: whole[first] * sigmoid(whole[second]), input)
-    return record("glu", y.array, (input,), gradient, higher_order=rule, saved=(input,))
+    result = record("glu", y.array, (input,), gradient, higher_order=rule, saved=(input,))
+    return like_operands(result, [input])

@@ -58,7 +58,7 @@ def _maxima(x: Tensor, axes: int, output_size: Any, return_indices: bool) -> Any
     positions = take(origins, dict(enumerate(sources)), keep_layout=False).flatten()[winners]
     flat = reshaped_to_read(x, (*x.shape[:first], origins.numel()))
     y = like_images(gathered(flat, (*range(first), positions.array), positions.shape), x)
-    return (y, positions.clone()) if return_indices else y
+    return (y, like_images(positions.clone(), x)) if return_indices else y
 
 
 @op(F=True, widen=True)

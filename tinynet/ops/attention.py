@@ -78,7 +78,7 @@ def attention_and_weights(
     q, k, v, mask = _operands(query, key, value, attn_mask)
     result = _attend(q, k, v, mask, settings)
     weights = _weights(q, k, mask, settings).expand(*result.shape[:-1], k.shape[-2])
-    return result.to(query.dtype), _dropped(weights, settings).to(query.dtype)
+    return promise(result.to(query.dtype)), _dropped(weights, settings).to(query.dtype)
 
 
 def _settings(query: Tensor, p: float, is_causal: bool, scale: float | None) -> _Settings:

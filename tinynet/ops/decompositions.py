@@ -216,7 +216,7 @@ def pinv(
     """
     check_matrices(A, square=hermitian)
     if A.shape[-2] < A.shape[-1]:  # so that the gradient's square matrices are the small ones
-        return pinv(A.mT, rcond, atol=atol, rtol=rtol).mT
+        return pinv(A.mT, rcond, atol=atol, rtol=rtol).mT.contiguous()
     if hermitian:
         s, u = eigh(A.detach())
         vh = u.mT

@@ -10,6 +10,7 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import op
 from tinynet.autograd.declaring import export
+from tinynet.autograd.layouts import like_operands
 from tinynet.core.capture import constant
 from tinynet.core.checks import as_shape
 from tinynet.core.devices import DeviceLike
@@ -58,12 +59,9 @@ def unravel_index(indices: Tensor, shape: int | Sequence[int]) -> tuple[Tensor, 
     """
     sizes = as_shape((shape,))
     flat = checked_indices("index", indices, math.prod(sizes))
-    return tuple(
-        wrap(
-            dispatch.map("remainder(floor_divide(a, b), c)", flat, math.prod(sizes[i + 1 :]), size)
-        )
-        for i, size in enumerate(sizes)
-    )
+    formula = "remainder(floor_divide(a, b), c)"
+    parts = [dispatch.map(formula, flat, math.prod(sizes[i + 1 :]), n) for i, n in enumerate(sizes)]
+    return tuple(like_operands(wrap(part), [indices]) for part in parts)
 
 
 @export

@@ -103,4 +103,5 @@ def one_hot(tensor: Tensor, num_classes: int = -1) -> Tensor:
     """
     classes = int(tensor.amax()) + 1 if num_classes == -1 else num_classes
     labels = checked_indices("label", tensor, classes)[..., None]
-    return wrap(dispatch.map("eq", dispatch.arange(classes, tensor.device), labels, dtype=int64))
+    hot = dispatch.map("eq", dispatch.arange(classes, tensor.device), labels, dtype=int64)
+    return promise(wrap(hot))

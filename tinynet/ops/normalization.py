@@ -10,7 +10,7 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.autograd import fused, op, record
 from tinynet.autograd.engine import rule_from
-from tinynet.autograd.layouts import like_images
+from tinynet.autograd.layouts import like_images, like_operands
 from tinynet.core.checks import as_shape, check_floats, check_shape
 from tinynet.core.dtypes import Array, Shape, float16, float32
 from tinynet.core.layout import can_view
@@ -191,7 +191,8 @@ def rms_norm(
     scale = dispatch.map("1 / sqrt(a + b)", squares, floor)
     y, inputs = dispatch.map("a * b * c", x, scale, gain, dtype=x.dtype), (input, weight)
     rule = rule_from(formula, *inputs)
-    return record("rms_norm", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
+    result = record("rms_norm", y, inputs, joint=gradients, higher_order=rule, saved=inputs)
+    return like_operands(result, [input])
 
 
 _damped = fused(lambda x, energy, alpha, beta, k: x * (-beta * (k + alpha * energy).log()).exp())

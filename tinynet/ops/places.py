@@ -80,6 +80,8 @@ def _checked_item(item: Any) -> Any:
         if _PLAIN_BOUNDS.issuperset(map(type, bounds)):
             return item
         return slice(*(None if bound is None else operator.index(bound) for bound in bounds))
+    if isinstance(item, Tensor) and item._shadow is not None:
+        item._reveal()  # the result is laid out as its indices are
     array = item.array if isinstance(item, Tensor) else item
     if not is_array(array):
         array = constant(np.asarray(item, int64 if isinstance(item, list) and not item else None))

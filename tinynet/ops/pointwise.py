@@ -196,8 +196,11 @@ def pow(input: Operand, exponent: Operand) -> Tensor:
     """
     a, b = pair(input, exponent)
     if not (_is_float(a) or _is_float(b)):
-        is_fine = (b >= 0).all().array if isinstance(b, Tensor) else np.bool_(b >= 0)
-        require(is_fine, "an integer has no negative integer powers. Convert it with .float().")
+        message = "an integer has no negative integer powers. Convert it with .float()."
+        if isinstance(b, Tensor):
+            require((b >= 0).all().array, message)
+        elif b < 0:
+            raise ValueError(message)
     if not isinstance(b, Tensor):
         power = mapped(_POWERS.get(b, "pow"), a, b)
         return record("pow", power, (a,), partial(_power_gradient, a, b), saved=(a,))

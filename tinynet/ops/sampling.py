@@ -176,12 +176,16 @@ def uniform_(
 
 
 @op(tn=True, method=True)
-def bernoulli(input: Tensor, *, generator: Generator | None = None) -> Tensor:
-    """1 with the probability that each element gives, and otherwise 0.
+def bernoulli(
+    input: Tensor, p: float | None = None, *, generator: Generator | None = None
+) -> Tensor:
+    """1 with the probability that each element gives, or else with `p`, and otherwise 0.
 
     >>> tn.bernoulli(tn.tensor([0.0, 1.0]))
     tensor([0., 1.])
     """
+    if p is not None:
+        return input.new_empty(input.shape).bernoulli_(p, generator=generator)
     check_floats("bernoulli", input.array)
     dispatch.check_range("probability", input.array, 0, 1)
     return (draws_for(input, rand_like, generator) < input).to(input.dtype)

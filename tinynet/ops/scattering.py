@@ -334,11 +334,9 @@ def _reduced(x: Tensor, place: Place, values: Tensor, reduce: str, include_self:
         counts = _add(counts, place, wrap(expanded(one, place.shape))).clamp(min=1)
         total = _add(start, place, values)
         return total / counts if x.is_floating_point() else (total // counts).to(x.dtype)
-    return (
-        _product(start, place, values)
-        if reduce == "prod"
-        else _extreme(start, place, values, reduce)
-    )
+    if reduce == "prod":
+        return promise(_product(start, place, values))
+    return promise(_extreme(start, place, values, reduce))
 
 
 def _neutral(reduce: str, x: Tensor) -> float:
