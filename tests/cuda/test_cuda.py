@@ -10,7 +10,7 @@ import tinynet as tn
 from tinynet import dispatch, optim
 from tinynet import functional as F
 from tinynet import layers as nn
-from tinynet.cuda import batch_norm, convolution, launch, softmaxes
+from tinynet.cuda import batch_norm, convolution, launch, normalization, softmaxes
 from tinynet.data import DataLoader, TensorDataset
 from tinynet.debug import cuda_check
 
@@ -158,7 +158,8 @@ def test_convolution_keeps_to_its_workspace(gpu, monkeypatch, case, workspace):
 @pytest.mark.parametrize("case", cuda_check.CASES)
 def test_kernels_loop_when_the_grid_is_smaller_than_the_work(gpu, monkeypatch, case):
     monkeypatch.setattr(launch.blocks_for, "__defaults__", (2,))
-    monkeypatch.setattr(softmaxes, "MOST_PARTS", 2)
+    for module in (softmaxes, normalization):
+        monkeypatch.setattr(module, "MOST_PARTS", 2)
     agree(cuda_check.CASES[case], gpu, tolerance=1e-11)
 
 

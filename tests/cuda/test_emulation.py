@@ -34,7 +34,7 @@ def kernel(source):
 
 @pytest.mark.parametrize("before", ["values[me] = value;", "values[me ^ distance]);"])
 def test_either_barrier_is_missed_when_removed(gpu, edit_source, before):
-    arrays = np.random.default_rng(0).normal(size=(3, 100)), np.zeros(3, np.int64)
+    arrays = np.random.default_rng(0).normal(size=(3, 1000)), np.zeros(3, np.int64)
     wanted = dispatch.cross_entropy(*arrays)[1]
 
     def is_right():
@@ -63,7 +63,11 @@ def test_a_race_that_one_order_hides_shows_in_the_other(emulator):
 
 @pytest.mark.parametrize(
     "body, message",
-    [("if (threadIdx.x) __syncthreads();", "only some threads"), ("x[2] = 0;", "wrote outside")],
+    [
+        ("if (threadIdx.x) __syncthreads();", "only some threads"),
+        ("if (threadIdx.x) __shfl_xor_sync(0xffffffff, 0, 1);", "only some threads"),
+        ("x[2] = 0;", "wrote outside"),
+    ],
 )
 def test_a_faulty_kernel_is_reported(emulator, body, message):
     with pytest.raises(RuntimeError, match=message):
@@ -129,7 +133,7 @@ def test_check_passes_at_full_size_and_runs_every_kernel(emulator, monkeypatch, 
 @pytest.mark.parametrize("factor", ["T(1.001)", "infinity<T>() * 0"])
 def test_check_fails_on_a_wrong_kernel(edit_source, monkeypatch, capsys, factor):
     monkeypatch.setattr(cuda_check, "DLIB_SHAPE", (4, 2, 3, 3))
-    edit_source("pointwise.cu", "x[i] * (bits", f"x[i] * {factor} * (bits")
+    edit_source("pointwise.cu", "x[i] * (is_kept", f"x[i] * {factor} * (is_kept")
     with pytest.raises(SystemExit, match="FAILED"):
         main(["check"])
     failed = [line for line in capsys.readouterr().out.splitlines() if "FAILED" in line]

@@ -16,9 +16,13 @@ def operands(heads, queries, keys, features=5, outputs=19, dtype=np.float64):
 
 
 def both_passes(q, k, v, dy, mask_grad=False, **options):
+    """On the default device, from arrays on the CPU and back to there."""
+    q, k, v, dy = (tn.tensor(x).array for x in (q, k, v, dy))
+    if "mask" in options:
+        options["mask"] = tn.tensor(options["mask"]).array
     y, statistics = dispatch.attention(q, k, v, **options)
     found = dispatch.attention_backward(dy, y, statistics, q, k, v, **options, mask_grad=mask_grad)
-    return [y, *found[: 3 + mask_grad]]
+    return [dispatch.transfer(x, tn.device("cpu")) for x in (y, *found[: 3 + mask_grad])]
 
 
 def with_stored_scores(q, k, v, dy, terms, scale, kept):
@@ -34,7 +38,8 @@ def with_stored_scores(q, k, v, dy, terms, scale, kept):
     "sizes", [(1, 333, 205), (9, 67, 193), (3, 1, 101), (2, 1500, 400), (2, 129, 130, 21, 80)]
 )
 @pytest.mark.parametrize(("is_causal", "p"), [(False, 0), (True, 0.25)])
-def test_blocks_give_what_stored_scores_do(kernels, sizes, is_causal, p):
+def test_blocks_give_what_stored_scores_do(device, full_size, sizes, is_causal, p):
+    sizes = sizes if full_size else tuple(min(size, 333) for size in sizes)
     arrays, mask = operands(*sizes), np.random.default_rng(1).normal(size=sizes[1:3])
     terms = np.where(np.tri(*sizes[1:3]) + (not is_causal), mask, -np.inf)
     expected = with_stored_scores(*arrays, terms, 0.4, dispatch.dropout(np.ones(sizes[:3]), p, 5))
@@ -46,7 +51,7 @@ def test_blocks_give_what_stored_scores_do(kernels, sizes, is_causal, p):
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("kind", ["bool", "float", "causal"])
 @pytest.mark.parametrize("spoiled", [[0], [1], [2], [0, 1, 2]])
-def test_what_is_hidden_changes_nothing(kernels, bad, kind, spoiled):
+def test_what_is_hidden_changes_nothing(device, bad, kind, spoiled):
     arrays, is_seen = operands(2, 70, 130), np.ones((70, 130), bool)
     is_seen[:, 71] = is_seen[9] = False
     mask = {"bool": is_seen, "float": np.where(is_seen, 0.5, -np.inf), "causal": is_seen[:, :1]}
@@ -62,14 +67,14 @@ def test_what_is_hidden_changes_nothing(kernels, bad, kind, spoiled):
 
 
 @pytest.mark.parametrize("spoiled", [1, 2])
-def test_a_nan_reaches_just_the_queries_that_see_it(kernels, spoiled):
+def test_a_nan_reaches_just_the_queries_that_see_it(device, spoiled):
     arrays = operands(1, 100, 100)
     arrays[spoiled][0, 70, 0] = np.nan
     for result in both_passes(*arrays, is_causal=True)[:2]:
         assert np.isnan(result[0]).any(1).tolist() == [False] * 70 + [True] * 30
 
 
-def test_a_huge_finite_mask_on_every_key_leaves_weights_that_add_up_to_one(kernels):
+def test_a_huge_finite_mask_on_every_key_leaves_weights_that_add_up_to_one(device):
     q, k, v, dy = operands(1, 3, 100, dtype=np.float32)
     y, _, _, dv = both_passes(q, k, v, dy, mask=np.full(100, np.finfo("f4").min))
     np.testing.assert_allclose(y[0, 0], v[0].mean(0), atol=1e-6)

@@ -4,14 +4,16 @@ import math
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from tinynet.core import gpus
-from tinynet.core.dtypes import Array, DType, MaybeArray, Shape, float16, float32, float64, int8
+from tinynet.core.dtypes import Array, DType, Shape, float16, float32, float64, int8
+from tinynet.core.gpus import address_of
+from tinynet.core.layout import order_of
 from tinynet.cuda.launch import (
     THREADS,
     Kernel,
+    assign,
     blocks_for,
     dense,
-    memory_order,
+    empty,
     restored,
     struct,
     team_for,
@@ -20,7 +22,8 @@ from tinynet.cuda.launch import (
 _PACK: dict[DType, int] = {float32: 4, float64: 2, int8: 4}  # elements in one load
 _REAL: dict[DType, DType] = {float32: float32, float64: float64, int8: float32}
 _BLOCKS = 2048  # enough to fill any GPU. It is fixed, so that all GPUs add in one order.
-_PACKS_FOR_A_THREAD = 16
+_FEW_BLOCKS = 264  # two for each multiprocessor of an H100
+_PACKS_FOR_A_THREAD = 16  # unless that would leave fewer blocks
 
 _ALL = [(t, *pack) for t, v in _PACK.items() for pack in ((1, 1), (v, 1), (v, v))]
 _FLOATS = [variant for variant in _ALL if variant[0] != int8]
@@ -37,14 +40,14 @@ class _Plan(NamedTuple):
     blocks: int
     layout: Any
     parts: int
-    inner: int
+    merge_blocks: int
+    merge: tuple[int, int, Any]  # the merge's inner size, count and layout
 
 
 def batch_norm_stats(x: Array, axes: Shape) -> tuple[Array, Array]:
     if x.dtype == float16:
         return NotImplemented
-    shape = tuple(x.shape[axis] for axis in axes)
-    _, plan, (x,) = _arranged(axes, x)
+    _, shape, plan, (x,) = _arranged(axes, x)
     both = _reduced(_stats, plan, shape, x, x)
     return both[0, ...], both[1, ...]
 
@@ -54,8 +57,8 @@ def batch_norm_sums(
 ) -> Array:
     if x.dtype == float16:
         return NotImplemented
-    _, plan, (x, dy, y) = _arranged(axes, x, dy, relu_output)
-    return _reduced(_sums, plan, mean.shape, None, dy, x, y, _wide(mean), _wide(var), eps)
+    _, shape, plan, (x, dy, y) = _arranged(axes, x, dy, relu_output)
+    return _reduced(_sums, plan, shape, None, dy, x, y, *_wide(mean, var), eps)
 
 
 def batch_norm_forward(
@@ -72,12 +75,31 @@ def batch_norm_forward(
 ) -> Array:
     if x.dtype == float16:
         return NotImplemented
-    order, plan, (x, residual) = _arranged(axes, x, residual, out=out)
+    order, _, plan, (x, residual) = _arranged(axes, x, residual, out=out)
     real, y = _REAL[x.dtype], _target(out, order, x)
-    features = _wide(mean), _wide(var), dense(weight, None, real), dense(bias, None, real)
+    features = *_wide(mean, var), dense(weight, None, real), dense(bias, None, real)
     variant = (x.dtype, real, *plan.pack)
     _forward(variant, plan.blocks, x, residual, *features, eps, bool(relu), plan.layout, y)
     return _delivered(y, order, out)
+
+
+def batch_norm_train(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    eps: float,
+    axes: Shape,
+    residual: Array | None,
+    relu: bool,
+) -> tuple[Array, Array, Array]:
+    if x.dtype == float16:
+        return NotImplemented
+    mean, var = batch_norm_stats(x, axes)
+    return (
+        batch_norm_forward(x, mean, var, weight, bias, eps, axes, None, residual, relu),
+        mean,
+        var,
+    )
 
 
 def batch_norm_input_grad(
@@ -95,11 +117,33 @@ def batch_norm_input_grad(
 ) -> Array:
     if x.dtype == float16:
         return NotImplemented
-    order, plan, (x, dy, y) = _arranged(axes, x, dy, relu_output, out=out)
+    order, _, plan, (x, dy, y) = _arranged(axes, x, dy, relu_output, out=out)
     dx, variant = _target(out, order, x), (x.dtype, *plan.pack)
-    features = _wide(mean), _wide(var), dense(weight, None, x.dtype), _wide(sums)
+    features = *_wide(mean, var), dense(weight, None, x.dtype), dense(sums, None, float64)
     _input_grad(variant, plan.blocks, dy, x, y, *features, eps, count, plan.layout, dx)
     return _delivered(dx, order, out)
+
+
+def batch_norm_backward(
+    dy: Array,
+    x: Array,
+    mean: Array,
+    var: Array,
+    weight: Array | None,
+    eps: float,
+    count: float,
+    axes: Shape,
+    out: Array | None,
+    relu_output: Array | None,
+) -> tuple[Array, Array]:
+    if x.dtype == float16:
+        return NotImplemented
+    order, shape, plan, (x, dy, y) = _arranged(axes, x, dy, relu_output, out=out)
+    inputs, dx = (dy, x, y, *_wide(mean, var)), _target(out, order, x)
+    sums, weight = _reduced(_sums, plan, shape, None, *inputs, eps), dense(weight, None, x.dtype)
+    variant = (x.dtype, *plan.pack)
+    _input_grad(variant, plan.blocks, *inputs, weight, sums, eps, count, plan.layout, dx)
+    return _delivered(dx, order, out), sums
 
 
 def batch_norm_update(
@@ -115,40 +159,41 @@ def batch_norm_update(
     running = running_mean, running_var
     if not (running_mean.flags.c_contiguous and running_var.flags.c_contiguous):
         return NotImplemented
-    seen, raised = (counter, None) if momentum is None else (None, counter)
-    batch = _wide(mean), _wide(var), mean.size
-    settings = momentum or 0, correction, seen, window, raised
-    _update((running_mean.dtype,), blocks_for(mean.size), *running, *batch, *settings)
-    if seen is not None:
-        seen += 1
+    blocks = 1 if momentum is None else blocks_for(mean.size)
+    settings = mean.size, momentum is None, momentum or 0, correction, window
+    _update((running_mean.dtype,), blocks, *running, *_wide(mean, var), *settings, counter)
 
 
-def _wide(per_feature: MaybeArray) -> MaybeArray:
-    return dense(per_feature, None, float64)
+def _wide(mean: Array, var: Array) -> tuple[Array, Array]:
+    return dense(mean, None, float64), dense(var, None, float64)
 
 
 def _arranged(
     axes: Shape, x: Array, *others: Array | None, out: Array | None = None
-) -> tuple[Shape | None, _Plan, list[Any]]:
-    """An order of axes, the plan for it, and the arrays in that order: x's own, if possible."""
-    order, sizes = _folded(x.shape, memory_order(x), axes)
-    arrays = [dense(array, order) for array in (x, *others)]
-    aligned = not any(gpus.address_of(array) % 16 for array in (*arrays, out) if array is not None)
-    return order, _plan(*sizes, _PACK[x.dtype] if aligned else 1), arrays
+) -> tuple[Shape | None, Shape, _Plan, list[Any]]:
+    """An order of axes (x's own, if possible), the features' shape, a plan, and dense arrays."""
+    order, shape, sizes = _folded(x.shape, x.strides, axes)
+    arrays, width = [dense(array, order) for array in (x, *others)], _PACK[x.dtype]
+    for array in (*arrays, out):
+        if array is not None and address_of(array) % 16:
+            width = 1
+    return order, shape, _plan(*sizes, width), arrays
 
 
 @lru_cache(maxsize=1024)
-def _folded(shape: Shape, order: Shape | None, axes: Shape) -> tuple[Shape | None, Shape]:
-    """An order in which the feature axes lie side by side, and (outer, features, inner)."""
-    walk = [axis for axis in order or range(len(shape)) if shape[axis] > 1]
+def _folded(shape: Shape, strides: Shape, axes: Shape) -> tuple[Shape | None, Shape, Shape]:
+    """An order with the feature axes side by side, their shape, and (outer, features, inner)."""
+    order = order_of(shape, strides)
+    walk = [axis for axis in order if shape[axis] > 1]
     kept = [axis for axis in axes if shape[axis] > 1]
     start = walk.index(kept[0]) if kept else 0
-    features = math.prod(shape[axis] for axis in axes)
+    own = tuple(shape[axis] for axis in axes)
+    features = math.prod(own)
     count = math.prod(shape) // features
     if walk[start : start + len(kept)] != kept:
-        return (*(i for i in range(len(shape)) if i not in axes), *axes), (count, features, 1)
+        return (*(i for i in range(len(shape)) if i not in axes), *axes), own, (count, features, 1)
     outer = math.prod(shape[axis] for axis in walk[:start])
-    return order, (outer, features, count // outer)
+    return None if walk == sorted(walk) else order, own, (outer, features, count // outer)
 
 
 @lru_cache(maxsize=1024)
@@ -157,29 +202,32 @@ def _plan(outer: int, features: int, inner: int, width: int) -> _Plan:
         width = 1
     spanned = width if inner == 1 else 1
     owners, packs = features // spanned, outer * inner * spanned // width
-    team = team_for(packs // _PACKS_FOR_A_THREAD)
-    if inner < 8:  # so that a warp reads one run of memory, its threads go across features
-        team = min(team, THREADS // team_for(owners, 32))
+    share = min(max(owners * packs // (_FEW_BLOCKS * THREADS), 1), _PACKS_FOR_A_THREAD)
+    team = team_for(packs // share)
+    if inner < 8:  # so that a warp reads runs of memory, its threads go across features
+        narrowest = team_for(owners, 8 // width)  # 32 bytes of float32, the least that a GPU loads
+        needs_no_merge = packs <= THREADS // narrowest * min(share * 4, _PACKS_FOR_A_THREAD)
+        team = min(team, THREADS // (narrowest if needs_no_merge else team_for(owners, 32)))
         spacing = THREADS // team
     else:
+        needs_no_merge = packs <= THREADS * min(share * 4, _PACKS_FOR_A_THREAD) and owners >= 32
         team, spacing = max(team, team_for(packs, 32)), 1
     tiles = -(-owners * team // THREADS)
-    parts = max(min(-(-packs // (team * _PACKS_FOR_A_THREAD)), _BLOCKS // tiles), 1)
+    parts = 1 if needs_no_merge else max(min(-(-packs // (team * share)), _BLOCKS // tiles), 1)
     layout = struct("Layout", (outer, features, inner, team, spacing, parts))
-    return _Plan((width, spanned), tiles * parts, layout, parts, inner)
+    team = team_for(parts // 4, 64)
+    merge = inner, outer * inner, struct("Layout", (parts, features, 1, team, THREADS // team, 1))
+    merge_blocks = -(-features * team // THREADS)
+    return _Plan((width, spanned), tiles * parts, layout, parts, merge_blocks, merge)
 
 
 def _reduced(kernel: Kernel, plan: _Plan, shape: Shape, x: Array | None, *args: Any) -> Array:
     """Two float64 results for each feature. x is None unless they are its statistics."""
-    xp, data = gpus.cupy(), args[0]
-    out = xp.empty((2, *shape), float64)
-    parts = out if plan.parts == 1 else xp.empty((2, plan.parts, *shape), float64)
-    kernel((data.dtype, *plan.pack), plan.blocks, *args, plan.layout, parts)
+    dtype, out = args[0].dtype, empty((2, *shape), float64)
+    parts = out if plan.parts == 1 else empty((2, plan.parts, *shape), float64)
+    kernel((dtype, *plan.pack), plan.blocks, *args, plan.layout, parts)
     if parts is not out:
-        features, team = math.prod(shape), team_for(plan.parts // 4, 64)
-        layout = struct("Layout", (plan.parts, features, 1, team, THREADS // team, 1))
-        blocks = -(-features * team // THREADS)
-        _merge((data.dtype,), blocks, parts, x, plan.inner, data.size // features, layout, out)
+        _merge((dtype,), plan.merge_blocks, parts, x, *plan.merge, out)
     return out
 
 
@@ -187,12 +235,12 @@ def _target(out: Array | None, order: Shape | None, like: Array) -> Array:
     """Where a kernel should write: `out` itself if it has the layout of the input."""
     if out is not None and (view := out.transpose(order) if order else out).flags.c_contiguous:
         return view
-    return gpus.cupy().empty(like.shape, like.dtype)
+    return empty(like.shape, like.dtype)
 
 
 def _delivered(result: Array, order: Shape | None, out: Array | None) -> Array:
     if out is None:
         return restored(result, order)
-    if gpus.address_of(out) != gpus.address_of(result):
-        out[...] = restored(result, order)
+    if address_of(out) != address_of(result):
+        assign(out, restored(result, order))
     return out

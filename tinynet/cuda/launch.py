@@ -43,7 +43,7 @@ _FOLDER = Path(__file__).with_name("kernels")
 @cache
 def source(file: str) -> str:
     """Joined, not included, since CuPy's cache would not notice a change to a header."""
-    text = "".join((_FOLDER / name).read_text() for name in ("common.cuh", "windows.cuh", file))
+    text = "".join((_FOLDER / name).read_text() for name in ("common.cuh", file))
     return re.sub(r'#include "(.*)"', lambda found: (_FOLDER / found[1]).read_text(), text)
 
 

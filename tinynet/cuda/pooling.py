@@ -1,44 +1,36 @@
 """Pooling."""
 
-from typing import Any
-
 from tinynet.core.dtypes import Array, Shape, int32
 from tinynet.core.layout import CHANNELS_LAST
 from tinynet.core.windows import Window
-from tinynet.cuda.launch import Kernel, blocks_for, dense, empty, restored
-from tinynet.cuda.windows import empty_images, geometry_of
+from tinynet.cuda.launch import Kernel, dense
+from tinynet.cuda.windows import VARIANTS, channels_first, empty_images, filled, plan_for
 
-_max_pool = Kernel("pooling.cu", "max_pool")
-_max_pool_backward = Kernel("pooling.cu", "max_pool_backward")
-_sum_pool = Kernel("pooling.cu", "sum_pool")
-_sum_pool_backward = Kernel("pooling.cu", "sum_pool_backward")
+_max_pool = Kernel("pooling.cu", "max_pool", VARIANTS)
+_max_pool_backward = Kernel("pooling.cu", "max_pool_backward", VARIANTS)
+_sum_pool = Kernel("pooling.cu", "sum_pool", VARIANTS)
+_sum_pool_backward = Kernel("pooling.cu", "sum_pool_backward", VARIANTS)
 
 
 def max_pool2d(x: Array, y_shape: Shape, window: Window) -> tuple[Array, Array]:
-    y = empty_images(y_shape, x)
-    positions, geometry = empty(y.shape, int32), geometry_of(x.shape, window)
-    _max_pool(
-        (x.dtype,), blocks_for(y.size), dense(x, CHANNELS_LAST), geometry, y.size, y, positions
-    )
-    return restored(y, CHANNELS_LAST), restored(positions, CHANNELS_LAST)
+    images, positions = dense(x, CHANNELS_LAST), empty_images(y_shape, int32)
+    plan = plan_for(x.shape, window, x.shape[1], images)
+    return filled(_max_pool, plan, y_shape, images, positions), channels_first(positions)
 
 
 def max_pool2d_backward(dy: Array, positions: Array, x_shape: Shape, window: Window) -> Array:
-    geometry = geometry_of(x_shape, window)
-    return _pooled(_max_pool_backward, dy, dense(positions, CHANNELS_LAST), geometry, x_shape)
+    inputs = dense(dy, CHANNELS_LAST), dense(positions, CHANNELS_LAST)
+    plan = plan_for(x_shape, window, x_shape[1], *inputs)
+    return filled(_max_pool_backward, plan, x_shape, *inputs)
 
 
 def sum_pool2d(x: Array, scale: Array, y_shape: Shape, window: Window) -> Array:
-    return _pooled(_sum_pool, x, dense(scale), geometry_of(x.shape, window), y_shape)
+    images = dense(x, CHANNELS_LAST)
+    plan = plan_for(x.shape, window, x.shape[1], images)
+    return filled(_sum_pool, plan, y_shape, images, dense(scale))
 
 
 def sum_pool2d_backward(dy: Array, scale: Array, x_shape: Shape, window: Window) -> Array:
-    return _pooled(_sum_pool_backward, dy, dense(scale), geometry_of(x_shape, window), x_shape)
-
-
-def _pooled(kernel: Kernel, x: Array, extra: Array, geometry: Any, shape: Shape) -> Array:
-    out = empty_images(shape, x)
-    kernel(
-        (x.dtype,), blocks_for(out.size), dense(x, CHANNELS_LAST), extra, geometry, out.size, out
-    )
-    return restored(out, CHANNELS_LAST)
+    images = dense(dy, CHANNELS_LAST)
+    plan = plan_for(x_shape, window, x_shape[1], images)
+    return filled(_sum_pool_backward, plan, x_shape, images, dense(scale))

@@ -19,9 +19,14 @@ def product(a: Array, b: Array, out: Array) -> None:
         gpus.cupy().matmul(a, b, out=out)
 
 
+def add_to(out: Array, x: Array) -> None:
+    """Broadcast x, and add it to `out`."""
+    map(_ADD[out.dtype], (out, x), out)
+
+
 def matmul(a: Array, b: Array, bias: Array | None) -> Array:
     out = empty((*a.shape[:-1], b.shape[-1]), a.dtype)
     product(a, b, out)
     if bias is not None:
-        map(_ADD[out.dtype], (out, bias), out)
+        add_to(out, bias)
     return out

@@ -12,12 +12,14 @@ from tinynet.core import devices, gpus
 from tinynet.core.dtypes import Array, DType, Shape, bool_, float16, float32, float64, int8, int64
 from tinynet.core.windows import Window
 from tinynet.cuda import formulas, launch, pointwise, reductions
+from tinynet.dispatch.recurrent import GATES
 from tinynet.dispatch.scalar_functions import FUNCTIONS
 from tinynet.dispatch.shorthands import ACTIVATIONS
 from tinynet.gpuarray import from_gpuarray, to_gpuarray
 from tinynet.ops.creation import arange
 
 DLIB_SHAPE = (64, 20, 100, 100)
+_STRIDED = Window((3, 2), (2, 3), (2, 0), (2, 1))
 
 
 class Inputs:
@@ -78,11 +80,11 @@ def _matmul(make: Inputs) -> list[Array]:
     return [flat, dispatch.matmul(make.normal(3, 5, 7), make.normal(3, 7, 2))]
 
 
-def _convolution(window: Window, groups: int, make: Inputs) -> list[Array]:
-    x, weight = make.normal(4, 6, 17, 15), make.normal(8, 6 // groups, *window.size)
+def _convolution(window: Window, groups: int, channels: int, make: Inputs) -> list[Array]:
+    x, weight = make.normal(4, channels, 17, 15), make.normal(8, channels // groups, *window.size)
     y = dispatch.conv2d(x, weight, make.normal(8), window, groups)
     dy = make.normal(*y.shape)
-    dx = dispatch.conv2d_input_grad(dy, weight, make.normal(6), x.shape, window, groups)
+    dx = dispatch.conv2d_input_grad(dy, weight, make.normal(channels), x.shape, window, groups)
     return [y, dx, dispatch.conv2d_weight_grad(dy, x, window, groups)]
 
 
@@ -104,6 +106,38 @@ def _cross_entropy(rows: int, classes: int, make: Inputs) -> list[Array]:
     labels = make.put(make.random.integers(-1, classes, rows), np.int64)
     results = (dispatch.cross_entropy(logits, labels, -1, mean) for mean in (True, False))
     return [array for pair in results for array in pair]
+
+
+def _along_rows(rows: int, width: int, make: Inputs) -> list[Array]:
+    x, dy, weight = make.normal(rows, width) + 100, make.normal(rows, width), make.normal(width)
+    found = [dispatch.layer_norm(x, weight, make.normal(width), 1e-5)]
+    for log in (False, True):
+        y = dispatch.softmax(x, 1, log)
+        found += [y, dispatch.softmax_backward(dy, y, 1, log)]
+    return [*found, *dispatch.layer_norm_backward(dy, x, weight, 1e-5)]
+
+
+def _attention(make: Inputs) -> list[Any]:
+    arrays = make.normal(2, 70, 20), make.normal(2, 90, 20), make.normal(90, 66)
+    found: list[Any] = []
+    for mask, is_causal in (make.normal(70, 90), True), (make.uniform(2, 1, 90) < 0.8, False):
+        inputs = *arrays, mask, is_causal, 0.2, 0.25, 2**64 - 12345
+        y, statistics = dispatch.attention(*inputs)
+        dy = make.normal(*y.shape)
+        found += [y, *dispatch.attention_backward(dy, y, statistics, *inputs, mask_grad=True)]
+    return found
+
+
+def _recurrent(make: Inputs) -> list[Array]:
+    found, sizes = [], [9, 9, 4, 1]
+    for cell, gates in GATES.items():
+        state = [make.normal(9, 40) for _ in range(2 if cell == "lstm" else 1)]
+        weights = [make.normal(40 * gates, *shape) / 6 for shape in [(7,), (40,), (), ()]]
+        run = sizes, cell in ("tanh", "lstm")  # these two go in reverse
+        y, last, history = dispatch.recurrence(cell, make.normal(23, 7), state, weights, *run)
+        *dgates, dstate = dispatch.recurrence_backward(cell, y, last, weights[1], history, *run)
+        found += [y, *last, *dgates, *dstate]
+    return found
 
 
 def _pointwise(make: Inputs) -> list[Array]:
@@ -176,11 +210,17 @@ CASES: dict[str, Case] = {
     "batch_norm NHWC": partial(_batch_norm, (8, 14, 14, 32), -1),
     "batch_norm nChw8c": partial(_batch_norm, (4, 3, 9, 10, 8), (1, 4)),
     "matmul": _matmul,
-    "conv2d": partial(_convolution, Window((3, 3), padding=(1, 1)), 1),
-    "conv2d, grouped and strided": partial(_convolution, Window((3, 2), (2, 3), (2, 0), (2, 1)), 2),
+    "conv2d": partial(_convolution, Window((3, 3), padding=(1, 1)), 1, 4),
+    "conv2d, grouped and strided": partial(_convolution, _STRIDED, 2, 6),
+    "conv2d, 1x1": partial(_convolution, Window((1, 1)), 1, 6),
+    "conv2d, depthwise": partial(_convolution, _STRIDED, 8, 8),
     "pooling": _pooling,
     "cross_entropy, 10 classes": partial(_cross_entropy, 300, 10),
     "cross_entropy, 5000 classes": partial(_cross_entropy, 9, 5000),
+    "softmax and layer_norm, short": partial(_along_rows, 300, 10),
+    "softmax and layer_norm, long": partial(_along_rows, 9, 1500),
+    "attention": _attention,
+    "recurrent cells": _recurrent,
     "activations and dropout": _pointwise,
     "scalar functions": _scalar_functions,
     "copy": _copies,

@@ -399,7 +399,7 @@ def _batch_norm_input_grad(
 # The CPU runs both passes on each piece of x while that is in the cache. Others run them in turn.
 
 
-@kernel(cpu.batch_norm_train)
+@kernel(cpu.batch_norm_train, cuda.batch_norm_train)
 def _batch_norm_train(
     x: Array,
     weight: Array | None,
@@ -414,7 +414,7 @@ def _batch_norm_train(
     return y, mean, var
 
 
-@kernel(cpu.batch_norm_backward)
+@kernel(cpu.batch_norm_backward, cuda.batch_norm_backward)
 def _batch_norm_backward(
     dy: Array,
     x: Array,

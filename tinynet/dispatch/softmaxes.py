@@ -67,7 +67,7 @@ def _checked_scores(logits: Array, labels: Array) -> Backend:
     return target
 
 
-@kernel(cpu.softmax)
+@kernel(cpu.softmax, cuda.softmax)
 def _softmax(x: Array, axis: int, log: bool) -> Array:
     xp = namespace(x)
     shifted = x - x.max(axis, keepdims=True) if x.size else x
@@ -76,7 +76,7 @@ def _softmax(x: Array, axis: int, log: bool) -> Array:
     return (shifted - xp.log(total) if log else powers / total).astype(x.dtype, copy=False)
 
 
-@kernel(cpu.softmax_backward)
+@kernel(cpu.softmax_backward, cuda.softmax_backward)
 def _softmax_backward(dy: Array, y: Array, axis: int, log: bool) -> Array:
     total = (dy if log else dy * y).sum(axis, float64, keepdims=True).astype(y.dtype)
     return dy - namespace(y).exp(y) * total if log else y * (dy - total)

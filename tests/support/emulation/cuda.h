@@ -2,12 +2,14 @@
 //
 // A fiber runs until it meets a barrier or ends, so a read that needs a barrier and has none sees
 // stale data in one of the two orders, first thread to last or last to first.
+// A shuffle stops only its own warp, so it cannot stand in for a barrier.
 
 #include <math.h>
 #include <setjmp.h>
 #include <string.h>
 #include <ucontext.h>
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <type_traits>
@@ -28,6 +30,8 @@ static double __longlong_as_double(long long bits) {
   return value;
 }
 
+static unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+
 namespace emulation {
 
 struct Fiber {
@@ -38,6 +42,7 @@ struct Fiber {
 static Fiber fibers[1024];
 static jmp_buf scheduler;
 static std::function<void()> body;
+static unsigned rounds, shuffling;  // a round runs each thread of a warp until it stops
 
 static void pause() {
   if (!_setjmp(fibers[threadIdx.x].resume)) _longjmp(scheduler, 1);
@@ -61,17 +66,30 @@ static void run(Fiber& fiber) {
   setcontext(&context);
 }
 
-// False if some threads ended while others waited at a barrier.
+// Runs a warp up to the next barrier. False if only some of its threads met a shuffle.
+static bool run_warp(unsigned first, bool reverse) {
+  const unsigned count = std::min(blockDim.x - first, 32u);
+  do {
+    rounds++, shuffling = 0;
+    for (unsigned t = 0; t < count; t++) {
+      threadIdx.x = first + (reverse ? count - 1 - t : t);
+      run(fibers[threadIdx.x]);
+    }
+  } while (shuffling == count);
+  return !shuffling;
+}
+
+// False if the threads of a block went different ways around a barrier or a shuffle.
 static bool run_block(bool reverse) {
-  const unsigned count = blockDim.x;
+  const unsigned count = blockDim.x, warps = (count + 31) / 32;
   for (unsigned t = 0; t < count; t++) fibers[t].ended = false;
   unsigned ended = 0;
-  while (!ended)
-    for (unsigned t = 0; t < count; t++) {
-      threadIdx.x = reverse ? count - 1 - t : t;
-      run(fibers[threadIdx.x]);
-      ended += fibers[threadIdx.x].ended;
-    }
+  bool together = true;
+  while (!ended && together) {
+    for (unsigned w = 0; w < warps; w++)
+      together &= run_warp(32 * (reverse ? warps - 1 - w : w), reverse);
+    for (unsigned t = 0; t < count; t++) ended += fibers[t].ended;
+  }
   if (ended < count)
     for (unsigned t = 0; t < count; t++) fibers[t].started = false;
   return ended == count;
@@ -149,6 +167,16 @@ T normcdfinv(T p) {
   const double tail = p < 0.5 ? p : 1 - p;
   auto is_below = [=](double y) { return normcdf(-y) > tail; };
   return copysign(tail > 0 ? bisected(is_below) : tail == 0 ? INFINITY : NAN, p - 0.5);
+}
+
+template <class T>
+T __shfl_xor_sync(unsigned, T value, int distance) {
+  static T offers[2][32];  // two, since a thread makes its next offer before others have read
+  T* offered = offers[emulation::rounds % 2];
+  offered[threadIdx.x % 32] = value;
+  emulation::shuffling++;
+  emulation::pause();
+  return offered[threadIdx.x % 32 ^ distance];
 }
 
 #define VISIBLE extern "C" __attribute__((visibility("default")))

@@ -1,4 +1,5 @@
-// BatchNorm on arrays of shape (outer, features, inner). Sums are in double, without atomics.
+// BatchNorm on arrays of shape (outer, features, inner). Long sums are in double, and use no
+// atomics.
 //
 // Threads move packs of V elements, which hold F features: 1, or V if inner is 1. A team of
 // threads owns those F features, and a block holds THREADS / team teams. Where features are too
@@ -9,11 +10,6 @@ struct Layout {
   Index team;     // threads in a team
   Index spacing;  // between them: 1, or else neighbouring threads take neighbouring features
   Index parts;
-};
-
-template <class T, int V>
-struct alignas(sizeof(T) * V) Pack {
-  T at[V];
 };
 
 // The packs that fall to this thread.
@@ -33,10 +29,10 @@ struct Walk {
 
   __device__ bool idle() const { return feature >= layout.features; }
 
-  // Calls visit(offset, packs) with a pack of each array, or of zeros for a null one.
-  template <int N, class Visit>
-  __device__ void over(const T* const (&arrays)[N], Visit visit) const {
-    constexpr int RUN = N < 3 ? 4 : 2;  // loads are issued in runs, to hide their latency
+  // Calls visit(offsets, packs) for each run of RUN places, whose loads are issued together to hide
+  // their latency. A null array gives zeros. The last run may end in offsets of -1.
+  template <int RUN, int N, class Visit>
+  __device__ void in_runs(const T* const (&arrays)[N], Visit visit) const {
     const Index width = layout.inner * F / V, step = layout.parts * layout.team;
     const Index down = step / width, across = step % width, first = part * layout.team + member;
     Index row = idle() ? layout.outer : first / width, column = first % width;
@@ -52,10 +48,19 @@ struct Walk {
         row += down, column += across;
         if (column >= width) row++, column -= width;
       }
+      visit(offsets, packs);
+    }
+  }
+
+  // Calls visit(offset, packs) with a pack of each array.
+  template <int N, class Visit>
+  __device__ void over(const T* const (&arrays)[N], Visit visit) const {
+    constexpr int RUN = N < 3 ? 4 : 2;
+    in_runs<RUN>(arrays, [&](const Index* offsets, const Values(*packs)[N]) {
 #pragma unroll
       for (int r = 0; r < RUN; r++)
         if (offsets[r] >= 0) visit(offsets[r], packs[r]);
-    }
+    });
   }
 
   // Adds up the team's two sums for each feature, and has one member call finish(feature, a, b).
@@ -95,17 +100,43 @@ __device__ inline void to_moments(double& a, double& b, double pivot, double cou
   b = var < 0 ? 0 : var;
 }
 
+// Adds to the sums of d and d * d, where d = x - pivot, the values that each(visit) visits.
+//
+// Many GPUs are slow at double, so the work is done in T, about the values' own mean, where nothing
+// cancels. Only then are the sums moved to the pivot.
+template <class T, class Each>
+__device__ void add_moments(Each each, T first, double pivot, double& sum, double& squares) {
+  T count = 0, offset = 0, reach = 0;
+  each([&](T x) { count += 1, offset += x - first, reach += fabs(x - first); });
+  if (reach == 0 || (T(1e-12) < reach && reach < T(1e18))) {
+    const T centre = first + offset / count;
+    T rest = 0, spread = 0;
+    each([&](T x) { rest += x - centre, spread += (x - centre) * (x - centre); });
+    const double shift = centre - pivot, moved = rest + count * shift;
+    sum += moved;
+    squares += spread + shift * (rest + moved);
+  } else {  // a float could not hold the squares
+    each([&](T x) { sum += x - pivot, squares += (x - pivot) * (x - pivot); });
+  }
+}
+
 // The pivot is each feature's first value. With one part, this finishes the job itself.
 template <class T, int V, int F>
 __global__ void batch_norm_stats(const T* x, Layout layout, double* out) {
+  constexpr int RUN = 8;
   const Walk<T, V, F> walk(layout);
   double pivot[F], sum[F] = {}, squares[F] = {};
   for (int f = 0; f < F; f++) pivot[f] = walk.idle() ? 0 : x[(walk.feature + f) * layout.inner];
-  walk.over({x}, [&](Index, const Pack<T, V>* in) {
-    for (int v = 0; v < V; v++) {
-      const double d = in[0].at[v] - pivot[v % F];
-      sum[v % F] += d;
-      squares[v % F] += d * d;
+  walk.template in_runs<RUN>({x}, [&](const Index* offsets, const Pack<T, V>(*packs)[1]) {
+#pragma unroll
+    for (int f = 0; f < F; f++) {
+      auto each = [&](auto visit) {
+#pragma unroll
+        for (int r = 0; r < RUN; r++)
+          for (int v = f; v < V; v += F)
+            if (offsets[r] >= 0) visit(packs[r][0].at[v]);
+      };
+      add_moments(each, packs[0][0].at[f], pivot[f], sum[f], squares[f]);
     }
   });
   walk.total(sum, squares, [&](Index c, double a, double b) {
@@ -114,7 +145,8 @@ __global__ void batch_norm_stats(const T* x, Layout layout, double* out) {
   });
 }
 
-// dbias and dweight. y, unless it is null, is the output of a fused ReLU.
+// dbias and dweight. y, unless it is null, is the output of a fused ReLU. The products are taken in
+// double, since they cancel where dy has a large mean.
 template <class T, int V, int F>
 __global__ void batch_norm_sums(const T* dy, const T* x, const T* y, const double* mean,
                                 const double* var, double eps, Layout layout, double* out) {
@@ -204,13 +236,14 @@ __global__ void batch_norm_input_grad(const T* dy, const T* x, const T* y, const
   });
 }
 
-// A cumulative average reads `seen`. Otherwise no thread reads the counter, so one may raise it.
+// A cumulative average reads the counter, and so must run as one block.
 template <class T>
 __global__ void batch_norm_update(T* running_mean, T* running_var, const double* mean,
-                                  const double* var, Index features, double momentum,
-                                  double correction, const Index* seen, double window,
+                                  const double* var, Index features, Index is_cumulative,
+                                  double momentum, double correction, double window,
                                   Index* counter) {
-  const double f = seen ? 1 / (fmin(double(*seen), window) + 1) : momentum;
+  const double f = is_cumulative ? 1 / (fmin(double(*counter), window) + 1) : momentum;
+  __syncthreads();
   for_each_index(features, [&](Index c) {
     if (c == 0 && counter) ++*counter;
     const double new_mean = mean[c], new_var = var[c] * correction;

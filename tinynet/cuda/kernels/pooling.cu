@@ -1,50 +1,64 @@
 // Max pooling, sum pooling and their gradients.
+#include "windows.cuh"
 
-template <class T>
-__global__ void max_pool(const T* x, Geometry g, Index count, T* y, int* positions) {
-  for_each_index(count, [&](Index i) {
-    T best = -infinity<T>();
-    int where = -1;
-    for_each_tap(g, i, [&](Index position, Index offset) {
-      const T value = x[offset];
-      if (value > best || isnan(value) || where < 0) best = value, where = position;
+template <class T, class I, int V>
+__global__ void max_pool(const T* x, int* positions, Geometry g, Index count, T* y) {
+  g.fill<V>(y, I(count), [&](I pixel, I channel) {
+    Pack<T, V> best;
+    Pack<int, V> where;
+    for (int v = 0; v < V; v++) best.at[v] = -infinity<T>(), where.at[v] = -1;
+    g.for_each_tap(pixel, [&](I, I position, I input) {
+      const Pack<T, V> values = g.read<V>(x, input, channel);
+      for (int v = 0; v < V; v++)
+        if (values.at[v] > best.at[v] || isnan(values.at[v]) || where.at[v] < 0)
+          best.at[v] = values.at[v], where.at[v] = position;
     });
-    y[i] = best, positions[i] = where;
+    ((Pack<int, V>*)positions)[g.channels.join(pixel, channel)] = where;
+    return best;
   });
 }
 
-template <class T>
+template <class T, class I, int V>
 __global__ void max_pool_backward(const T* dy, const int* positions, Geometry g, Index count,
                                   T* dx) {
-  for_each_index(count, [&](Index i) {
-    const Index position = i / g.channels % (g.down.length * g.across.length);
-    T sum = 0;
-    for_each_window(g, i, [&](Index pixel, Index) {
-      const Index offset = pixel * g.channels + i % g.channels;
-      if (positions[offset] == position) sum += dy[offset];
+  g.fill<V>(dx, I(count), [&](I pixel, I channel) {
+    const I position = within(pixel, g.down.length, g.across.length);
+    Pack<T, V> sum = {};
+    g.for_each_window(pixel, [&](I, I output) {
+      const Pack<int, V> where = g.read<V>(positions, output, channel);
+      const Pack<T, V> slopes = g.read<V>(dy, output, channel);
+      for (int v = 0; v < V; v++)
+        if (where.at[v] == position) sum.at[v] += slopes.at[v];
     });
-    dx[i] = sum;
+    return sum;
   });
 }
 
 // scale has one value for each pixel of an output image.
-template <class T>
+template <class T, class I, int V>
 __global__ void sum_pool(const T* x, const T* scale, Geometry g, Index count, T* y) {
-  for_each_index(count, [&](Index i) {
-    double sum = 0;
-    for_each_tap(g, i, [&](Index, Index offset) { sum += x[offset]; });
-    y[i] = sum * scale[i / g.channels % (g.down.places * g.across.places)];
+  g.fill<V>(y, I(count), [&](I pixel, I channel) {
+    double sum[V] = {};
+    g.for_each_tap(pixel, [&](I, I, I input) {
+      const Pack<T, V> values = g.read<V>(x, input, channel);
+      for (int v = 0; v < V; v++) sum[v] += values.at[v];
+    });
+    const T factor = scale[within(pixel, g.down.places, g.across.places)];
+    Pack<T, V> scaled;
+    for (int v = 0; v < V; v++) scaled.at[v] = sum[v] * factor;
+    return scaled;
   });
 }
 
-template <class T>
+template <class T, class I, int V>
 __global__ void sum_pool_backward(const T* dy, const T* scale, Geometry g, Index count, T* dx) {
-  const Index places = g.down.places * g.across.places;
-  for_each_index(count, [&](Index i) {
-    T sum = 0;
-    for_each_window(g, i, [&](Index pixel, Index) {
-      sum += dy[pixel * g.channels + i % g.channels] * scale[pixel % places];
+  g.fill<V>(dx, I(count), [&](I pixel, I channel) {
+    Pack<T, V> sum = {};
+    g.for_each_window(pixel, [&](I, I output) {
+      const Pack<T, V> slopes = g.read<V>(dy, output, channel);
+      const T factor = scale[within(output, g.down.places, g.across.places)];
+      for (int v = 0; v < V; v++) sum.at[v] += slopes.at[v] * factor;
     });
-    dx[i] = sum;
+    return sum;
   });
 }

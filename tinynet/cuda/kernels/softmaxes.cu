@@ -1,29 +1,56 @@
-// Cross-entropy. A label is compared, never used as an address.
+// Softmax and cross-entropy.
+#include "rows.cuh"
 
-// A team of neighbouring threads takes each row. totals is (blocks, 2): a loss and a row count.
+// A row's largest value, and the sum of its exponentials once that has been subtracted.
+template <class T>
+struct Powers {
+  T peak = -infinity<T>(), total;
+
+  __device__ Powers(const Row<T>& row, const T* x) {
+    row.each([&](Index, Index at) { peak = fmax(peak, x[at]); });
+    peak = team_max(peak, row.team);
+    total = row.sum([&](Index, Index at) { return exp(x[at] - peak); });
+  }
+};
+
+template <class T>
+__global__ void softmax(const T* x, Index rows, Index width, Index team, Index is_log, T* y) {
+  for_each_row<T>(rows, width, team, [&](Row<T> row) {
+    const Powers<T> powers(row, x);
+    const T logarithm = log(powers.total);
+    row.each([&](Index, Index at) {
+      const T shifted = x[at] - powers.peak;
+      y[at] = is_log ? shifted - logarithm : exp(shifted) / powers.total;
+    });
+  });
+}
+
+template <class T>
+__global__ void softmax_backward(const T* dy, const T* y, Index rows, Index width, Index team,
+                                 Index is_log, T* dx) {
+  for_each_row<T>(rows, width, team, [&](Row<T> row) {
+    const T total = row.sum([&](Index, Index at) { return is_log ? dy[at] : dy[at] * y[at]; });
+    row.each([&](Index, Index at) {
+      dx[at] = is_log ? dy[at] - exp(y[at]) * total : y[at] * (dy[at] - total);
+    });
+  });
+}
+
+// totals is (blocks, 2): a loss and a row count. A label is compared, never used as an address.
 template <class T>
 __global__ void cross_entropy(const T* logits, const Index* labels, Index rows, Index classes,
                               Index ignored, Index team, T* gradient, double* totals) {
-  const Index teams = THREADS / team, member = threadIdx.x % team;
   double loss = 0, counted = 0;
-  for (Index first = blockIdx.x * teams; first < rows; first += gridDim.x * teams) {
-    // A team beyond the last row has nothing to read, but must still reach the barriers.
-    const Index row = first + threadIdx.x / team, end = row < rows ? classes : 0;
-    const Index label = end ? labels[row] : ignored, start = row * classes;
-    T peak = -infinity<T>();
-    for (Index c = member; c < end; c += team) peak = fmax(peak, logits[start + c]);
-    peak = team_max(peak, team);
-    double sum = 0;
-    for (Index c = member; c < end; c += team) sum += exp(logits[start + c] - peak);
-    sum = team_sum(sum, team);
-    const double share = 1 / sum;
-    for (Index c = member; c < end; c += team) {
-      const T shifted = logits[start + c] - peak;
-      gradient[start + c] = label == ignored ? 0 : exp(shifted) * share - (c == label);
-      if (c == label && label != ignored) loss += log(sum) - shifted;
-    }
-    counted += member == 0 && label != ignored;
-  }
+  for_each_row<T>(rows, classes, team, [&](Row<T> row) {
+    const Index label = row.width ? labels[row.number] : ignored;
+    const Powers<T> powers(row, logits);
+    row.each([&](Index column, Index at) {
+      const T shifted = logits[at] - powers.peak;
+      gradient[at] = label == ignored ? 0 : exp(shifted) / powers.total - (column == label);
+      if (column == label && label != ignored) loss += log(powers.total) - shifted;
+    });
+    counted += row.member == 0 && label != ignored;
+  });
   loss = team_sum(loss), counted = team_sum(counted);
   if (threadIdx.x == 0) totals[2 * blockIdx.x] = loss, totals[2 * blockIdx.x + 1] = counted;
 }
