@@ -6,7 +6,7 @@ from typing import Any
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import tensors_in
 from tinynet.layers.module import Module
-from tinynet.layers.tracing import example_inputs, switched
+from tinynet.layers.tracing import example_inputs, switched, with_tensors
 
 
 class _Table(str):
@@ -17,7 +17,7 @@ class _Table(str):
 def summary(model: Module, example: Any) -> str:
     """A table of the layers as `example` meets them, with output shapes and parameter counts.
 
-    `example` is a tensor or a tuple of arguments. It runs once, in eval mode. A parameter is
+    `example` is an input or a tuple of arguments. It runs once, in eval mode. A parameter is
     counted in the first row that has it, and layers that were not called come last.
 
     >>> model = nn.Sequential(nn.Linear(2, 4), nn.BatchNorm1d(4), nn.ReLU(), nn.Linear(4, 1))
@@ -43,7 +43,7 @@ def summary(model: Module, example: Any) -> str:
     with ExitStack() as hooks, switched(model, training=False), no_grad():
         for module in names:
             hooks.enter_context(module.register_forward_hook(note))
-        model(*(x.clone() for x in inputs))
+        model(*with_tensors(inputs, (x.clone() for x in tensors_in(inputs))))
     called = {module for module, _ in calls}
     calls += [(module, "not called") for module in names if module not in called]
     rows, counted = [("Layer", "Type", "Output", "Parameters")], set()

@@ -1,6 +1,6 @@
 """Checkpoints: safetensors files, with the structure around the tensors in their metadata.
 
-docs/shipping.rst specifies the format. Every later release must read what this one writes.
+docs/reference/shipping.rst specifies the format. Later releases must read what this one writes.
 """
 
 import math

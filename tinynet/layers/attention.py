@@ -84,6 +84,9 @@ class MultiheadAttention(Module):
         self.out_proj = Linear(embed_dim, embed_dim, bias, device, dtype)
         self._reset_parameters()
 
+    def _given_arguments(self) -> dict[str, Any]:
+        return vars(self) | {"bias": self.in_proj_bias, "add_bias_kv": self.bias_k is not None}
+
     def _reset_parameters(self) -> None:
         weights = self.in_proj_weight, self.q_proj_weight, self.k_proj_weight, self.v_proj_weight
         for initialise, parameters in (

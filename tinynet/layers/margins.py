@@ -242,5 +242,8 @@ class PairwiseDistance(Module):
         super().__init__()
         self.norm, self.eps, self.keepdim = p, eps, keepdim
 
+    def _given_arguments(self) -> dict[str, Any]:
+        return vars(self) | {"p": self.norm}
+
     def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
         return F.pairwise_distance(x1, x2, self.norm, self.eps, self.keepdim)

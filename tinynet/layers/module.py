@@ -1,12 +1,12 @@
 """Module. Its hooks, its saved state and its members by name have files of their own."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from tinynet.core import devices
 from tinynet.core.dtypes import float16, float32, float64
 from tinynet.core.tensor import Tensor
+from tinynet.layers.describing import changed_settings, name_the_layer
 from tinynet.layers.hooks import Hooks
 from tinynet.layers.lookup import Lookup
 from tinynet.layers.parameter import Buffer, Parameter
@@ -50,9 +50,13 @@ class Module(Hooks, Lookup, State):
     forward: Callable[..., Any] = _no_forward
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if self._forward_pre_hooks or self._forward_hooks or self._backward_hooks:
-            return self._call_with_hooks(args, kwargs)
-        return self.forward(*args, **kwargs)
+        try:
+            if self._forward_pre_hooks or self._forward_hooks or self._backward_hooks:
+                return self._call_with_hooks(args, kwargs)
+            return self.forward(*args, **kwargs)
+        except (IndexError, TypeError, ValueError) as error:
+            name_the_layer(error, self)
+            raise
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if "_persistent" not in state:  # it was pickled by an earlier release
@@ -340,15 +344,16 @@ class Module(Hooks, Lookup, State):
         return self.to(devices.device("cuda", device))
 
     def extra_repr(self) -> str:
-        """The settings to print: by default, the constructor's arguments kept as attributes.
+        """The settings to print: the constructor's arguments that differ from their defaults.
 
-        >>> nn.Dropout(0.2).extra_repr()
-        'p=0.2, inplace=False'
+        >>> nn.Conv2d(3, 8, 1, bias=False).extra_repr()
+        'in_channels=3, out_channels=8, kernel_size=(1, 1), bias=False'
         """
-        names = inspect.signature(type(self).__init__).parameters
-        settings = {name: vars(self).get(name) for name in names}
-        plain = int | float | str | tuple
-        return ", ".join(f"{k}={v!r}" for k, v in settings.items() if isinstance(v, plain))
+        return changed_settings(type(self), self._given_arguments())
+
+    def _given_arguments(self) -> dict[str, Any]:
+        """What the constructor was given, if it keeps each argument under its own name."""
+        return vars(self)
 
     def __repr__(self) -> str:
         lines = [f"({name}): {child!r}" for name, child in self._members(Module)]

@@ -52,7 +52,7 @@ class Trace:
     model could do anything with them. `gaps` lists reads that no step's result accounts for.
     """
 
-    def __init__(self, model: Callable[..., Any], inputs: tuple[Tensor, ...]) -> None:
+    def __init__(self, model: Callable[..., Any], inputs: tuple[Any, ...]) -> None:
         self.steps: list[Step] = []
         self.leaks: list[str] = []
         self.gaps: list[str] = []
@@ -61,10 +61,10 @@ class Trace:
         self._classes: dict[type, type] = {}
         try:
             with no_grad():
-                copies = [x.detach().clone() for x in inputs]  # the model may write to them
+                copies = [x.detach().clone() for x in tensors_in(inputs)]  # it may write to them
                 self.inputs = [self._follow(x, "the input") for x in copies]
                 with observe(self._record):
-                    self.returned = model(*copies)
+                    self.returned = model(*with_tensors(inputs, iter(copies)))
             self.outputs = [self._read(x) for x in tensors_in(self.returned)]
         finally:
             for value in self._values.values():
@@ -195,18 +195,42 @@ def user_line() -> str:
     return next(lines, "an unknown line")
 
 
-def example_inputs(caller: str, model: Module, example: Any) -> tuple[Tensor, ...]:
-    """`example`, which is one input or a tuple of them, as tensors on the model's device."""
+def example_inputs(caller: str, model: Module, example: Any) -> tuple[Any, ...]:
+    """`example` as a tuple of arguments: tensors, alone or in lists, tuples and dicts."""
     if not isinstance(model, Module):
         raise TypeError(f"{caller}: expected a Module, but got {type(model).__name__}")
-    inputs = example if isinstance(example, tuple) else (example,)
-    if not inputs or any(isinstance(x, int) for x in inputs):
-        raise TypeError(
-            f"{caller}: the example must be an input or a tuple of inputs, such as "
-            f"tn.zeros(1, 3, 32, 32), but got {example!r}"
-        )
     place = next((parameter.device for parameter in model.parameters()), None)
-    return tuple(x if isinstance(x, Tensor) else as_tensor(x, device=place) for x in inputs)
+    refusal = (
+        f"{caller}: the example must be an input or a tuple of inputs, such as "
+        "tn.zeros(1, 3, 32, 32), but got {!r}"
+    )
+
+    def converted(item: Any) -> Any:
+        if isinstance(item, int):
+            raise TypeError(refusal.format(example))
+        if isinstance(item, dict):
+            return {key: converted(value) for key, value in item.items()}
+        if isinstance(item, list | tuple) and tensors_in(item):
+            return _like(item, map(converted, item))
+        return item if isinstance(item, Tensor | None) else as_tensor(item, device=place)
+
+    inputs = tuple(map(converted, example if isinstance(example, tuple) else (example,)))
+    if not tensors_in(inputs):
+        raise TypeError(refusal.format(example))
+    return inputs
+
+
+def with_tensors(item: Any, tensors: Iterator[Tensor]) -> Any:
+    """`item`'s structure around other `tensors`."""
+    if isinstance(item, dict):
+        return {key: with_tensors(value, tensors) for key, value in item.items()}
+    if isinstance(item, list | tuple):
+        return _like(item, (with_tensors(part, tensors) for part in item))
+    return None if item is None else next(tensors)
+
+
+def _like(original: Any, items: Iterator[Any]) -> Any:
+    return getattr(original, "_make", type(original))(items)  # a named tuple has _make
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """`export`, and the names of a file's inputs, outputs and axes."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from tinynet.autograd.declaring import Function
@@ -9,7 +9,7 @@ from tinynet.core.checks import checked_axis, warn
 from tinynet.core.tensor import Tensor, tensors_in
 from tinynet.io.paths import Path, checked_path, write_atomically
 from tinynet.layers.module import Module
-from tinynet.layers.tracing import example_inputs, switched
+from tinynet.layers.tracing import example_inputs, switched, with_tensors
 from tinynet.onnx.probing import FreeAxes, probes
 from tinynet.onnx.sizes import Size
 
@@ -77,7 +77,7 @@ def export(
     >>> session.run(None, {"x": np.ones((100, 9, 2), np.float32)})[0].shape
     (100, 9, 4)
     """
-    arguments = _arguments(model, example_input)
+    arguments = example_inputs("export", model, example_input)
     inputs, path = tuple(tensors_in(arguments)), checked_path("export", path)
     input_names = _names("input", arguments, input_names, [])
     if dynamic_axes is None:
@@ -86,7 +86,7 @@ def export(
         free = _declared_axes(inputs, input_names, dynamic_axes)
 
     def forward(*tensors: Tensor) -> Any:
-        return model(*_with_tensors(arguments, iter(tensors)))
+        return model(*with_tensors(arguments, iter(tensors)))
 
     with switched(model, training=False):
         probed = probes(forward, inputs, free, only_small=dynamic_axes is None)
@@ -104,33 +104,6 @@ def export(
     axis_names = {Size(tuple(p.sizes[name] for p in probed)): name for name in probed[0].sizes}
     proto = translator.builder.model(type(model).__name__, symbols, outputs, axis_names)
     write_atomically(path, proto.SerializeToString())
-
-
-def _arguments(model: Module, example: Any) -> tuple[Any, ...]:
-    """The model's arguments, with tensors in place of arrays and lists of numbers."""
-
-    def converted(item: Any) -> Any:
-        if isinstance(item, dict):
-            return {key: converted(value) for key, value in item.items()}
-        if isinstance(item, list | tuple) and tensors_in(item):
-            return _like(item, map(converted, item))
-        return None if item is None else example_inputs("export", model, (item,))[0]
-
-    given = example if isinstance(example, tuple) else (example,)
-    arguments = tuple(map(converted, given))
-    return arguments if tensors_in(arguments) else example_inputs("export", model, ())
-
-
-def _like(original: Any, items: Iterator[Any]) -> Any:
-    return getattr(original, "_make", type(original))(items)  # a named tuple has _make
-
-
-def _with_tensors(item: Any, tensors: Iterator[Tensor]) -> Any:
-    if isinstance(item, dict):
-        return {key: _with_tensors(value, tensors) for key, value in item.items()}
-    if isinstance(item, list | tuple):
-        return _like(item, (_with_tensors(part, tensors) for part in item))
-    return None if item is None else next(tensors)
 
 
 def _keys(item: Any, path: str = "") -> list[str]:

@@ -18,7 +18,7 @@ def predict(model: Module, data: Any, *, batch_size: int = 256, has_targets: boo
 
     Args:
         data: A Tensor, array or DataFrame, which is cut into batches of `batch_size`. Or batches,
-            each an input, or ``(input, ..., target)`` as for :func:`fit`.
+            each an input, or ``(input, ..., target)`` as for :func:`fit`. A dict is one batch.
         has_targets: With False, all the items of such a batch are inputs.
 
     >>> tn.train.predict(nn.Sequential(nn.Linear(4, 2), nn.Dropout()), tn.ones(1000, 4)).shape
@@ -26,6 +26,8 @@ def predict(model: Module, data: Any, *, batch_size: int = 256, has_targets: boo
     """
     _check_model("predict", model)
     batches = _cut("predict", batch_size, data) if hasattr(data, "shape") else data
+    if isinstance(data, Mapping):
+        batches = [data]
     check_batches("predict", batches)
     outputs, place = [], device_of(model)
     with switched(model, training=False), no_grad():

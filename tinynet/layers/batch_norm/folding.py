@@ -62,7 +62,7 @@ def fold_batch_norm(model: Model, example_input: Any) -> Model:
         weight = scale * weight
         bias = scale * (bias - norm.running_mean) + norm.bias
 
-    The pairs are found by running `example_input`, a tensor or a tuple of arguments, through the
+    The pairs are found by running `example_input`, an input or a tuple of arguments, through the
     copy. A pair is left alone if anything else uses either layer, or the value between them.
 
     >>> model, x = nn.Sequential(nn.Linear(2, 4), nn.BatchNorm1d(4)), tn.randn(8, 2)

@@ -27,7 +27,11 @@ def run_in_order(layers: list[Module], x: Any) -> Any:
         elif type(c) is MaxPool2d and _takes_pool(a, c):
             a._check(x)
             pool = c.kernel_size, c.stride, c.padding, c.dilation, c.ceil_mode
-            x = pooled_batch_norm(x, a.weight, a.bias, pool, a.eps, _running(a))
+            try:
+                x = pooled_batch_norm(x, a.weight, a.bias, pool, a.eps, _running(a))
+            except ValueError:
+                c(x)  # if the fault is the pooling's, let that layer say so
+                raise
             position += 3
         else:
             x = a.normalize(x, activation="relu")

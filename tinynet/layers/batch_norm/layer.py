@@ -112,6 +112,9 @@ class BatchNorm(Affine):
         for buffer, start in starts.items():
             self.register_buffer(buffer, start if track_running_stats else None)
 
+    def _given_arguments(self) -> dict[str, Any]:
+        return vars(self) | {"scale": self.weight is not None or not self.affine}
+
     @classmethod
     def from_convention(
         cls: type[Self], convention: str, num_features: int | tuple[int, ...], **options: Any

@@ -111,8 +111,8 @@ def batch_norms(caller: str, model: Module) -> dict[str, BatchNorm]:
 
 
 def repeatable(batches: Any) -> Iterable[Any]:
-    """`batches`, fit for several passes. A lone tensor or table is one batch."""
-    if hasattr(batches, "shape"):
+    """`batches`, fit for several passes. A lone tensor, table or dict is one batch."""
+    if hasattr(batches, "shape") or isinstance(batches, Mapping):
         return [batches]
     return list(batches) if isinstance(batches, Iterator) else batches
 
@@ -166,7 +166,7 @@ def measure(
                 if forward:
                     forward(batch)
                 else:
-                    model(_input(caller, model, batch))
+                    _call(caller, model, batch)
                 count += 1
         finally:
             for layer in spies:
@@ -176,11 +176,15 @@ def measure(
     return {layer: np.array(calls) for layer, calls in seen.items()}
 
 
-def _input(caller: str, model: Module, batch: Any) -> Any:
-    if isinstance(batch, Mapping):
-        raise TypeError(f"{caller}: a batch is a dict; pass forward=lambda batch: model(...)")
+def _call(caller: str, model: Module, batch: Any) -> None:
     own = next(iter([*model.parameters(), *model.buffers()]), None)
-    return _suited(batch[0] if isinstance(batch, tuple | list) else batch, own)
+    try:
+        model(_suited(batch[0] if isinstance(batch, tuple | list) else batch, own))
+    except (AttributeError, TypeError) as error:
+        if not isinstance(batch, Mapping):
+            raise
+        advice = "a batch is a dict that the model refuses; pass forward=lambda batch: model(...)"
+        raise TypeError(f"{caller}: {advice}") from error
 
 
 def _suited(x: Any, own: Tensor | None) -> Any:
