@@ -31,7 +31,7 @@ def with_gradients(call):
 
 
 @pytest.mark.parametrize("name", TABLE)
-def test_a_replay_gives_what_the_op_does(name):
+def test_a_replay_gives_what_the_op_does(main_device, name):
     for case in [case for case in TABLE[name][1] if not case.error]:
         first, second = Call(name, case, dtype=np.float32), Call(name, case, dtype=np.float32)
         second.draw(case)

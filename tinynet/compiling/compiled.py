@@ -10,6 +10,7 @@ from types import MethodType
 from typing import Any
 
 from tinynet.compiling.fusion import fuse_maps
+from tinynet.compiling.gpu import GpuReplay, share_waits
 from tinynet.compiling.inference import prepare_weights
 from tinynet.compiling.passes import drop_dead_steps, place_in_arena
 from tinynet.compiling.recording import user_line
@@ -17,6 +18,7 @@ from tinynet.compiling.records import Record, Recording, describe
 from tinynet.compiling.replay import Replay
 from tinynet.compiling.state import is_library
 from tinynet.compiling.tape import Tape
+from tinynet.core import gpus
 from tinynet.core.checks import warn
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor
@@ -34,7 +36,7 @@ _recording = threading.Lock()
 
 
 def optimized(tape: Tape) -> Tape:
-    return place_in_arena(fuse_maps(prepare_weights(drop_dead_steps(tape))))
+    return place_in_arena(share_waits(fuse_maps(prepare_weights(drop_dead_steps(tape)))))
 
 
 @dataclass(eq=False)
@@ -89,7 +91,8 @@ class Compiled:
             return self._recorded_function(*args, **kwargs)
         tensors: list[Tensor] = []
         objects: list[Any] = []
-        key = mode.grad_enabled, describe((args, kwargs) if kwargs else args, tensors, objects)
+        described = describe((args, kwargs) if kwargs else args, tensors, objects)
+        key = mode.grad_enabled, gpus.has_several and gpus.current(), described
         signature = self._signatures.get(key)
         if signature is None or signature.is_eager or library.kernels is None:
             self._note(key, objects)
@@ -107,7 +110,7 @@ class Compiled:
             try:
                 replay = entry.idle.pop()
             except IndexError:
-                replay = Replay(entry.record, entry.tape)
+                replay = (Replay if entry.tape.gpu is None else GpuReplay)(entry.record, entry.tape)
             try:
                 return replay(inputs)
             finally:

@@ -31,7 +31,8 @@ def drop_dead_steps(tape: Tape) -> Tape:
 def place_in_arena(tape: Tape) -> Tape:
     """Give each temporary an offset in one arena. It frees that place after its last step.
 
-    Those that are handed out as tensors stay outside, since the caller may keep them.
+    Those that are handed out as tensors stay outside, since the caller may keep them. So do
+    those on the CPU, if the tape uses a GPU.
 
     >>> step = tn.compile(lambda x: x @ x @ x @ x @ x)
     >>> for _ in range(3):
@@ -40,12 +41,12 @@ def place_in_arena(tape: Tape) -> Tape:
     128
     """
     first: dict[int, int] = {}
-    last, handed_out = {}, set()
+    last, handed_out, gpu = {}, set(), tape.gpu
     for number, step in enumerate(tape.steps):
         for ref in filter(tape.is_temporary, step.refs):
             first.setdefault(ref.buffer, number)
             last[ref.buffer] = number
-            if step.hands_over:
+            if step.hands_over or tape.buffers[ref.buffer].gpu != gpu:
                 handed_out.add(ref.buffer)
     born, dead = defaultdict(list), defaultdict(list)
     for buffer in first.keys() - handed_out:

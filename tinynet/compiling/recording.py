@@ -12,11 +12,14 @@ from tinynet import dispatch
 from tinynet.compiling.fusion import formula_step
 from tinynet.compiling.state import PLAIN, is_library
 from tinynet.compiling.tape import Buffer, Key, Ref, Step, leaves, replaced
+from tinynet.core import gpus
+from tinynet.core.devices import is_array
 from tinynet.core.dtypes import Array
 from tinynet.core.graph import Node, clock
 from tinynet.core.modes import mode
 from tinynet.core.tensor import Tensor
 from tinynet.cpu import library
+from tinynet.cuda.launch import Launcher
 
 # The arguments that a kernel writes. One that is not listed may write any.
 _WRITTEN = {
@@ -28,6 +31,7 @@ _WRITTEN = {
     "scan": (6,), "scatter": (0,), "softmax": (3,), "softmax_backward": (4,), "sort": (4,),
     "sum_pool2d": (2,), "sum_pool2d_backward": (2,), "transpose": (1,),
 }  # fmt: skip
+_WRITTEN_BY_CUPY = {"tinynet.cuda.launch.assign": 0, "tinynet.cuda.products.product": 2}
 _QUESTIONS = {"lies_in", "read_slot", "unchanged"}  # they read no elements
 _SHAPED_BY_VALUES = {"_nonzero"}
 
@@ -43,9 +47,23 @@ def _root(array: Array) -> Array:
     """The array that `array` is a view of."""
     owner: Any = array
     while (owner := getattr(owner, "base", None)) is not None:
-        if isinstance(owner, np.ndarray):
-            array = owner
+        if isinstance(owner, gpus.array_types):
+            array = owner  # type: ignore[assignment]
     return array
+
+
+def _identity(root: Any) -> int:
+    """Some of CuPy's views have no base, but all name their allocation."""
+    return id(root if isinstance(root, np.ndarray) else root.data.mem)
+
+
+def _alias(array: Any) -> Array:
+    if isinstance(array, np.ndarray):
+        return np.asarray(_Root(array))
+    xp, memory, gpu = gpus.cupy(), array.data.mem, gpus.index_of(array)
+    renamed = xp.cuda.UnownedMemory(memory.ptr, memory.size, array, gpu)
+    start = xp.cuda.MemoryPointer(renamed, array.data.ptr - memory.ptr)
+    return xp.ndarray(array.shape, array.dtype, start, array.strides)
 
 
 def user_line() -> str:
@@ -71,15 +89,17 @@ class Recorder:
         self.buffers: list[Buffer] = []
         self.owners: dict[int, Tensor] = {}  # of those buffers that are some tensor's memory
         self.refusal: str | None = None
-        self._tensors, self._given = tensors, {id(_root(x.array)) for x in arguments}
+        self._tensors, self._given = tensors, {_identity(_root(x.array)) for x in arguments}
         self._aliases: dict[int, tuple[Array, Array]] = {}  # by the tensor's id: its own, and ours
-        self._roots: dict[int, tuple[int, Any]] = {}  # by id: the buffer, and what keeps the entry
+        # By identity: the buffer, its address, and what keeps the entry.
+        self._roots: dict[int, tuple[int, int, Any]] = {}
+        self._gpus: set[int] = set()
         self._keys: dict[int, Key] = {}  # by value: a checkpoint draws its keys twice
         self._draws = 0
         self._start, self._random_state = next(clock), _global_random_state()
         self._op, self._lines = "", set[str]()
         self._layouts: dict[Any, Any] = {}  # so that refs share their tuples
-        self._address = library.kernels.address
+        self._host_address = library.kernels.address
 
     def refuse(self, what: str, cure: str = "", line: str | None = None) -> None:
         """Give up. The call goes on eagerly."""
@@ -92,50 +112,57 @@ class Recorder:
         """The array of `x`; for a tensor from outside, in a buffer of its own."""
         if id(x) not in self._tensors:
             return array
-        if not isinstance(array, np.ndarray):
-            self.refuse("uses a GPU", "Only calls on the CPU can be replayed.")
-            return array
         if id(x) not in self._aliases:
-            alias = np.asarray(_Root(array))
+            alias = _alias(array)
             self._aliases[id(x)] = array, alias
             self.owners[self._add(Buffer("state", source=array), alias)] = x
         own, alias = self._aliases[id(x)]
         return alias if array is own else array
 
     def _add(self, buffer: Buffer, root: Array) -> int:
-        roots, key = self._roots, id(root)
+        roots, key, start = self._roots, _identity(root), self._address(root)
+        if not isinstance(root, np.ndarray):
+            buffer = buffer._replace(gpu=gpus.index_of(root))
+            if buffer.kind == "temporary":
+                start, buffer = root.data.mem.ptr, buffer._replace(size=root.data.mem.size)
+            self._gpus.add(gpus.index_of(root))
+            if len(self._gpus) > 1:
+                self.refuse("uses more than one GPU", "Compile the part on each by itself.")
         is_kept = buffer.kind != "temporary"
         keeper = root if is_kept else weakref.ref(root, lambda _: roots.pop(key))
-        roots[key] = len(self.buffers), keeper
+        roots[key] = len(self.buffers), start, keeper
         self.buffers.append(buffer)
         return len(self.buffers) - 1
 
-    def _note_new(self, array: Array) -> None:
-        if id(root := _root(array)) not in self._roots:
+    def _address(self, array: Array) -> int:
+        return (self._host_address if isinstance(array, np.ndarray) else gpus.address_of)(array)
+
+    def note_new(self, array: Array) -> None:
+        if _identity(root := _root(array)) not in self._roots:
             self._add(Buffer("temporary", root.nbytes), root)
 
     def ref(self, array: Array) -> Ref:
         if not array.size:
-            self._note_new(array := array.copy())
+            self.note_new(array := array.copy())
         root = _root(array)
-        if id(root) not in self._roots:
-            if id(root) in self._given:
+        if _identity(root) not in self._roots:
+            if _identity(root) in self._given:
                 self.refuse("reaches an argument's memory by another way", "Use clone() to copy.")
             # Nothing here made it. It is state if the next record finds the very same array.
             self._add(Buffer("state", source=root), root)
-        offset = 0 if array is root else self._address(array) - self._address(root)
+        buffer, start, _ = self._roots[_identity(root)]
         layout = array.shape, array.strides, array.dtype
-        return Ref(self._roots[id(root)][0], offset, *self._layouts.setdefault(layout, layout))
+        return Ref(buffer, self._address(array) - start, *self._layouts.setdefault(layout, layout))
 
     def _symbolic(self, value: Any) -> Any:
-        if isinstance(value, np.ndarray):
+        if is_array(value):
             return self.ref(value)
         if type(value) is tuple:
             return tuple([self._symbolic(item) for item in value])
         if type(value) is int:
             return self._keys.get(value, value)
         return (
-            replaced(value, (np.ndarray, int), self._symbolic)
+            replaced(value, (*gpus.array_types, int), self._symbolic)
             if isinstance(value, list | tuple | dict)
             else value
         )
@@ -147,7 +174,7 @@ class Recorder:
         if result is NotImplemented or name in _QUESTIONS:
             return result
         if name == "empty" or (name == "map" and args[-1] is None):
-            self._note_new(result)
+            self.note_new(result)
         if name == "map":
             args = (*args[:-1], result)
         elif name == "empty" or not leaves(args, np.ndarray):
@@ -165,14 +192,32 @@ class Recorder:
         self.steps.append(step._replace(line=user_line()))
         return result
 
+    def launch(self, launcher: Launcher, blocks: int, packed: list[Any]) -> None:
+        args, writes = [], []
+        for parameter, value in zip(launcher.parameters, packed, strict=True):
+            if isinstance(value, np.ndarray):  # a struct
+                value = value.tobytes()
+            elif parameter.kind == "Key":
+                value = self._keys.get(int(value), value)
+            elif is_array(value):
+                value = self.ref(value)
+                writes += [value] if parameter.is_written else []
+            args.append(value)
+        name, refs = f"launch {launcher.name}", tuple(leaves(args, Ref))
+        step = Step(name, launcher, (launcher, blocks, *args), refs, tuple(writes))
+        self.steps.append(step._replace(line=user_line()))
+
     def callback(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         try:
             name, result = function.__name__, self.unseen(function, args, kwargs)
         except Exception:  # this counts only if the function goes on
             self.refuse("catches an error that depends on values", "Catch it outside.")
             raise
-        if any(hasattr(x, "__cuda_array_interface__") for x in args):
-            self.refuse("uses a GPU", "Only calls on the CPU can be replayed.")
+        if (position := _WRITTEN_BY_CUPY.get(function.__module__ + "." + name)) is not None:
+            args = self._symbolic(args)
+            step = Step(f"cupy {name}", function, args, (*leaves(args, Ref),), (args[position],))
+            self.steps.append(step._replace(line=user_line()))
+            return result
         if name in _SHAPED_BY_VALUES:
             self.refuse("makes a tensor whose shape depends on values", "Use tn.where instead.")
         if name == "next_key":
@@ -181,8 +226,8 @@ class Recorder:
         elif leaves(result, (int, float, np.generic)):
             self.refuse("reads a tensor's values", "Return the tensor, and read it outside.")
         call = self._symbolic((args, kwargs))
-        for array in leaves(result, np.ndarray):
-            self._note_new(array)
+        for array in leaves(result, gpus.array_types):
+            self.note_new(array)
         returns = self._symbolic(result)
         refs = tuple(leaves((call, returns), Ref))
         writes = () if name == "check_range" else refs
@@ -193,7 +238,7 @@ class Recorder:
         return result
 
     def constant(self, array: Array) -> Array:
-        if not isinstance(array, np.ndarray):
+        if not is_array(array):
             return array
         kept = array.copy("K")
         self._add(Buffer("constant", source=kept), kept)

@@ -24,6 +24,7 @@ from tinynet.compiling.tape import (
     replaced,
 )
 from tinynet.compiling.watching import watched_by
+from tinynet.core import gpus
 from tinynet.core.dtypes import Array
 from tinynet.core.graph import Storage
 from tinynet.core.layout import is_writable
@@ -42,7 +43,9 @@ def describe(value: Any, tensors: list[Tensor], objects: list[Any]) -> Any:
                 value._reveal()
             tensors.append(value)
             array = value.array
-            return type(array), array.shape, array.strides, array.dtype, value._node is None
+            # On a GPU, a kernel's variant may count on the alignment.
+            place = type(array) is gpus.ndarray and (array.data.device_id, array.data.ptr % 16)  # type: ignore[attr-defined]
+            return place, array.shape, array.strides, array.dtype, value._node is None
     elif type(value) is tuple or is_container(value):
         if isinstance(value, dict):
             return type(value), *[(k, describe(x, tensors, objects)) for k, x in value.items()]
@@ -268,7 +271,9 @@ class Recording(Recorder):
         positions = {key: i for key, i in positions.items() if key not in state.tensors}
         for number, x in self.owners.items():
             if id(x) in positions:
-                self.buffers[number] = Buffer("input", source=positions[id(x)])
+                self.buffers[number] = Buffer(
+                    "input", source=positions[id(x)], gpu=self.buffers[number].gpu
+                )
             else:
                 self.buffers[number] = self.buffers[number]._replace(storage=x._storage)
 

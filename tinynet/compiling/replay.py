@@ -11,7 +11,20 @@ import numpy as np
 from tinynet.compiling.fusion import kernel_arguments
 from tinynet.compiling.inference import count_changes
 from tinynet.compiling.records import Record
-from tinynet.compiling.tape import Given, Kept, Key, Made, Ref, Step, Store, Tape, leaves, replaced
+from tinynet.compiling.tape import (
+    Buffer,
+    Given,
+    Kept,
+    Key,
+    Made,
+    Ref,
+    Step,
+    Store,
+    Tape,
+    leaves,
+    replaced,
+)
+from tinynet.core import gpus
 from tinynet.core.checks import InputError
 from tinynet.core.dtypes import Array, int64, uint8
 from tinynet.core.graph import Storage
@@ -35,8 +48,14 @@ class Replay:
         )  # another thread may record
         handed = [x for step in tape.steps if step.hands_over for x in leaves(step.args, Made)]
         made = sorted(set(handed))
-        own = sorted({x.ref.buffer for x in made if tape.is_temporary(x.ref)})
-        self._shapes = [(tape.arena_size,), *[(tape.buffers[i].size,) for i in own]]
+        used = {ref.buffer for step in tape.steps for ref in step.refs if tape.is_temporary(ref)}
+        own = sorted(i for i in used if tape.buffers[i].source is None)
+        pieces = [
+            Buffer("temporary", tape.arena_size, gpu=tape.gpu),
+            *[tape.buffers[i] for i in own],
+        ]
+        self._pieces = [(self._allocator(x.gpu), (x.size,)) for x in pieces]
+        self._view = self._viewer()
         self._places = {buffer: place for place, buffer in enumerate(own, 1)}
         self._storages = range(max([x.storage + 1 for x in made], default=0))
         self._made = []
@@ -45,7 +64,7 @@ class Replay:
                 storage = len(self._storages) + buffer.source
             self._made.append((buffer, *self._locate(ref), storage))
         anchor = partial(self._kernels.view, _NOWHERE, 0, (), (), uint8)
-        self._windows = [[anchor()] for _ in range(len(self._shapes) + len(record.identities))]
+        self._windows = [[anchor()] for _ in range(len(pieces) + len(record.identities))]
         self._calls = [self._call(step) for step in tape.steps]
         # Old gradients go first, so that their memory is free for the new ones.
         first = next(step.args[0] for step in tape.steps if step.hands_over)
@@ -68,8 +87,8 @@ class Replay:
                 storage.version += 1
             else:
                 storage.unwatched += 1
-        empty, view = self._kernels.empty, self._kernels.view
-        memory = self._memory = [empty(shape, uint8) for shape in self._shapes]
+        view = self._view
+        memory = self._memory = [empty(shape, uint8) for empty, shape in self._pieces]
         storages = [Storage() for _ in self._storages]
         for x in inputs:
             memory.append(x.array)
@@ -82,16 +101,25 @@ class Replay:
             for buffer, place, layout, storage in self._made
         ]
         try:
-            self._kernels.replay(self._calls, self._windows, memory)
+            self._run(memory)
             return self._filled(self._tape.steps[-1].args[1])
         finally:
             self._memory, self._inputs, self._tensors = [], [], []
+
+    def _allocator(self, gpu: int | None) -> Callable[..., Array]:
+        return self._kernels.empty
+
+    def _viewer(self) -> Callable[..., Array]:
+        return self._kernels.view
+
+    def _run(self, memory: list[Array]) -> None:
+        self._kernels.replay(self._calls, self._windows, memory)
 
     def _locate(self, ref: Ref) -> tuple[int | None, tuple[Any, ...]]:
         """Which of a call's pieces of memory holds `ref`, if any does, and where in that."""
         buffer, place, offset = self._tape.buffers[ref.buffer], None, ref.offset
         if buffer.kind == "input":
-            place = len(self._shapes) + buffer.source
+            place = len(self._pieces) + buffer.source
         elif ref.buffer in self._places:
             place = self._places[ref.buffer]
         elif buffer.kind == "temporary":
@@ -111,7 +139,7 @@ class Replay:
             return self._keys[symbol]
         place, layout = self._locate(symbol)
         owner = self._tape.buffers[symbol.buffer].source if place is None else self._memory[place]
-        return self._kernels.view(owner, *layout)
+        return self._view(owner, *layout)
 
     def _call(self, step: Step) -> tuple[Callable[..., Any], tuple[Any, ...]]:
         if step.kind == "return":
@@ -141,7 +169,7 @@ class Replay:
             self._keys[step.returns] = result
         elif step.returns is not None:
             for ref, array in zip(
-                leaves(step.returns, Ref), leaves(result, np.ndarray), strict=True
+                leaves(step.returns, Ref), leaves(result, gpus.array_types), strict=True
             ):
                 self._value(ref)[...] = array
 

@@ -27,6 +27,7 @@ class Buffer(NamedTuple):
     size: int = 0
     source: Any = None
     storage: Storage | None = None  # of the tensor whose state it is
+    gpu: int | None = None  # that holds it
 
 
 class Ref(NamedTuple):
@@ -93,7 +94,7 @@ class Step(NamedTuple):
     args: tuple[Any, ...]
     refs: tuple[Ref, ...]  # all its arrays
     writes: tuple[Ref, ...]  # those that it may change
-    kind: str = "kernel"  # in C++; "callback" or "live", as in core/capture.py; or "return"
+    kind: str = "kernel"  # C++ or CUDA; "callback" or "live", as in core/capture.py; or "return"
     returns: Any = None  # what it returned when recorded
     line: str = ""  # of the user's code
 
@@ -111,6 +112,11 @@ class Tape:
     buffers: list[Buffer]
     arena_size: int = 0
     preparations: tuple[Any, ...] = ()  # of constants that follow from weights; see inference.py
+
+    @property
+    def gpu(self) -> int | None:
+        """The GPU that it uses, if any. The arena is there."""
+        return next((buffer.gpu for buffer in self.buffers if buffer.gpu is not None), None)
 
     def with_steps(self, steps: list[Step]) -> "Tape":
         return replace(self, steps=steps)

@@ -1,4 +1,4 @@
-"""What the library tells ``tn.compile``, which by itself sees only calls of the C++ kernels.
+"""What the library tells ``tn.compile``, which by itself sees only calls of the tuned kernels.
 
 Unless this thread is being recorded, all of these do nothing more than a plain call would.
 """

@@ -11,6 +11,7 @@ from typing import Any, TypeAlias, TypeGuard
 import numpy as np
 
 from tinynet.core import gpus
+from tinynet.core.capture import replayed
 from tinynet.core.dtypes import Array
 
 
@@ -98,9 +99,15 @@ def using(place: device) -> AbstractContextManager[Any]:
 
 def transfer(array: Array, place: device) -> Array:
     """`array` itself if it is on `place`, otherwise a copy there."""
-    if place.type == "cpu":
-        return array if isinstance(array, np.ndarray) else array.get()
-    return gpus.moved(array, place.index)
+    if isinstance(array, np.ndarray | np.generic):
+        return array if place.type == "cpu" else _moved(array, place)
+    is_current = place.type == "cuda" and place.index is None and not gpus.is_elsewhere(array)
+    return array if is_current or gpus.index_of(array) == place.index else _moved(array, place)
+
+
+@replayed
+def _moved(array: Any, place: device) -> Array:
+    return array.get() if place.type == "cpu" else gpus.moved(array, place.index)
 
 
 def check_same_device(name: str, *arrays: Array | None) -> None:

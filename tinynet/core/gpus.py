@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from tinynet.core.dtypes import Array
 
 has_several = False  # CuPy has found more than one GPU, so ops must look where their tensors are
 checks_indices = True  # as cuda.set_index_checks left it
 ndarray: Any = None  # CuPy's, once that has a GPU
+array_types: tuple[type, ...] = (np.ndarray,)  # which CuPy's then joins
 current: Callable[[], int]  # the GPU that CuPy computes on, likewise
 _PLAIN = frozenset({type(None), bool, int, float, str})
 _preferred: int | None = None
@@ -43,7 +46,7 @@ def import_cupy() -> Any:
 @cache
 def cupy() -> Any:
     """CuPy, once it is known to have a GPU."""
-    global current, has_several, ndarray
+    global array_types, current, has_several, ndarray
     module = import_cupy()
     runtime = module.cuda.runtime
     try:
@@ -63,6 +66,7 @@ def cupy() -> Any:
     if _preferred is not None:
         module.cuda.Device(_preferred % runtime.getDeviceCount()).use()
     current, ndarray = runtime.getDevice, module.ndarray
+    array_types = np.ndarray, ndarray
     return module
 
 

@@ -1,6 +1,7 @@
 """Compiling and launching our kernels.
 
 CuPy passes whatever it is given, so each launch is checked against the kernel's declaration here.
+``tn.compile`` sees launches, `empty` and functions marked `replayed`, and no other use of CuPy.
 """
 
 import operator
@@ -16,6 +17,7 @@ from tinynet.core import gpus
 from tinynet.core.capture import replayed
 from tinynet.core.dtypes import Array, DType, MaybeArray, Shape, float32, float64, int64
 from tinynet.core.layout import inverse
+from tinynet.core.modes import mode
 
 THREADS = 256  # as in common.cuh
 MOST_BLOCKS = 2**16  # beyond this, the threads loop
@@ -90,6 +92,8 @@ class Launcher:
                 )
             packed += [arg]
         self.function((blocks,), (THREADS,), tuple(packed))
+        if mode.recorder is not None:
+            mode.recorder.launch(self, blocks, packed)
 
 
 class Kernel:
@@ -145,7 +149,10 @@ def _prepared(kernel: Kernel, variant: tuple[Any, ...], device: int) -> Launcher
 
 def empty(shape: Shape | int, dtype: DType) -> Array:
     """A row-major array on the current GPU, for a kernel to fill."""
-    return gpus.ndarray(shape, dtype)
+    array = gpus.ndarray(shape, dtype)
+    if mode.recorder is not None:
+        mode.recorder.note_new(array)
+    return array
 
 
 @replayed

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tinynet.core.capture import replayed
 from tinynet.core.dtypes import Array, Rows, Shape, int64
 from tinynet.cuda.launch import Kernel, dense, struct
 from tinynet.cuda.walks import Layout, Layouts, dense_steps, layouts_of, outermost_first
@@ -44,6 +45,7 @@ def rmsprop_step(
     return _step(_rmsprop, rows, settings, slots=(0, 1, 2, 3, 4) if momentum else (0, 1, 2, 4))
 
 
+@replayed  # since its Table holds addresses
 def _step(
     kernel: Kernel, rows: Rows, settings: tuple[Any, ...], slots: Sequence[int] = range(_ARRAYS)
 ) -> None:

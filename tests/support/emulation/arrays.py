@@ -287,6 +287,9 @@ class ndarray:
     def item(self):
         return self.get().item()
 
+    def tobytes(self):
+        return self.get().tobytes()
+
     def tolist(self):
         return self.get().tolist()
 
