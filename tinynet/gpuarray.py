@@ -1,5 +1,6 @@
 """Share memory with PyCUDA. Import ``pycuda.autoprimaryctx`` first, not ``pycuda.autoinit``."""
 
+from functools import cache
 from typing import Any
 
 from tinynet import cuda
@@ -64,10 +65,16 @@ def _pycuda(caller: str) -> Any:
     return pycuda
 
 
+@cache
+def _primary_context(driver: Any, index: int) -> Any:
+    """Kept, since PyCUDA pushes a context as it lets go of it, and never pops a primary one."""
+    return driver.Device(index).retain_primary_context()
+
+
 def _check_context(caller: str, driver: Any, index: int) -> None:
     """CuPy works in a GPU's primary context, and no other may use its memory."""
     current = driver.Context.get_current()
-    if current is None or current != driver.Device(index).retain_primary_context():
+    if current is None or current != _primary_context(driver, index):
         raise RuntimeError(
             f"{caller}: PyCUDA must be in the primary context of cuda:{index}. Import "
             "pycuda.autoprimaryctx, not pycuda.autoinit; CUDA_DEVICE chooses its GPU."

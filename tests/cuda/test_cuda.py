@@ -294,6 +294,16 @@ def test_a_gpu_that_is_not_there_is_named(gpu):
         tn.ones(1).to("cuda:99")
 
 
+def test_a_gpu_that_is_too_old_for_cuda_13_is_named(emulator, monkeypatch):
+    xp = tn.cuda.cupy()
+    monkeypatch.setattr(xp.cuda.Device, "compute_capability", "61")
+    tn.cuda.cupy.cache_clear()
+    with pytest.raises(RuntimeError, match=r"capability 6\.1.*cuda12"):
+        tn.ones(1).cuda()
+    monkeypatch.setattr(xp.cuda.runtime, "runtimeGetVersion", lambda: 12090)
+    assert tn.cuda.is_available()
+
+
 def test_synchronize_takes_any_name_for_a_gpu(emulator):
     for name in (None, 1, "cuda", "cuda:1", tn.device("cuda:0")):
         tn.cuda.synchronize(name)

@@ -128,6 +128,11 @@ def message_after(setup):
     return result.stderr.splitlines()[-1]
 
 
+def test_the_extras_ask_for_a_cupy_that_reads_its_disk_cache():
+    project = (Path(__file__).parents[2] / "pyproject.toml").read_text()
+    assert re.findall(r"cupy-cuda1.x\[ctk\]>=([\d.]+)", project) == ["14.2"] * 2
+
+
 def test_a_missing_cupy_is_named():
     assert re.match(
         r"RuntimeError.*needs CuPy.*cuda13", message_after("sys.modules['cupy'] = None")

@@ -61,6 +61,13 @@ def test_each_side_waits_for_the_other(bridge, emulator):
     assert from_gpuarray(shared).item() == 5
 
 
+def test_the_primary_context_is_retained_once(bridge):
+    array = to_gpuarray(tn.ones(1, device="cuda"))
+    retained = pycuda.state.retained
+    to_gpuarray(from_gpuarray(array))
+    assert pycuda.state.retained == retained
+
+
 def test_any_context_but_the_primary_one_is_refused(bridge):
     x = tn.ones(3, device="cuda")
     shared = to_gpuarray(x)

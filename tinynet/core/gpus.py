@@ -14,9 +14,10 @@ checks_indices = True  # as cuda.set_index_checks left it
 ndarray: Any = None  # CuPy's, once that has a GPU
 array_types: tuple[type, ...] = (np.ndarray,)  # which CuPy's then joins
 current: Callable[[], int]  # the GPU that CuPy computes on, likewise
-_PLAIN = frozenset({type(None), bool, int, float, str})
+_PLAIN = frozenset({type(None), type(...), bool, int, float, str})
 _preferred: int | None = None
 _INSUFFICIENT_DRIVER = 35  # cudaErrorInsufficientDriver
+_OLDEST_FOR_CUDA_13 = 75  # compute capability 7.5
 
 
 def device_count() -> int:
@@ -65,6 +66,12 @@ def cupy() -> Any:
         raise RuntimeError(f"device 'cuda' needs {cause}.") from None
     if _preferred is not None:
         module.cuda.Device(_preferred % runtime.getDeviceCount()).use()
+    capability = int(module.cuda.Device().compute_capability)
+    if capability < _OLDEST_FOR_CUDA_13 and runtime.runtimeGetVersion() >= 13000:
+        raise RuntimeError(
+            f"device 'cuda' has compute capability {capability / 10}, for which CUDA 13 cannot "
+            'compile. Uninstall cupy-cuda13x and install ".[cuda12]", whatever nvidia-smi shows.'
+        )
     current, ndarray = runtime.getDevice, module.ndarray
     array_types = np.ndarray, ndarray
     return module
@@ -140,9 +147,9 @@ def signature(values: tuple[Any, ...]) -> tuple[Any, ...] | None:
             key += x.dtype, x.shape, x.strides, x.data.device_id
         elif type(x) in _PLAIN:
             key += type(x), x
-        elif isinstance(x, tuple | list):
-            key += tuple, len(x)
-            pending += x
+        elif type(x) in (tuple, list) or isinstance(x, tuple):
+            key += (tuple,)
+            pending += *x, ...  # which marks their end
         else:
             return None
     return tuple(key)

@@ -433,6 +433,8 @@ def _pointer_attributes(address):
 
 
 class Device:
+    compute_capability = "90"
+
     def __init__(self, device=None):
         self.id, self._outer = _current.device if device is None else device, []
 

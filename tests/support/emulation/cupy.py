@@ -132,6 +132,7 @@ cuda = SimpleNamespace(
         getDevice=lambda: _current.device,
         getDeviceCount=lambda: 2,
         getDeviceProperties=lambda device: {"name": b"an emulation on the CPU, not a GPU"},
+        runtimeGetVersion=lambda: 13000,
         pointerGetAttributes=arrays._pointer_attributes,
     ),
 )

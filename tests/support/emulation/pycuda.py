@@ -16,7 +16,7 @@ import numpy as np
 
 from emulation import cupy
 
-state = SimpleNamespace(context=None, queue=[])
+state = SimpleNamespace(context=None, queue=[], retained=0)
 
 
 @dataclass
@@ -38,6 +38,7 @@ class Device:
     number: int
 
     def retain_primary_context(self):
+        state.retained += 1  # each would be left on the stack of contexts
         return Context(("primary", self.number))
 
     def make_context(self):
