@@ -59,7 +59,7 @@ def set_index_checks(enabled: bool) -> None:
     """Whether to check the range of indices, labels and probabilities that are on a GPU.
 
     Each check waits for the GPU. Without them no memory is at risk, but nothing is raised: a bad
-    index wraps around, and a bad label gives a meaningless loss.
+    index finds some other element, and a bad label gives a meaningless loss.
 
     >>> tn.cuda.set_index_checks(True)  # the default
     """
