@@ -136,13 +136,13 @@ print(gradcheck(moving_median, tn.randn(9), order=2))
 #
 # On the GPU, the Python side launches a kernel that CuPy compiles at first use:
 #
-# .. listing:: tinynet.cuda.dropout
+# .. listing:: tinynet.cuda.pointwise.dropout
 #
 # .. listing:: tinynet/cuda/kernels/pointwise.cu dropout
 #
 # Export the function from ``cpu/__init__.py``, and change the decorator to
-# ``@kernel(cpu.middle_of_three)``. A GPU uses the portable kernel until ``kernel`` is given a CUDA
-# version too. The op's row in the test table then holds every version to the same reference.
+# ``@kernel(cpu.middle_of_three)``. A GPU uses the portable kernel until ``cuda/versions.py`` lists
+# one too. The op's row in the test table then holds every version to the same reference.
 # :doc:`/cuda` says how the CUDA kernels are tested without a GPU, and what has run on one.
 #
 # Exercises

@@ -13,7 +13,8 @@ from emulation import cupy as stand_in
 
 import tinynet as tn
 from tinynet.__main__ import main
-from tinynet.cuda import launch
+from tinynet.cuda import launch, versions
+from tinynet.dispatch.backends import PORTABLE
 
 
 @pytest.fixture
@@ -121,11 +122,18 @@ def test_a_fault_in_a_template_or_the_architecture_fails_the_compilation(nvrtc, 
 
 def message_after(setup):
     script = (
-        f"import sys, tinynet as tn\nassert 'cupy' not in sys.modules\n{setup}\n"
+        "import sys, tinynet as tn\n"
+        f"assert not {{'cupy', 'tinynet.cuda.launch'}} & {{*sys.modules}}\n{setup}\n"
         "assert not tn.cuda.is_available()\ntn.ones(1).cuda()"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     return result.stderr.splitlines()[-1]
+
+
+def test_each_cuda_version_has_the_parameters_of_its_portable_one():
+    own = {name for name in vars(versions) if not name.startswith("_")} - {"empty", "map", "reduce"}
+    for name in own:
+        assert parameters(getattr(versions, name)) == parameters(PORTABLE[name]), name
 
 
 def test_the_extras_ask_for_a_cupy_that_reads_its_disk_cache():

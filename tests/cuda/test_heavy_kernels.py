@@ -1,7 +1,6 @@
 """What the CUDA kernels of convolution, pooling, BatchNorm and attention promise beyond values."""
 
 import math
-import sys
 
 import numpy as np
 import pytest
@@ -10,7 +9,7 @@ from test_cuda import agree
 import tinynet as tn
 from tinynet import dispatch
 from tinynet.core.windows import Window
-from tinynet.cuda import batch_norm, launch, windows
+from tinynet.cuda import attention, batch_norm, launch, windows
 from tinynet.debug import cuda_check
 
 
@@ -98,7 +97,7 @@ def test_float32_runs_lose_no_accuracy(gpu, monkeypatch, shape, mean, size):
 
 
 def test_attention_is_three_launches_and_stores_no_scores(gpu, emulator, monkeypatch):
-    sizes, attention = [], sys.modules["tinynet.cuda.attention"]
+    sizes = []
     monkeypatch.setattr(
         attention, "empty", lambda *a: sizes.append(math.prod(a[0])) or launch.empty(*a)
     )

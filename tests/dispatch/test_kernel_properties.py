@@ -238,8 +238,8 @@ def downloaded(value):
 @pytest.mark.parametrize("name", CALLS)
 @settings(seeded, max_examples=EXAMPLES // 2)
 @given(data=st.data())
-def test_a_gpu_matches_the_portable_kernels(gpu, name, data):
-    arguments, uploads = data.draw(calls(name, 20_000)), {}
+def test_a_gpu_matches_the_portable_kernels(gpu, full_size, name, data):
+    arguments, uploads = data.draw(calls(name, 150_000 if full_size else 3000)), {}
     expected = run("portable", name, arguments)
     moved = {key: on_gpu(value, uploads) for key, value in arguments.items()}
     if isinstance(expected, Exception):

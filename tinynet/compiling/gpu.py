@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
 from operator import itemgetter
 from typing import Any
 
@@ -75,6 +74,8 @@ def _on_suspicion(check: Step) -> Step:
 class GpuReplay(Replay):
     """Each launch picks its arguments out of one list, in which a call fills in the addresses."""
 
+    _calls: list[Any]  # each a function, its first arguments, and perhaps what picks the rest
+
     def __init__(self, record: Record, tape: Tape) -> None:
         self._blank: list[Any] = []  # that list, with all that is the same in every call
         self._values: list[Any] = []
@@ -132,11 +133,11 @@ class GpuReplay(Replay):
             calls = [(self._slot(x), *settings) for x, *settings in step.args]
             return self._test, (calls,)
         if step.name.startswith("if suspect"):
-            return lambda: self._is_suspect and self._callback(step), ()
+            return self._check, (step,)
         if step.kind == "callback":
             return self._callback, (step,)
         if step.kind == "kernel":
-            return partial(self._on_host, step), ()
+            return self._on_host, (step,)
         return super()._call(step)
 
     def _slot(self, value: Any, as_address: bool = False) -> int:
@@ -166,8 +167,13 @@ class GpuReplay(Replay):
             checks = [(self._values[slot], *settings) for slot, *settings in calls]
             self._is_suspect |= first_positions(checks) != [x.size for x, *_ in checks]
 
+    def _check(self, step: Step) -> None:
+        if self._is_suspect:
+            self._callback(step)
+
     def _on_host(self, step: Step) -> None:
         """Work on the CPU is rare here, so its arrays are made afresh."""
         self._kernels.replay([super()._call(step)], [], [])
 
-    _window = Replay._value
+    def _window(self, ref: Ref) -> Array:
+        return self._value(ref)

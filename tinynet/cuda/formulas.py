@@ -7,27 +7,19 @@ arguments, so a new shape or learning rate compiles nothing.
 import re
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tinynet.core import gpus
 from tinynet.core.dtypes import DType, Shape, bool_, float32, float64, int64
+from tinynet.core.formulas import Formula
 from tinynet.cuda import launch
 from tinynet.cuda.launch import C_NAMES, Launcher
 from tinynet.cuda.walks import Layout, Layouts
 
 HEADER = "formulas.cuh"
 OPTIONS = (*launch.OPTIONS, "--fmad=false")  # each step rounds, as on the CPU
-
-
-class Formula(NamedTuple):
-    """As in dispatch/programs.py. The `constants` follow the inputs."""
-
-    steps: tuple[tuple[str, tuple[int, ...]], ...]
-    constants: tuple[float, ...]
-    computed: DType
-    dtype: DType  # of the result
 
 
 def applying(name: str, arity: int, computed: DType, dtype: DType) -> Formula:

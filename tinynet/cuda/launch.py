@@ -161,7 +161,7 @@ def assign(out: Array, x: Array | float) -> None:
     out[...] = x
 
 
-def struct(name: str, fields: Sequence[Any]) -> Any:
+def struct(name: str, fields: Sequence[Any] | Array) -> Any:
     """A struct of Index fields, as CuPy passes one by value: a NumPy array of one element."""
     values = np.array(fields, int64).reshape(-1)
     return values.view(_struct_type(name, values.size))

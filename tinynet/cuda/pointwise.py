@@ -7,9 +7,10 @@ import numpy as np
 
 from tinynet.core import gpus
 from tinynet.core.dtypes import Array, DType, Shape, bool_, float32, int64
+from tinynet.core.formulas import Formula
 from tinynet.core.layout import common_order, inverse
 from tinynet.cuda import formulas
-from tinynet.cuda.formulas import Formula, applying
+from tinynet.cuda.formulas import applying
 from tinynet.cuda.launch import THREADS, Kernel, Launcher, blocks_for, dense, empty
 from tinynet.cuda.walks import Layouts, Walk, dense_steps, layouts_of, outermost_first
 

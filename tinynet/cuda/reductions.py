@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from tinynet.core import gpus
 from tinynet.core.dtypes import Array, DType, Shape, float64, int64
+from tinynet.core.formulas import Formula
 from tinynet.cuda import formulas
-from tinynet.cuda.formulas import Formula, applying
+from tinynet.cuda.formulas import applying
 from tinynet.cuda.launch import C_NAMES, MOST_PARTS, THREADS, Launcher, empty, struct, team_for
 from tinynet.cuda.walks import Layouts, Walk, dense_steps, layouts_of, outermost_first
 

@@ -10,8 +10,9 @@ import numpy as np
 from tinynet import dispatch
 from tinynet.core import devices, gpus
 from tinynet.core.dtypes import Array, DType, Shape, bool_, float16, float32, float64, int8, int64
+from tinynet.core.formulas import Formula
 from tinynet.core.windows import Window
-from tinynet.cuda import formulas, launch, pointwise, reductions
+from tinynet.cuda import formulas, launch, pointwise, reductions, versions  # noqa: F401
 from tinynet.dispatch.recurrent import GATES
 from tinynet.dispatch.scalar_functions import FUNCTIONS
 from tinynet.dispatch.shorthands import ACTIVATIONS
@@ -297,7 +298,7 @@ def printed_samples() -> list[str]:
         steps: list[tuple[str, Shape]] = []
         for name, arity in _functions_for(computed).items():  # each takes the one before
             steps.append((name, (len(types) + len(steps) - 1, len(steps) % 8, 8)[:arity]))
-        chain = formulas.Formula(tuple(steps), (), computed, computed)
+        chain = Formula(tuple(steps), (), computed, computed)
         kernels.append(pointwise.printed(chain, types, 2, f"k{len(kernels)}"))
         for dtype in launch.C_NAMES:
             copy = formulas.applying("copy", 1, computed, dtype)

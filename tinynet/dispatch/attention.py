@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, Shape, bool_
@@ -164,7 +164,7 @@ def _broadcast(
     return query, key, value, None if mask is None else expanded(mask, scores)
 
 
-@kernel(cpu.attention, cuda.attention)
+@kernel(cpu.attention)
 def _attention(
     query: Array, key: Array, value: Array, mask: Array | None, settings: Settings
 ) -> tuple[Array, Array]:
@@ -184,7 +184,7 @@ def _attention(
     return y, statistics
 
 
-@kernel(cpu.attention_backward, cuda.attention_backward)
+@kernel(cpu.attention_backward)
 def _attention_backward(
     dy: Array,
     y: Array,

@@ -1,7 +1,7 @@
 """The choice among a kernel's versions."""
 
 from collections.abc import Callable, Container, Sequence
-from functools import wraps
+from functools import cache
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 import numpy as np
@@ -48,13 +48,20 @@ def backend(
     return "cuda" if is_tuned else "portable on cuda"
 
 
+@cache
+def cuda_versions() -> Any:
+    """The CUDA kernels, which are imported only once there is work for a GPU."""
+    from tinynet.cuda import versions
+
+    return versions
+
+
 def kernel(
-    cpu: Callable[Arguments, Result],
-    cuda: Callable[Arguments, Result] | None = None,
-    may_decline: bool = False,
+    cpu: Callable[Arguments, Result], may_decline: bool = False
 ) -> Callable[[Callable[Arguments, Result]], Versions[Arguments, Result]]:
     """Declare a kernel by its portable version, beside tuned ones of the same signature.
 
+    The one for CUDA is the function of the same name in cuda/versions.py.
     A backend that lacks a version leaves its calls to the portable one. So does one that returns
     NotImplemented before it has written anything, which on the CPU needs `may_decline`.
     """
@@ -63,8 +70,7 @@ def kernel(
         versions = portable_kernel(function)
         portable = versions["portable"]
         versions["cpu"] = _or_else(cpu, portable) if may_decline else cpu
-        if cuda is not None:
-            versions["cuda"] = _on_its_gpu(cuda, portable)
+        versions["cuda"] = _on_its_gpu(portable, function.__name__.lstrip("_"))
         return versions
 
     return declare
@@ -89,17 +95,16 @@ def _or_else(
 
 
 def _on_its_gpu(
-    version: Callable[Arguments, Result], otherwise: Callable[Arguments, Result] | None = None
+    portable: Callable[Arguments, Result], name: str = ""
 ) -> Callable[Arguments, Result]:
-    """A device guard: CuPy computes on the current GPU, wherever the arrays are."""
+    """The CUDA version `name`, or else `portable`, with the arrays' GPU as the current one."""
 
-    @wraps(version)
     def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         if gpus.has_several and (index := _first_gpu(args)) not in (None, gpus.current()):
             with gpus.using(index):
                 return run(*args, **kwargs)
-        result = version(*args, **kwargs)
-        return otherwise(*args, **kwargs) if result is NotImplemented and otherwise else result
+        result = getattr(cuda_versions(), name, portable)(*args, **kwargs)
+        return portable(*args, **kwargs) if result is NotImplemented else result
 
     return run
 

@@ -14,7 +14,7 @@ import math
 from functools import lru_cache
 from typing import Any
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import (
     check_floats,
     check_output,
@@ -300,7 +300,7 @@ def features(shape: Shape, axis: Axis) -> tuple[Shape, Shape, int]:
     return axes, tuple(shape[i] for i in axes), count
 
 
-@kernel(cpu.batch_norm_stats, cuda.batch_norm_stats)
+@kernel(cpu.batch_norm_stats)
 def _batch_norm_stats(x: Array, axes: Shape) -> tuple[Array, Array]:
     xp, reduced = namespace(x), _other_axes(x, axes)
     shape, count = tuple(x.shape[i] for i in axes), math.prod(x.shape[i] for i in reduced)
@@ -314,7 +314,7 @@ def _batch_norm_stats(x: Array, axes: Shape) -> tuple[Array, Array]:
     return xp.asarray((pivot + shift).reshape(shape)), xp.asarray(var.reshape(shape))
 
 
-@kernel(cpu.batch_norm_forward, cuda.batch_norm_forward)
+@kernel(cpu.batch_norm_forward)
 def _batch_norm_forward(
     x: Array,
     mean: Array,
@@ -342,7 +342,7 @@ def _batch_norm_forward(
     return _stored(y, x, out)
 
 
-@kernel(cpu.batch_norm_update, cuda.batch_norm_update, may_decline=True)
+@kernel(cpu.batch_norm_update, may_decline=True)
 def _batch_norm_update(
     running_mean: Array,
     running_var: Array,
@@ -366,7 +366,7 @@ def _batch_norm_update(
         counter += 1
 
 
-@kernel(cpu.batch_norm_sums, cuda.batch_norm_sums)
+@kernel(cpu.batch_norm_sums)
 def _batch_norm_sums(
     dy: Array, x: Array, mean: Array, var: Array, eps: float, axes: Shape, relu_output: Array | None
 ) -> Array:
@@ -375,7 +375,7 @@ def _batch_norm_sums(
     return namespace(x).stack([dy.sum(reduced), dweight])
 
 
-@kernel(cpu.batch_norm_input_grad, cuda.batch_norm_input_grad)
+@kernel(cpu.batch_norm_input_grad)
 def _batch_norm_input_grad(
     dy: Array,
     x: Array,
@@ -399,7 +399,7 @@ def _batch_norm_input_grad(
 # The CPU runs both passes on each piece of x while that is in the cache. Others run them in turn.
 
 
-@kernel(cpu.batch_norm_train, cuda.batch_norm_train)
+@kernel(cpu.batch_norm_train)
 def _batch_norm_train(
     x: Array,
     weight: Array | None,
@@ -414,7 +414,7 @@ def _batch_norm_train(
     return y, mean, var
 
 
-@kernel(cpu.batch_norm_backward, cuda.batch_norm_backward)
+@kernel(cpu.batch_norm_backward)
 def _batch_norm_backward(
     dy: Array,
     x: Array,

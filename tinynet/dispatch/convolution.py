@@ -6,7 +6,7 @@ channels-last in memory, whichever way they came.
 
 from typing import Any
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, Shape
@@ -110,7 +110,7 @@ def _output_shape(x: Shape, weight: Shape, window: Window, groups: int) -> Shape
     return (x[0], weight[0], *output_size(window, x[2:]))
 
 
-@kernel(cpu.conv2d, cuda.conv2d)
+@kernel(cpu.conv2d)
 def _conv2d(
     x: Array, weight: Array, bias: Array | None, y_shape: Shape, window: Window, groups: int
 ) -> Array:
@@ -123,7 +123,7 @@ def _conv2d(
     return channels_first(y if bias is None else y + bias)
 
 
-@kernel(cpu.conv2d_input_grad, cuda.conv2d_input_grad)
+@kernel(cpu.conv2d_input_grad)
 def _conv2d_input_grad(
     dy: Array, weight: Array, bias: Array | None, x_shape: Shape, window: Window, groups: int
 ) -> Array:
@@ -136,7 +136,7 @@ def _conv2d_input_grad(
     return dx.copy(order="K")
 
 
-@kernel(cpu.conv2d_weight_grad, cuda.conv2d_weight_grad)
+@kernel(cpu.conv2d_weight_grad)
 def _conv2d_weight_grad(
     dy: Array, x: Array, weight_shape: Shape, window: Window, groups: int
 ) -> Array:

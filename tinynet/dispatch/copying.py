@@ -4,13 +4,13 @@ import operator
 from collections.abc import Sequence
 from functools import lru_cache
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core import devices
 from tinynet.core.capture import constant
 from tinynet.core.dtypes import Array, DType, Shape, checked_dtype, int64
 from tinynet.core.layout import inverse
 from tinynet.cpu import library
-from tinynet.dispatch.backends import STORED_TYPES, backend, kernel
+from tinynet.dispatch.backends import STORED_TYPES, backend, cuda_versions, kernel
 from tinynet.dispatch.pointwise import map
 
 
@@ -27,7 +27,7 @@ def empty(
     if place.type == "cpu" and library.kernels is not None and 0 not in shape:
         return library.kernels.empty(shape, dtype, order)
     with devices.using(place) as xp:
-        allocate = xp.empty if place.type == "cpu" else cuda.empty
+        allocate = xp.empty if place.type == "cpu" else cuda_versions().empty
         if order is None:
             return allocate(shape, dtype)
         return allocate(tuple([shape[axis] for axis in order]), dtype).transpose(inverse(order))
@@ -96,6 +96,6 @@ def copy(
     return _copy[target](x, order, x.dtype if dtype is None else checked_dtype(dtype))
 
 
-@kernel(cpu.copy, cuda.copy)
+@kernel(cpu.copy)
 def _copy(x: Array, order: Shape, dtype: DType) -> Array:
     return x.transpose(order).astype(dtype, order="C").transpose(inverse(order))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core import gpus
 from tinynet.core.capture import replayed
 from tinynet.core.checks import check_same_type
@@ -112,7 +112,7 @@ def _spelled_out(x: Array, index: Index, shape: Shape) -> tuple[Array, ...]:
     return tuple(arrays)
 
 
-@kernel(cpu.gather, cuda.gather, may_decline=True)
+@kernel(cpu.gather, may_decline=True)
 def _gather(x: Array, index: Index, shape: Shape, order: Shape | None) -> Array:
     xp, order = namespace(x), order or tuple(range(len(shape)))
     if 0 in shape:
@@ -121,7 +121,7 @@ def _gather(x: Array, index: Index, shape: Shape, order: Shape | None) -> Array:
     return values.transpose(order).copy().transpose(inverse(order))
 
 
-@kernel(cpu.scatter, cuda.scatter, may_decline=True)
+@kernel(cpu.scatter, may_decline=True)
 def _scatter(x: Array, index: Index, values: Array, combine: str) -> None:
     if not values.size:
         return
@@ -205,7 +205,7 @@ def check_range(what: str, x: Array, low: float, high: float, skip: int | None =
         raise error(f"{what} {bad} is out of range: it must be from {low} to {high}")
 
 
-@kernel(cpu.first_outside, cuda.first_outside)
+@kernel(cpu.first_outside)
 def _first_outside(x: Array, low: float, high: float, skip: int | None) -> float | None:
     outside: Any = (x < low) | (x > high)
     if skip is not None:

@@ -1,6 +1,6 @@
 """LayerNorm, over the rows of a matrix. The portable version computes in float64."""
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, float64
@@ -45,14 +45,14 @@ def _checked(name: str, x: Array, weight: Array | None, bias: Array | None, eps:
     return target
 
 
-@kernel(cpu.layer_norm, cuda.layer_norm)
+@kernel(cpu.layer_norm)
 def _layer_norm(x: Array, weight: Array | None, bias: Array | None, eps: float) -> Array:
     y, _ = _standardized(x, eps)
     y = y if weight is None else y * weight
     return (y if bias is None else y + bias).astype(x.dtype)
 
 
-@kernel(cpu.layer_norm_backward, cuda.layer_norm_backward)
+@kernel(cpu.layer_norm_backward)
 def _layer_norm_backward(
     dy: Array, x: Array, weight: Array | None, eps: float
 ) -> tuple[Array, Array, Array]:

@@ -8,7 +8,7 @@ float32, and its state should be float32 too, since the square of a small gradie
 from collections import defaultdict
 from typing import Any
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_output, check_shape
 from tinynet.core.devices import device_of, is_array, namespace
 from tinynet.core.dtypes import Rows, float16, float32
@@ -118,7 +118,7 @@ def _checked(name: str, rows: Rows, width: int) -> list[tuple[Backend, list[int]
     ]
 
 
-@kernel(cpu.sgd_step, cuda.sgd_step, may_decline=True)
+@kernel(cpu.sgd_step, may_decline=True)
 def _sgd_step(
     rows: Rows, lr: float, momentum: float, dampening: float, decay: float, nesterov: bool
 ) -> None:
@@ -131,7 +131,7 @@ def _sgd_step(
         parameter -= lr * step
 
 
-@kernel(cpu.adam_step, cuda.adam_step, may_decline=True)
+@kernel(cpu.adam_step, may_decline=True)
 def _adam_step(
     rows: Rows,
     step_size: float,
@@ -150,7 +150,7 @@ def _adam_step(
         parameter[...] = shrink * parameter - step_size * mean / spread
 
 
-@kernel(cpu.rmsprop_step, cuda.rmsprop_step, may_decline=True)
+@kernel(cpu.rmsprop_step, may_decline=True)
 def _rmsprop_step(
     rows: Rows, lr: float, alpha: float, eps: float, decay: float, momentum: float, centered: bool
 ) -> None:

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from tinynet import cpu, cuda
-from tinynet.core import gpus
+from tinynet import cpu
+from tinynet.core import formulas, gpus
 from tinynet.core.checks import broadcast_shape, check_floats
 from tinynet.core.devices import is_array, namespace
 from tinynet.core.dtypes import (
@@ -25,7 +25,7 @@ from tinynet.core.dtypes import (
 from tinynet.core.layout import common_order, inverse, is_writable
 from tinynet.cpu import library
 from tinynet.cpu.signatures import MOST_SIGNATURES
-from tinynet.dispatch.backends import backend, kernel, portable_kernel
+from tinynet.dispatch.backends import backend, cuda_versions, kernel, portable_kernel
 from tinynet.dispatch.programs import Program, Symbol, parsed
 from tinynet.dispatch.scalar_functions import FUNCTIONS
 
@@ -57,7 +57,7 @@ def map(
         _check_numbers(plan, inputs)
     result = plan.tuned(inputs, out)
     if result is NotImplemented and gpus.ndarray is not None:
-        result = cuda.map(plan.formula, inputs, out)
+        result = cuda_versions().map(plan.formula, inputs, out)
     if result is not NotImplemented:
         return result
     arrays = [x for x in inputs if is_array(x)]
@@ -77,7 +77,7 @@ class Plan(NamedTuple):
     number_range: tuple[int, int] | None  # what Python numbers must keep to, for integer results
     code: cpu.Code | None  # the program as the C++ interpreter reads it
     tuned: Callable[[Inputs, Array | None], Array]  # it may decline
-    formula: cuda.Formula  # the program as it is printed for a GPU
+    formula: formulas.Formula  # the program as it is printed for a GPU
 
 
 _plans: dict[tuple[Formula, DType | None, object], Plan] = {}
@@ -109,7 +109,7 @@ def _plan(formula: Formula, dtype: DType | None, inputs: Inputs) -> Plan:
     is_test = functions[-1].gives == "bool"
     result = checked_dtype((bool_ if is_test else common) if dtype is None else dtype)
     if any(isinstance(x, Symbol) for x in inputs):
-        unused = cuda.Formula((), (), common, result)
+        unused = formulas.Formula((), (), common, result)
         return Plan(program, common, result, None, None, _inliner(program, result), unused)
 
     numbers = [x for x in operands if isinstance(x, int | float)]
@@ -122,7 +122,7 @@ def _plan(formula: Formula, dtype: DType | None, inputs: Inputs) -> Plan:
     if all(isinstance(x, np.ndarray | int | float) for x in inputs):
         code = cpu.compile(program.steps, len(inputs), program.constants, computed)
     tuned = _decline if code is None else cpu.map(code, result)
-    on_gpu = cuda.Formula(program.steps, program.constants, computed, result)
+    on_gpu = formulas.Formula(program.steps, program.constants, computed, result)
     return Plan(program, computed, result, number_range, code, tuned, on_gpu)
 
 
@@ -239,7 +239,7 @@ def dropout(x: Array, p: float, key: int) -> Array:
     return _dropout[target](x, round(p * 2**_DROPOUT_BITS), scale, key % 2**64)
 
 
-@kernel(cpu.dropout, cuda.dropout)
+@kernel(cpu.dropout)
 def _dropout(x: Array, threshold: int, scale: float, key: int) -> Array:
     xp = namespace(x)
     index = xp.arange(x.size, dtype=np.uint64)

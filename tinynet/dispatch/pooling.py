@@ -2,7 +2,7 @@
 
 import math
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, Shape, float64, int32
@@ -96,7 +96,7 @@ def _output_shape(name: str, x: Shape, window: Window) -> Shape:
     return x[:2] + size
 
 
-@kernel(cpu.max_pool2d, cuda.max_pool2d)
+@kernel(cpu.max_pool2d)
 def _max_pool2d(x: Array, y_shape: Shape, window: Window) -> tuple[Array, Array]:
     xp = namespace(x)
     best = xp.full((y_shape[0], *y_shape[2:], y_shape[1]), -math.inf, x.dtype)
@@ -108,7 +108,7 @@ def _max_pool2d(x: Array, y_shape: Shape, window: Window) -> tuple[Array, Array]
     return channels_first(best), channels_first(where)
 
 
-@kernel(cpu.max_pool2d_backward, cuda.max_pool2d_backward)
+@kernel(cpu.max_pool2d_backward)
 def _max_pool2d_backward(dy: Array, positions: Array, x_shape: Shape, window: Window) -> Array:
     frame, dx = framed(dy, x_shape, window, 0, dy.dtype)
     views = taps(frame, x_shape, window)
@@ -123,13 +123,13 @@ def _positions(like: Array, shape: Shape, window: Window) -> list[Array]:
     return [view for _, _, view in taps(padded(image, window, -1), shape, window)]
 
 
-@kernel(cpu.sum_pool2d, cuda.sum_pool2d)
+@kernel(cpu.sum_pool2d)
 def _sum_pool2d(x: Array, scale: Array, y_shape: Shape, window: Window) -> Array:
     total = sum(view.astype(float64) for _, _, view in taps(padded(x, window), x.shape, window))
     return channels_first((total * scale[..., None]).astype(x.dtype))
 
 
-@kernel(cpu.sum_pool2d_backward, cuda.sum_pool2d_backward)
+@kernel(cpu.sum_pool2d_backward)
 def _sum_pool2d_backward(dy: Array, scale: Array, x_shape: Shape, window: Window) -> Array:
     frame, dx = framed(dy, x_shape, window, 0, dy.dtype)
     share = channels_last(dy * scale)

@@ -1,6 +1,6 @@
 """Matrix products."""
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_same_type, check_shape
 from tinynet.core.dtypes import Array
 from tinynet.cpu.signatures import remembered
@@ -30,6 +30,6 @@ def _checked(a: Array, b: Array, bias: Array | None) -> Backend:
     return target
 
 
-@kernel(cpu.matmul, cuda.matmul)
+@kernel(cpu.matmul)
 def _matmul(a: Array, b: Array, bias: Array | None) -> Array:
     return a @ b if bias is None else a @ b + bias

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.devices import is_array, namespace
 from tinynet.core.dtypes import Array, float32
@@ -128,7 +128,7 @@ def _linear(x: Array, weight: Array, bias: Array | None) -> Array:
     return x @ weight.T if bias is None else x @ weight.T + bias
 
 
-@kernel(cpu.recurrence, cuda.recurrence)
+@kernel(cpu.recurrence)
 def _recurrence(
     cell: str,
     x: Array,
@@ -171,7 +171,7 @@ def _recurrence(
     )
 
 
-@kernel(cpu.recurrence_backward, cuda.recurrence_backward)
+@kernel(cpu.recurrence_backward)
 def _recurrence_backward(
     cell: str,
     dy: Array | None,

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core import gpus
 from tinynet.core.checks import broadcast_shape, checked_axes
 from tinynet.core.devices import device_of, is_array, namespace
 from tinynet.core.dtypes import TYPE_CACHES, Array, DType, Shape, bool_, float32, float64, int64
 from tinynet.cpu import library
 from tinynet.cpu.signatures import MOST_SIGNATURES
-from tinynet.dispatch.backends import backend, portable_kernel
+from tinynet.dispatch.backends import backend, cuda_versions, portable_kernel
 from tinynet.dispatch.copying import arange, copy
 from tinynet.dispatch.pointwise import Formula, Inputs, Plan, evaluated, planned
 
@@ -53,7 +53,7 @@ def reduce(
     elif plan.code is not None:
         result = cpu.reduce(kind, plan.code, inputs, kept, count, plan.dtype)
     elif gpus.ndarray is not None:
-        result = cuda.reduce(kind, plan.formula, inputs, axes)
+        result = cuda_versions().reduce(kind, plan.formula, inputs, axes)
     if result is NotImplemented:
         result = _reduce[backend(kind, *filter(is_array, inputs))](kind, plan, inputs, axes, count)
     return result if keepdims else result.reshape(dropped)

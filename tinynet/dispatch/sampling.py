@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core import devices
 from tinynet.core.dtypes import Array, DType, float32, float64
 from tinynet.dispatch.backends import backend, kernel
@@ -39,7 +39,7 @@ def random(
     return out
 
 
-@kernel(cpu.random, cuda.random)
+@kernel(cpu.random)
 def _random(kind: str, out: Array, key: int, offset: int) -> None:
     xp = devices.namespace(out)
     numbers = xp.arange(out.size, dtype=np.uint64) + np.uint64(offset)

@@ -2,7 +2,7 @@
 
 import operator
 
-from tinynet import cpu, cuda
+from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape, checked_axis
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, float64, int64
@@ -67,7 +67,7 @@ def _checked_scores(logits: Array, labels: Array) -> Backend:
     return target
 
 
-@kernel(cpu.softmax, cuda.softmax)
+@kernel(cpu.softmax)
 def _softmax(x: Array, axis: int, log: bool) -> Array:
     xp = namespace(x)
     shifted = x - x.max(axis, keepdims=True) if x.size else x
@@ -76,13 +76,13 @@ def _softmax(x: Array, axis: int, log: bool) -> Array:
     return (shifted - xp.log(total) if log else powers / total).astype(x.dtype, copy=False)
 
 
-@kernel(cpu.softmax_backward, cuda.softmax_backward)
+@kernel(cpu.softmax_backward)
 def _softmax_backward(dy: Array, y: Array, axis: int, log: bool) -> Array:
     total = (dy if log else dy * y).sum(axis, float64, keepdims=True).astype(y.dtype)
     return dy - namespace(y).exp(y) * total if log else y * (dy - total)
 
 
-@kernel(cpu.cross_entropy, cuda.cross_entropy)
+@kernel(cpu.cross_entropy)
 def _cross_entropy(
     logits: Array, labels: Array, ignore_index: int, mean: bool
 ) -> tuple[Array, Array]:
