@@ -1,7 +1,8 @@
-# Builds the tuned CPU kernels, once for each instruction set. Without a compiler that can,
+# Builds the tuned CPU kernels, for one instruction set or several. Without a compiler that can,
 # it builds nothing, and tinynet runs on its portable kernels.
 cmake_minimum_required(VERSION 3.18...3.30)
 project(tinynet LANGUAGES NONE)
+option(TINYNET_ALL_KERNELS "Build for every instruction set, not just for this machine" OFF)
 option(TINYNET_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
 include(CheckLanguage)
@@ -21,12 +22,15 @@ find_package(OpenMP)
 
 file(GLOB sources CONFIGURE_DEPENDS tinynet/cpu/kernels/*.cpp)
 
+set(flags_avx2 -mavx2 -mfma -mf16c)
+set(flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+
 function(add_kernels name)
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
   set_target_properties(${name} PROPERTIES CXX_STANDARD 20 UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(${name} PRIVATE ${Python_NumPy_INCLUDE_DIRS})
   target_compile_definitions(${name} PRIVATE MODULE_NAME=${name})
-  target_compile_options(${name} PRIVATE ${ARGN} -O2 -ffp-contract=fast -fno-math-errno
+  target_compile_options(${name} PRIVATE ${flags${name}} -O2 -ffp-contract=fast -fno-math-errno
                          -fopenmp-simd -Wno-psabi)
   if(OpenMP_CXX_FOUND)
     target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
@@ -37,41 +41,34 @@ function(add_kernels name)
     target_compile_options(${name} PRIVATE ${checks} -O1 -g1)
     target_link_options(${name} PRIVATE ${checks})
   endif()
-  set(sets ${sets} ${name} PARENT_SCOPE)
 endfunction()
 
-add_kernels(_baseline)
-set(best _baseline)
+# Each set takes a megabyte, so only the one that this machine would choose is installed.
+set(sets _baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm")
-  add_kernels(_avx2 -mavx2 -mfma -mf16c)
-  add_kernels(_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
-  set(best _avx2)
-  if(NOT CMAKE_CROSSCOMPILING)
+  if(TINYNET_ALL_KERNELS OR CMAKE_CROSSCOMPILING)
+    list(APPEND sets _avx2 _avx512)
+  else()
     include(CheckCXXSourceRuns)
+    check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx2\"); }" AVX2)
     check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512vl\"); }" AVX512)
-    check_cxx_source_runs("int main() { return __builtin_cpu_supports(\"avx2\"); }" NO_AVX2)
-  endif()
-  if(AVX512)
-    set(best _avx512)
-  elseif(NO_AVX2)
-    set(best _baseline)
-  endif()
-endif()
-if(NOT TINYNET_SANITIZE)
-  target_compile_options(nanobind-static PRIVATE -Os)
-  if(NOT best STREQUAL _baseline)
-    target_compile_options(_baseline PRIVATE -Os)  # a last resort, so its size matters more
+    if(AVX512)
+      set(sets _avx512)
+    elseif(AVX2)
+      set(sets _avx2)
+    endif()
   endif()
 endif()
+foreach(name ${sets})
+  add_kernels(${name})
+  install(TARGETS ${name} LIBRARY DESTINATION tinynet/cpu)
+endforeach()
+target_compile_options(nanobind-static PRIVATE -Os)
 
-# Each set takes a megabyte. Those that this machine would not choose are installed compressed, for
-# an installation that moves to another processor.
-list(REMOVE_ITEM sets ${best})
-install(TARGETS ${best} LIBRARY DESTINATION tinynet/cpu)
-if(sets AND TINYNET_SANITIZE)
-  install(TARGETS ${sets} LIBRARY DESTINATION tinynet/cpu)
-elseif(sets)
-  list(TRANSFORM sets REPLACE ".+" "$<TARGET_FILE_NAME:\\0>" OUTPUT_VARIABLE files)
-  add_custom_target(spares ALL ${CMAKE_COMMAND} -E tar cJf spares.tar.xz ${files} DEPENDS ${sets})
-  install(FILES ${CMAKE_BINARY_DIR}/spares.tar.xz DESTINATION tinynet/cpu)
+# Many processors lack AVX-512, and an installation may move to one. It gets a compressed spare.
+if(sets STREQUAL _avx512)
+  add_kernels(_avx2)
+  add_custom_command(TARGET _avx2 POST_BUILD
+                     COMMAND ${CMAKE_COMMAND} -E tar cJf _avx2.tar.xz $<TARGET_FILE_NAME:_avx2>)
+  install(FILES ${CMAKE_BINARY_DIR}/_avx2.tar.xz DESTINATION tinynet/cpu)
 endif()

@@ -2,6 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+KERNELS ?= -C cmake.define.TINYNET_ALL_KERNELS=ON  # so that the tests cover each instruction set
 BUILD_INPUTS := pyproject.toml $(wildcard CMakeLists.txt tinynet/cpu/kernels/*)
 
 .PHONY: train test docs bench lint stubs
@@ -38,7 +39,7 @@ $(BIN)/python:
 
 # Installs tinynet, and again whenever the kernels change.
 $(VENV)/has-tinynet: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[examples]"
+	$(BIN)/python -m pip install --quiet --editable ".[examples]" $(KERNELS)
 	touch $@
 
 # Adds one of the dependency groups in pyproject.toml.

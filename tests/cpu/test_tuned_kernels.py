@@ -319,10 +319,22 @@ for _ in range(2):
     assert done.stderr.count("tuned kernels were not built") == 1
 
 
+@pytest.mark.skipif(len(TUNED) < 2, reason="needs two sets of kernels")
+def test_asking_for_a_set_that_is_not_installed_warns_and_goes_on():
+    code = """
+import sys
+sys.modules["tinynet.cpu._baseline"] = None
+import tinynet as tn
+print(tn.cpu.library.instruction_set)
+"""
+    done = python(code, TINYNET_KERNELS="baseline")
+    assert done.stdout == "avx2\n" and "baseline kernels are not installed" in done.stderr
+
+
 def test_the_environment_chooses_kernels_and_threads():
     code = "from tinynet.__main__ import main; main()"
-    report = python(code, TINYNET_KERNELS="baseline", OMP_NUM_THREADS="1").stdout
-    assert "kernels: baseline" in report and "threads: 1" in report and "devices: cpu" in report
+    report = python(code, TINYNET_KERNELS=TUNED[0], OMP_NUM_THREADS="1").stdout
+    assert f"kernels: {TUNED[0]}" in report and "threads: 1" in report and "devices: cpu" in report
     assert "must be one of" in python(code, TINYNET_KERNELS="abacus").stderr
 
 

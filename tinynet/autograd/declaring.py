@@ -93,7 +93,9 @@ def op(function: Any = None, *, pointwise: bool = False, widen: bool = False, **
                 return chosen(*args, **kwargs)
             return observed(name, chosen, args, kwargs)
         except _NAMED_ERRORS as error:
-            if (pointwise or name in ("where", "masked_fill")) and (moved := _with_scalars_moved(args, kwargs)):
+            if (pointwise or name in ("where", "masked_fill")) and (
+                moved := _with_scalars_moved(args, kwargs)
+            ):
                 return call(*moved[0], **moved[1])
             _explain(function, args, kwargs, error)
             if type(error) is ValueError:

@@ -1,7 +1,6 @@
 """Finding and loading the compiled kernels, which are built once for each instruction set.
 
-Only the build that suited the installing machine is a module. The others are in an archive beside
-it, to save space.
+An installation has the build that suited its machine, and perhaps a compressed spare.
 """
 
 import functools
@@ -22,31 +21,36 @@ _NEEDS = {
 
 @functools.cache
 def _installed() -> dict[str, str]:
-    """The file of each build that is a module."""
+    """The file of each build: a module, or an archive beside one."""
     specs = {name: importlib.util.find_spec(f"tinynet.cpu._{name}") for name in _NEEDS}
-    return {name: spec.origin for name, spec in specs.items() if spec and spec.origin}
+    modules = {name: spec.origin for name, spec in specs.items() if spec and spec.origin}
+    folders = {os.path.dirname(path) for path in modules.values()}
+    archives = {name: f"{folder}/_{name}.tar.xz" for name in _NEEDS for folder in folders}
+    return {name: path for name, path in archives.items() if os.path.exists(path)} | modules
+
+
+def suits(name: str) -> bool:
+    """Whether this processor could run the build of that name."""
+    return name in _NEEDS and all(map(__cpu_features__.get, _NEEDS[name]))
 
 
 def runnable() -> list[str]:
-    """The builds that this processor can run, slowest first."""
-    if not _installed():
-        return []
-    return [name for name, needs in _NEEDS.items() if all(map(__cpu_features__.get, needs))]
+    """The installed builds that this processor can run, slowest first."""
+    return [name for name in _NEEDS if suits(name) and name in _installed()]
 
 
 @functools.cache
 def load(name: str) -> ModuleType:
-    if name in _installed():
+    path = _installed()[name]
+    if not path.endswith(".tar.xz"):
         return importlib.import_module(f"tinynet.cpu._{name}")
     import tarfile
     import tempfile
 
-    other, path = next(iter(_installed().items()))
-    folder, filename = os.path.split(path)
-    filename = filename.replace(other, name, 1)
-    with tarfile.open(f"{folder}/spares.tar.xz") as archive, tempfile.TemporaryDirectory() as copy:
-        with open(f"{copy}/{filename}", "wb") as file:
-            file.write(archive.extractfile(filename).read())  # type: ignore[union-attr]
+    with tarfile.open(path) as archive, tempfile.TemporaryDirectory() as folder:
+        (member,) = archive
+        with open(f"{folder}/{member.name}", "wb") as file:
+            file.write(archive.extractfile(member).read())  # type: ignore[union-attr]
         spec = importlib.util.spec_from_file_location(f"tinynet.cpu._{name}", file.name)
         assert spec and spec.loader
         module = importlib.util.module_from_spec(spec)

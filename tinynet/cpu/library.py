@@ -16,6 +16,7 @@ instruction_set = "portable"
 _threads = 1
 _uses_winograd = True
 _MOST_THREADS = 1024
+_EVERY_SET = "`pip install . -C cmake.define.TINYNET_ALL_KERNELS=ON`"
 
 
 def _no_signature(values: tuple[object, ...]) -> bytes | None:
@@ -35,6 +36,13 @@ def available() -> list[str]:
 def use(name: str) -> None:
     """Switch to one of the :func:`available` sets of kernels."""
     global kernels, instruction_set, signature, type_signature
+    if builds.suits(name) and name not in available() and len(available()) > 1:
+        warnings.warn(
+            f"The {name} kernels are not installed, so tinynet uses {available()[1]}. To have every "
+            f"set, install it again with {_EVERY_SET}.",
+            stacklevel=2,
+        )
+        name = available()[1]
     if name not in available():
         raise ValueError(f"the kernels must be one of {available()}, but got {name!r}")
     kernels = None if name == "portable" else builds.load(name)
@@ -112,8 +120,9 @@ def _start() -> None:
     use(os.environ.get("TINYNET_KERNELS") or available()[-1])
     if kernels is None and "TINYNET_KERNELS" not in os.environ:
         warnings.warn(
-            "tinynet's tuned kernels were not built, so it runs on slower, portable ones. Install "
-            "it again with GCC or Clang at hand, or set TINYNET_KERNELS=portable to silence this.",
+            "tinynet's tuned kernels were not built for this processor, so it runs on slower, "
+            "portable ones. Install it again here, with GCC or Clang at hand, or set "
+            "TINYNET_KERNELS=portable to silence this.",
             stacklevel=2,
         )
 

@@ -9,7 +9,6 @@ from tinynet.autograd.engine import rule_from
 from tinynet.autograd.layouts import like_operands
 from tinynet.autograd.views import check_writable, record_write
 from tinynet.core.checks import check_floats, checked_axis
-from tinynet.core.dtypes import Array
 from tinynet.core.modes import no_grad
 from tinynet.core.tensor import Tensor, wrap
 from tinynet.ops.pointwise import floats, from_input, private, where
@@ -19,10 +18,6 @@ _tanh_gradient = fused(lambda y, grad: grad * (1 - y * y))
 _sigmoid_gradient = fused(lambda y, grad: grad * y * (1 - y))
 _erf_gradient = fused(lambda x, grad: grad * (-x * x).exp() * (2 / math.sqrt(math.pi)))
 relu_gradient = fused(lambda y, grad: where(y != 0, grad, 0))
-
-
-def _from_output(name: str, y: Array, x: Tensor, gradient: fused) -> Tensor:
-    return record(name, y, (x,), lambda grad, y: gradient(y, grad), saved=(), save_output=True)
 
 
 @op(tn=True, F=True, method=True, inplace=True, pointwise=True, widen=True)
