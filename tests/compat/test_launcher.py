@@ -148,6 +148,7 @@ def test_devices_and_types_that_are_missing_may_be_named(python):
             layer = torch.nn.Linear(2, 1).to_empty(device="cpu")
         assert layer.weight.device == "cpu" != torch.device("meta")
         assert torch.finfo(torch.bfloat16).eps == 0.0078125 and torch.finfo().bits == 32
+        assert torch.empty(0, dtype=torch.bfloat16).element_size() == 2
         assert torch._C._nn._parse_to(torch.half)[:2] == (None, torch.half)
         assert torch._C._nn._parse_to("cpu")[:2] == ("cpu", None)
         assert torch.where(torch.ByteTensor([1, 0]), 3, 4).tolist() == [3, 4]
@@ -248,6 +249,24 @@ def test_tensorboard_is_tensorboardx(python):
     assert "pip install tensorboardX" in done.stderr
     present = "summary = FileWriter = RecordWriter = SummaryWriter = 'theirs'"
     assert python(*RUN, "a.py", tensorboardX=present).stdout == "theirs\n"
+
+
+def test_a_tensor_says_torch_in_its_type_and_its_pickle_opens_without_the_launcher(python):
+    script = """
+        import pathlib, pickle, torch
+        both = torch.ones(1), torch.nn.Parameter(torch.zeros(1))
+        assert all("torch" in str(type(x)) for x in both)
+        pathlib.Path("both").write_bytes(pickle.dumps(both))
+    """
+    python(*RUN, "a.py", a=script)
+    reader = """
+        import pathlib, pickle, sys, tinynet as tn
+        assert [*map(type, pickle.loads(pathlib.Path("both").read_bytes()))] == [
+            tn.Tensor, tn.layers.Parameter
+        ]
+        assert "torch" not in sys.modules
+    """
+    python("b.py", b=reader)
 
 
 def test_as_torch_comes_before_pytorch_or_refuses(python):

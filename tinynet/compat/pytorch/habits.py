@@ -3,12 +3,16 @@
 import functools
 import importlib
 import re
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import tinynet as tn
 from tinynet.compat.pytorch.trees import tree_leaves, tree_map
+from tinynet.compat.pytorch.typed import MissingType
 from tinynet.core.devices import resolve
+from tinynet.core.tensor import Tensor
 from tinynet.io.checkpoints import load
+from tinynet.layers.parameter import Parameter
 from tinynet.ops import places
 from tinynet.ops.importing import tensor
 from tinynet.ops.types import finfo
@@ -180,7 +184,22 @@ def _enter_device(self: tn.device) -> tn.device:
     return self
 
 
+def _measuring_missing_types(empty: Any) -> Any:
+    """Libraries learn each type's width from ``empty(0, dtype=dtype).element_size()``."""
+
+    @functools.wraps(empty)
+    def call(*size: Any, **options: Any) -> Any:
+        if size == (0,) and isinstance(dtype := options.get("dtype"), MissingType):
+            return SimpleNamespace(dtype=dtype, element_size=lambda: dtype.itemsize)
+        return empty(*size, **options)
+
+    return call
+
+
 def adopt() -> None:
+    # tensorboardX and others know a tensor by the "torch" in the name of its class's module.
+    Tensor.__module__ = Parameter.__module__ = __name__
+    vars(tn).update(empty=_measuring_missing_types(tn.empty))
     device: Any = tn.device
     device.__init__, device.__enter__ = _naming_any(device.__init__), _enter_device
     device.__exit__ = lambda *_: tn.set_default_device(_outer_devices.pop())

@@ -34,5 +34,13 @@ def load_model(model: Any, filename: Any, strict: bool = True, device: Any = "cp
     return model.load_state_dict(load_file(filename, device), strict)
 
 
+def storage_ptr(tensor: tn.Tensor) -> int:
+    return tensor.untyped_storage().data_ptr()
+
+
+def storage_size(tensor: tn.Tensor) -> int:
+    return tensor.untyped_storage().nbytes()
+
+
 def _arrays(tensors: dict[str, tn.Tensor]) -> dict[str, Any]:
     return {name: x.detach().cpu().contiguous().numpy() for name, x in tensors.items()}

@@ -1,5 +1,6 @@
 """PyTorch's early names for tensors, and the names of the types that tinynet lacks."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -77,7 +78,7 @@ class MissingType:
     """A dtype that a program may name or compare with, but that no tensor can have."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.name, self.itemsize = name, int(re.findall(r"\d+", name)[0]) // 8
         self.is_floating_point, self.is_complex = "float" in name, "complex" in name
 
     def __repr__(self) -> str:
