@@ -383,3 +383,13 @@ def test_common_lines_that_look_as_if_they_read_values(wrap):
         return tn.normal(slope, x)
 
     yield [function(tn.rand(4)) for _ in range(6)]
+
+
+@compared()
+def test_an_attribute_that_is_named_like_a_tensors_own(wrap):
+    (weight, _), probe = learner(), SimpleNamespace(_grad=None)
+    weight.register_hook(lambda grad: setattr(probe, "_grad", grad))
+    step = wrap(lambda x: (weight * x).sum().backward())
+    for _ in range(8):
+        step(tn.rand(2))
+        yield probe._grad

@@ -103,7 +103,7 @@ class Record:
         )
 
     def cause_of_miss(self) -> str:
-        paths = [slot.path for slot in self.guards if slot.has_changed() and slot.key != "_grad"]
+        paths = [slot.path for slot in self.guards if slot.has_changed() and not slot.is_gradient]
         paths += [x.path for x in self.variables if describe(x.read(), [], []) != x.value]
         return f"{next(iter(paths), self.state.changed_array() or 'something')} has changed"
 
@@ -140,7 +140,7 @@ class Recording(Recorder):
         self.obstacle: str | None = None  # like a refusal, but the next call may not meet it
         self._origins, self._arguments, self._line = roots, arguments, line
         self._before = State([*roots, *[("an argument", x) for x in arguments]])
-        self._current = {slot.address: slot for slot in self._before.slots}
+        self._current = dict(self._before.slots)
         self._assigned: dict[tuple[int, Any], Slot] = {}
         self._handed: list[Ref] = []
         self._made: dict[int, tuple[Made, Tensor, Array]] = {}  # by the tensor's id
@@ -152,7 +152,7 @@ class Recording(Recorder):
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         given = {*map(id, self._arguments)}
-        owned = [x for x in self._before.slots if id(x.holder) in given and x.key != "array"]
+        owned = [x for x in self._current.values() if id(x.holder) in given and x.key != "array"]
         attribute = next((x.path for x in owned if not x.key.startswith("_")), None)
         if hidden := self._before.hidden or attribute:
             self.refuse(f"reaches {hidden}", "Pass its values in.", self._line)
@@ -230,7 +230,7 @@ class Recording(Recorder):
 
     def _is_variable(self, slot: Slot, value: Any) -> bool:
         if isinstance(slot.holder, Tensor):
-            return slot.key == "_grad" and not any(slot.holder is x for x in self._arguments)
+            return slot.is_gradient and not any(slot.holder is x for x in self._arguments)
         if slot.key is CONTENTS and not isinstance(slot.holder, list):
             return False
         if isinstance(slot.holder, dict) and "__module__" in slot.holder:
@@ -254,14 +254,14 @@ class Recording(Recorder):
         return self._made[id(x)][0]
 
     def _finish(self) -> None:
-        grads = {slot.address: slot for slot in self._before.slots if slot.key == "_grad"}
+        grads = {place: slot for place, slot in self._before.slots.items() if slot.is_gradient}
         variables = grads | self._assigned
         state = State(self._origins, skip=variables)
         used = {*map(id, self.owners.values())}
         used |= {x.id for step in self.steps if step.hands_over for x in leaves(step.args, Kept)}
-        guards, described, inputs = list(state.slots), [], list(self._arguments)
+        guards, described, inputs = [*state.slots.values()], [], list(self._arguments)
         for slot in variables.values():
-            if slot.key != "_grad" or id(slot.value) in used:
+            if not slot.is_gradient or id(slot.value) in used:
                 description = describe(slot.value, inputs, [])
                 described.append(slot._replace(value=description))
             elif id(slot.holder) in state.tensors:  # only whether there is one

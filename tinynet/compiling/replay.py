@@ -69,7 +69,7 @@ class Replay:
         # Old gradients go first, so that their memory is free for the new ones.
         first = next(step.args[0] for step in tape.steps if step.hands_over)
         slots = [record.assigned[store.address] for store in first]
-        self._renewed = [slot.holder for slot in slots if slot.key == "_grad"]
+        self._renewed = [slot.holder for slot in slots if slot.is_gradient]
         self._keys: dict[Key, int] = {}
         self._weights = [storage for x in tape.preparations for storage in x.storages]
         self._changes = -1
@@ -191,7 +191,7 @@ class Replay:
         gradients, others = [], []
         for address, _, template in stores:
             slot = self._record.assigned[address]
-            if slot.key == "_grad" and type(template) is Made:  # nearly all, so it is kept quick
+            if slot.is_gradient and type(template) is Made:  # nearly all, so it is kept quick
                 gradients.append((slot.holder, template.number))
             else:
                 others.append((slot, template))

@@ -52,6 +52,10 @@ class Slot(NamedTuple):
     def address(self) -> tuple[int, Any]:
         return id(self.holder), self.key
 
+    @property
+    def is_gradient(self) -> bool:
+        return isinstance(self.holder, Tensor) and self.key == "_grad"
+
     def read(self) -> Any:
         return library.kernels.read_slot(self.holder, self.key)
 
@@ -85,7 +89,7 @@ class State:
             self._search()
 
     def _search(self) -> None:
-        self.slots: list[Slot] = []
+        self.slots: dict[tuple[int, Any], Slot] = {}  # by address, so each is checked once
         self.tensors: dict[int, Tensor] = {}  # by id
         self.arrays: list[tuple[np.ndarray[Any, Any], bytes, str]] = []
         self.hidden: str | None = None  # something whose changes no slot would show
@@ -107,7 +111,7 @@ class State:
     def _add(self, holder: Any, key: Any, path: str, follow: bool = True) -> None:
         if (id(holder), key) not in self._skip:
             value = library.kernels.read_slot(holder, key)
-            self.slots.append(Slot(holder, key, value, path))
+            self.slots.setdefault((id(holder), key), Slot(holder, key, value, path))
             if follow:
                 self._pending.append((path, value))
 
