@@ -69,7 +69,7 @@ def test_what_is_hidden_changes_nothing(device, bad, kind, spoiled):
 @pytest.mark.parametrize("spoiled", [1, 2])
 def test_a_nan_reaches_just_the_queries_that_see_it(device, spoiled):
     arrays = operands(1, 100, 100)
-    arrays[spoiled][0, 70, 0] = np.nan
+    arrays[spoiled][0, 70, -5] = np.nan  # in a value, this is beyond the keys' width
     for result in both_passes(*arrays, is_causal=True)[:2]:
         assert np.isnan(result[0]).any(1).tolist() == [False] * 70 + [True] * 30
 

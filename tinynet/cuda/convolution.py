@@ -108,7 +108,8 @@ def _unfolded(
     for pixels in _slices(x_shape, window, images.itemsize):
         shape = pixels.stop - pixels.start, math.prod(window.size) * width
         columns = empty(shape if groups == 1 else (groups, *shape), images.dtype)
-        run, count = _run(pixels.start, shape[0], width // variant[2]), columns.size // variant[2]
+        run = _run(pixels.start, shape[0], width // variant[2])
+        count = groups * -(-shape[0] // 4) * shape[1] // variant[2]  # a thread takes four pixels
         _im2col(variant, blocks_for(count), images, geometry, run, count, columns)
         yield pixels, columns
 
@@ -122,7 +123,7 @@ def _slices(x_shape: Shape, window: Window, itemsize: int) -> list[slice]:
 
 @lru_cache(maxsize=1024)
 def _run(first: int, pixels: int, width: int) -> Any:
-    return struct("Run", [first, *divisors(pixels, width)])
+    return struct("Run", [first, pixels, *divisors(-(-pixels // 4), width)])
 
 
 def _filters(weight: Array, groups: int) -> Array:

@@ -186,8 +186,12 @@ __global__ void attention(const T* query, const T* key, const T* value, const T*
   for (Index k = 0; k < head.last_key(q); k += TILE) {
     // A value that is not finite makes its key NaN, and so reaches just the queries that see it.
     T spoil[EACH] = {};
-    for (Index e = across(0); head.may_hide && e < p.outputs; e += SIDE)
-      for (int j = 0; j < EACH; j++) spoil[j] += head.value(k + down(j), e) * 0;
+    if (head.may_hide) {
+      for (Index e = across(0); e < p.outputs; e += SIDE)
+        for (int j = 0; j < EACH; j++) spoil[j] += head.value(k + down(j), e) * 0;
+#pragma unroll
+      for (int j = 0; j < EACH; j++) spoil[j] = team_sum(spoil[j], SIDE);
+    }
     Tile<T> scores;
     scores.add_dot_products(
         p.features, [&](int i, Index f) { return head.query(q + down(i), f) * T(scale); },

@@ -21,6 +21,7 @@ struct alignas(sizeof(T) * V) Pack {
 template <class I, class Visit>
 __device__ void for_each_index(I count, Visit visit) {
   const I step = I(gridDim.x) * THREADS;
+#pragma unroll 1  // most threads go round once, and unrolling would start with a division
   for (I i = I(blockIdx.x) * THREADS + threadIdx.x; i < count; i += step) visit(i);
 }
 

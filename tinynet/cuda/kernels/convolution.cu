@@ -3,20 +3,30 @@
 
 // A run of output pixels, whose columns are (groups, pixels, taps, width).
 struct Run {
-  Index first;
-  Divisor pixels, width;
+  Index first, pixels;
+  Divisor quarter, width;  // a quarter of the pixels, rounded up
 };
 
+// A thread copies one tap and pack for four pixels, which then share most of its divisions.
 template <class T, class I, int V>
 __global__ void im2col(const T* x, Geometry g, Run run, Index count, T* columns) {
-  for_each_index(I(count), [&](I i) {
-    I rest = i;
-    const I channel = run.width.peel(rest);
+  const I pixels = run.pixels, taps = g.down.size.value * g.across.size.value;
+  for_each_index(I(count), [&](I rest) {
+    const I member = run.width.peel(rest);
     const I b = g.across.size.peel(rest), a = g.down.size.peel(rest);
-    const I pixel = g.under(I(run.first) + run.pixels.peel(rest), a, b), group = rest;
-    Pack<T, V> values = {};
-    if (pixel >= 0) values = g.read<V>(x, pixel, run.width.join(group, channel));
-    ((Pack<T, V>*)columns)[i] = values;
+    const I first = run.quarter.peel(rest), group = rest;
+    const I line = (group * pixels + first) * taps + g.across.size.join(a, b);
+    const I start = run.width.join(line, member), channel = run.width.join(group, member);
+    const I step = I(run.quarter.value) * taps * I(run.width.value);
+    Pack<T, V> values[4] = {};
+#pragma unroll
+    for (I n = 0; n < 4; n++) {
+      const I pixel = run.quarter.join(n, first), input = g.under(I(run.first) + pixel, a, b);
+      if (pixel < pixels && input >= 0) values[n] = g.read<V>(x, input, channel);
+    }
+#pragma unroll
+    for (I n = 0; n < 4; n++)
+      if (run.quarter.join(n, first) < pixels) ((Pack<T, V>*)columns)[start + n * step] = values[n];
   });
 }
 
@@ -38,8 +48,8 @@ __global__ void col2im(const T* columns, const T* bias, Geometry g, Run run, Ind
     I group = channel;
     const I member = run.width.peel(group);
     g.for_each_window(pixel, [&](I tap, I output) {
-      if (output < first || output - first >= I(run.pixels.value)) return;
-      const I line = run.pixels.join(group, output - first) * taps + tap;
+      if (output < first || output - first >= I(run.pixels)) return;
+      const I line = (group * I(run.pixels) + output - first) * taps + tap;
       const Pack<T, V> values = ((const Pack<T, V>*)columns)[run.width.join(line, member)];
       for (int v = 0; v < V; v++) sum.at[v] += values.at[v];
     });

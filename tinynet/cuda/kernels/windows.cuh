@@ -35,10 +35,8 @@ struct Axis {
     return stride.join(place, dilation.join(tap, -I(padding)));
   }
 
-  template <class I>
-  __device__ bool holds(I position) const {
-    return 0 <= position && position < I(length.value);
-  }
+  __device__ bool holds(int position) const { return unsigned(position) < unsigned(length.value); }
+  __device__ bool holds(Index position) const { return 0 <= position && position < length.value; }
 
   // Calls visit(place, tap) for each window that has a tap on `position`.
   template <class I, class Visit>
