@@ -24,6 +24,7 @@ from typing import Any
 import numpy as np
 from programs import PROGRAMS
 from runner import package_of
+from translations import JAX_PROGRAMS
 from workloads import BATCH_NORMS, NETS, SWEEP
 
 import tinynet as tn
@@ -71,14 +72,20 @@ def prepare(name: str, batch_factor: int) -> tuple[dict[str, Any], float]:
     return weights | {"x": x, "y": y}, 2 * sum(products)
 
 
+def can_run(library: str, name: str, axes: int, device: str) -> bool:
+    if library == "torch-nchw":
+        return axes == 4 and name not in BATCH_NORMS
+    translated = {"torch.compile": NETS | PROGRAMS, "jax": NETS | JAX_PROGRAMS, "tinygrad": NETS}
+    return library not in translated or (name in translated[library] and device == "cpu")
+
+
 def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> dict[str, Any]:
     """For each library: its times, its start-up and its memory."""
     libraries = [
         library
         for library in options.libraries
         if find_spec(package_of(library))
-        and (library != "torch-nchw" or (given["x"].ndim == 4 and name not in BATCH_NORMS))
-        and (library in [*LIBRARIES[:4], BASELINE] or (name in NETS and options.device == "cpu"))
+        and can_run(library, name, given["x"].ndim, options.device)
     ]
     environment = os.environ | {"OMP_NUM_THREADS": str(options.threads)}
     if options.avx2:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import translations
 from programs import PROGRAMS
 from workloads import BATCH_NORMS, NETS, SWEEP
 
@@ -78,9 +79,9 @@ def main(library: str, name: str, file: str, device: str) -> None:
         module.backends.cudnn.benchmark, module.backends.cudnn.allow_tf32 = True, False
         import torch._dynamo  # noqa: F401 - its optimizers load this, which is no cost of training
     before, given, noisy = memory("VmRSS"), dict(np.load(file)), []
-    if library in ("jax", "tinygrad"):
-        import translations
-
+    if library == "jax" and name in PROGRAMS:
+        step = translations.jax_training(translations.JAX_PROGRAMS[name], given, is_adam=True)
+    elif library in ("jax", "tinygrad"):
         step = getattr(translations, f"{library}_step")(NETS[name], given)
     else:
         step, noisy = eager_step(module, library, name, given, device)

@@ -1,5 +1,6 @@
-"""The four main nets in JAX and tinygrad, each with its whole step compiled."""
+"""The four main nets in JAX and tinygrad, and two programs in JAX, each step compiled whole."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -52,8 +53,8 @@ def jax_step(workload: Workload, given: dict[str, Any]) -> Callable[[], Any]:
     import jax
     import jax.numpy as jnp
 
-    x, y = jnp.asarray(given.pop("x")), jnp.asarray(given.pop("y"))
-    x = x.transpose(0, 2, 3, 1) if x.ndim == 4 else x  # XLA's faster layout
+    if given["x"].ndim == 4:
+        given["x"] = given["x"].transpose(0, 2, 3, 1)  # XLA's faster layout
 
     def compute_loss(weights: Any, running: Any, x: Any, y: Any) -> Any:
         running = dict(running)
@@ -86,6 +87,52 @@ def jax_step(workload: Workload, given: dict[str, Any]) -> Callable[[], Any]:
         log_p = jax.nn.log_softmax(translated(workload, run)(x))
         return -jnp.take_along_axis(log_p, y[:, None], 1).mean(), running
 
+    return jax_training(compute_loss, given, workload.optimizer == "adam")
+
+
+def jax_pinn(weights: Any, running: Any, x: Any, t: Any) -> Any:
+    import jax
+    import jax.numpy as jnp
+
+    def net(x: Any, t: Any) -> Any:
+        h = jnp.concatenate([x, t], 1)
+        for layer in (0, 2, 4):
+            h = jnp.tanh(h @ weights[f"net.{layer}.weight"].T + weights[f"net.{layer}.bias"])
+        return h @ weights["net.6.weight"].T + weights["net.6.bias"]
+
+    def slope(function: Any, along: int) -> Any:
+        return jax.grad(lambda x, t: function(x, t).sum(), along)
+
+    u_x = slope(net, 0)
+    residual = slope(net, 1)(x, t) + net(x, t) * u_x(x, t) - 0.01 / math.pi * slope(u_x, 0)(x, t)
+    return (residual**2).mean(), running
+
+
+def jax_loop(weights: Any, running: Any, x: Any, labels: Any) -> Any:
+    import jax
+    import jax.numpy as jnp
+
+    def cell(state: Any, gates: Any) -> Any:
+        h, c = state
+        i, f, g, o = jnp.split(gates + h @ weights["recur.weight"].T, 4, 1)
+        c = jax.nn.sigmoid(f) * c + jax.nn.sigmoid(i) * jnp.tanh(g)
+        return (jax.nn.sigmoid(o) * jnp.tanh(c), c), None
+
+    gates, zeros = x @ weights["read.weight"].T + weights["read.bias"], jnp.zeros((len(x), 64))
+    (h, _), _ = jax.lax.scan(cell, (zeros, zeros), gates.swapaxes(0, 1))
+    log_p = jax.nn.log_softmax(h @ weights["head.weight"].T + weights["head.bias"])
+    return -jnp.take_along_axis(log_p, labels[:, None], 1).mean(), running
+
+
+JAX_PROGRAMS = {"pinn": jax_pinn, "loop": jax_loop}
+
+
+def jax_training(compute_loss: Any, given: dict[str, Any], is_adam: bool) -> Callable[[], Any]:
+    import jax
+    import jax.numpy as jnp
+
+    x, y = jnp.asarray(given.pop("x")), jnp.asarray(given.pop("y"))
+
     @partial(jax.jit, donate_argnums=0)
     def update(state: Any, x: Any, y: Any) -> Any:
         weights, running, mean, square, count = state
@@ -93,7 +140,7 @@ def jax_step(workload: Workload, given: dict[str, Any]) -> Callable[[], Any]:
             weights, running, x, y
         )
         for key, grad in grads.items():
-            if workload.optimizer == "adam":
+            if is_adam:
                 mean[key], square[key] = (
                     0.9 * mean[key] + 0.1 * grad,
                     0.999 * square[key] + 0.001 * grad**2,
@@ -108,7 +155,7 @@ def jax_step(workload: Workload, given: dict[str, Any]) -> Callable[[], Any]:
     weights = {key: jnp.asarray(value) for key, value in given.items() if is_learned(key)}
     running = {key: jnp.asarray(value) for key, value in given.items() if "running" in key}
     mean, square = (jax.tree.map(jnp.zeros_like, weights) for _ in range(2))
-    state = (weights, running, mean, square if workload.optimizer == "adam" else {}, jnp.ones(()))
+    state = (weights, running, mean, square if is_adam else {}, jnp.ones(()))
 
     def step() -> Any:
         nonlocal state

@@ -38,8 +38,8 @@ def use(name: str) -> None:
     global kernels, instruction_set, signature, type_signature
     if builds.suits(name) and name not in available() and len(available()) > 1:
         warnings.warn(
-            f"The {name} kernels are not installed, so tinynet uses {available()[1]}. To have every "
-            f"set, install it again with {_EVERY_SET}.",
+            f"The {name} kernels are not installed, so tinynet uses {available()[1]}. To have "
+            f"every set, install it again with {_EVERY_SET}.",
             stacklevel=2,
         )
         name = available()[1]
