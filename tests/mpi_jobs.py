@@ -139,7 +139,8 @@ def sync_options():
 
 def on_gpus(emulated_kernels=None):
     if emulated_kernels:
-        from support.emulation import cupy
+        sys.path.append(str(Path(__file__).with_name("support")))
+        from emulation import cupy
 
         cupy.emulator.cache, sys.modules["cupy"] = Path(emulated_kernels), cupy
     tn.set_default_device("cuda")

@@ -2,11 +2,9 @@
 
 import ast
 import inspect
-import operator
+import pkgutil
 import re
 from pathlib import Path
-
-import tinynet
 
 REPOSITORY = Path(__file__).parents[2]
 
@@ -15,7 +13,7 @@ def listing(name):
     """The language, the file and the code of ``tinynet.mul``, or of ``path/file.cpp function``."""
     path, _, function = name.rpartition(" ")
     if not path:
-        found = inspect.unwrap(operator.attrgetter(name.removeprefix("tinynet."))(tinynet))
+        found = inspect.unwrap(pkgutil.resolve_name(name))
         path, function = found.__module__.replace(".", "/") + ".py", found.__name__
     text = (REPOSITORY / path).read_text(encoding="utf-8")
     if not path.endswith(".py"):

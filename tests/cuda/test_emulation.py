@@ -127,7 +127,8 @@ def test_check_passes_at_full_size_and_runs_every_kernel(emulator, monkeypatch, 
     lines = capsys.readouterr().out.splitlines()
     assert "not a GPU" in lines[0] and lines[-1] == "PyCUDA: ok"
     assert all(line.endswith("ok") for line in lines[2:]) and len(lines) > 2 * len(cuda_check.CASES)
-    assert {name.split("<")[0] for name in emulator.launches} == {k.name for k in launch.KERNELS}
+    launched = {name.split("<")[0] for name in emulator.launches}
+    assert launched == {kernel.name for kernel in launch.KERNELS} | {"map", "reduce"}  # printed
 
 
 @pytest.mark.parametrize("factor", ["T(1.001)", "infinity<T>() * 0"])

@@ -12,7 +12,7 @@ from tinynet import dispatch
 from tinynet.compiling.fusion import formula_step
 from tinynet.compiling.state import PLAIN, is_library
 from tinynet.compiling.tape import Buffer, Key, Ref, Step, leaves, replaced
-from tinynet.core import gpus
+from tinynet.core import devices, gpus
 from tinynet.core.devices import is_array
 from tinynet.core.dtypes import Array
 from tinynet.core.graph import Node, clock
@@ -143,7 +143,8 @@ class Recorder:
 
     def ref(self, array: Array) -> Ref:
         if not array.size:
-            self.note_new(array := array.copy())
+            with devices.using(devices.device_of(array)):
+                self.note_new(array := array.copy())
         root = _root(array)
         if _identity(root) not in self._roots:
             if _identity(root) in self._given:

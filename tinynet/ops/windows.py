@@ -1,6 +1,7 @@
 """Views with strides of their own, in which an element may show more than once."""
 
 import operator
+import weakref
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +23,10 @@ from tinynet.ops.places import slices_at
 def _strided(x: Array, shape: Shape, strides: Sequence[int], is_writable: bool) -> Array:
     if isinstance(x, np.ndarray):
         return np.lib.stride_tricks.as_strided(x, shape, strides, subok=True, writeable=is_writable)
-    return namespace(x).lib.stride_tricks.as_strided(x, shape, strides)
+    view = namespace(x).lib.stride_tricks.as_strided(x, shape, strides)
+    # CuPy's view holds the memory but not x, by whose life a recording follows that memory.
+    weakref.finalize(view, id, x)
+    return view
 
 
 @op
