@@ -76,7 +76,7 @@ def __getattr__(name: str) -> _Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__, *_FUNCTIONS})
+    return sorted({*globals(), *__all__, *_FUNCTIONS, "linalg", "special"})
 
 
 _pytorch.install()

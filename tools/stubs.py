@@ -97,7 +97,8 @@ def method_stub(name: str, function: Any) -> Iterator[str]:
     parameters, result = (
         ast.unparse(_Builtins().visit(x)) for x in (arguments, definition.returns)
     )
-    summary = "" if name.startswith("_") else inspect.getdoc(function).split("\n\n")[0]
+    is_plain = name == name.strip("_")  # operators and in-place forms would only repeat their op's
+    summary = inspect.getdoc(function).split("\n\n")[0] if is_plain else ""
     yield f"def {name}({parameters}) -> {result}: " + (
         repr(" ".join(summary.split())) if summary else "..."
     )

@@ -12,6 +12,8 @@ def run(code):
 def test_importing_tinynet_leaves_the_library_for_later():
     run("""
 import sys, tinynet as tn
+import tinynet.functional as F
+from tinynet import Tensor
 later = ["layers", "optim", "data", "io", "debug", "ops.losses", "ops.special", "ops.rounding"]
 assert not [name for name in later if f"tinynet.{name}" in sys.modules]
 assert (7 // tn.tensor([2.0])).tolist() == [3.0] and "tinynet.ops.special" not in sys.modules
@@ -31,6 +33,14 @@ tn.ops.import_all()
 for namespace, names in zip(("tn", "F", "Tensor"), before):
     exports = tn.autograd.declaring.EXPORTS[namespace]
     assert {name for name in exports if not name.startswith("_")} <= names
+""")
+
+
+def test_the_dict_of_a_module_has_the_names_that_wait():
+    run("""
+import tinynet as tn
+assert tn.functional.__dict__["gelu"] is tn.functional.gelu
+assert {"einsum", "linalg", "load", "where"} <= vars(tn).keys()
 """)
 
 

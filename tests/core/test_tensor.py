@@ -236,3 +236,9 @@ def test_a_bad_size_names_the_function(name, size, error):
 @pytest.mark.parametrize("make", [tn.zeros, tn.ones, tn.empty, tn.rand, tn.randn])
 def test_a_size_of_0_is_an_empty_axis(make):
     assert (make(size=0).shape, make(0).shape, make(size=()).shape) == ((0,), (0,), ())
+
+
+def test_to_takes_non_blocking_and_copy_by_position():
+    x = tn.ones(2)
+    assert x.to("cpu", tn.float32, True) is x and x.to(tn.float32, True, False) is x
+    assert x.to("cpu", tn.float32, False, True) is not x

@@ -17,6 +17,21 @@ def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
         _waiting.setdefault(name, []).append(action)
 
 
+def loaded(module: object) -> dict[str, Any]:
+    """A module's namespace as it stands, without the loading that `LazyModule` does."""
+    return vars(ModuleType)["__dict__"].__get__(module)
+
+
+class LazyModule(ModuleType):
+    """For a module that loads names on first use. Programs also write ``F.__dict__[name]``."""
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        for name in loaded(self)["__dir__"]():
+            getattr(self, name)
+        return loaded(self)
+
+
 class _Watcher:
     """Lets the usual importer find an awaited module, and runs the actions once that has run."""
 

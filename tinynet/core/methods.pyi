@@ -79,111 +79,111 @@ class TensorMethods:
     @property
     def _version(self) -> builtins.int: ...
     def abs(self) -> Tensor: 'The absolute value. Its gradient at 0 is 0.'
-    def abs_(self) -> Tensor: '``abs``, written over `input`, which it returns.'
+    def abs_(self) -> Tensor: ...
     def absolute(self) -> Tensor: 'The absolute value. Its gradient at 0 is 0.'
-    def absolute_(self) -> Tensor: '``abs``, written over `input`, which it returns.'
+    def absolute_(self) -> Tensor: ...
     def acos(self) -> Tensor: 'The angle with this cosine, from 0 to pi.'
-    def acos_(self) -> Tensor: '``acos``, written over `input`, which it returns.'
+    def acos_(self) -> Tensor: ...
     def acosh(self) -> Tensor: 'The inverse of :func:`cosh`, for values from 1 on.'
-    def acosh_(self) -> Tensor: '``acosh``, written over `input`, which it returns.'
+    def acosh_(self) -> Tensor: ...
     def add(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input + alpha * other``.'
-    def add_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input += alpha * other``.'
+    def add_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
     def addbmm(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``beta * input + alpha * bmm(batch1, batch2).sum(0)``.'
-    def addbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``addbmm``, written over `input`, which it returns.'
+    def addbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: ...
     def addcdiv(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float=1) -> Tensor: '``input + value * tensor1 / tensor2``.'
-    def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float=1) -> Tensor: '``addcdiv``, written over `input`, which it returns.'
+    def addcdiv_(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float=1) -> Tensor: ...
     def addcmul(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float=1) -> Tensor: '``input + value * tensor1 * tensor2``.'
-    def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float=1) -> Tensor: '``input += value * tensor1 * tensor2``.'
+    def addcmul_(self, tensor1: Tensor, tensor2: Tensor, *, value: builtins.float=1) -> Tensor: ...
     def addmm(self, mat1: Tensor, mat2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``beta * input + alpha * mm(mat1, mat2)``. With a `beta` of 0, `input` may hold NaN.'
-    def addmm_(self, mat1: Tensor, mat2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``addmm``, written over `input`, which it returns.'
+    def addmm_(self, mat1: Tensor, mat2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: ...
     def addmv(self, mat: Tensor, vec: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``beta * input + alpha * mv(mat, vec)``.'
-    def addmv_(self, mat: Tensor, vec: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``addmv``, written over `input`, which it returns.'
+    def addmv_(self, mat: Tensor, vec: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: ...
     def addr(self, vec1: Tensor, vec2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``beta * input + alpha * outer(vec1, vec2)``.'
-    def addr_(self, vec1: Tensor, vec2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``addr``, written over `input`, which it returns.'
+    def addr_(self, vec1: Tensor, vec2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: ...
     def all(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'Whether every element is true.'
     def allclose(self, other: Operand, rtol: builtins.float=..., atol: builtins.float=..., equal_nan: builtins.bool=...) -> builtins.bool: 'Whether :func:`isclose` holds everywhere.'
     def amax(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'The largest value. Ties split the gradient evenly.'
     def amin(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'The smallest value. Ties split the gradient evenly.'
     def aminmax(self, *, dim: Dims=None, keepdim: builtins.bool=False) -> tuple[Tensor, Tensor]: ':func:`amin` and :func:`amax`, as ``(min, max)``.'
     def any(self, dim: Dims=..., keepdim: builtins.bool=...) -> Tensor: 'Whether some element is true.'
-    def apply_(self, callable: Callable[[Any], Any]) -> Tensor: 'Replace each element by what a Python function makes of it, which is slow.'
+    def apply_(self, callable: Callable[[Any], Any]) -> Tensor: ...
     def arccos(self) -> Tensor: 'The angle with this cosine, from 0 to pi.'
-    def arccos_(self) -> Tensor: '``acos``, written over `input`, which it returns.'
+    def arccos_(self) -> Tensor: ...
     def arccosh(self) -> Tensor: 'The inverse of :func:`cosh`, for values from 1 on.'
-    def arccosh_(self) -> Tensor: '``acosh``, written over `input`, which it returns.'
+    def arccosh_(self) -> Tensor: ...
     def arcsin(self) -> Tensor: 'The angle with this sine, from -pi/2 to pi/2.'
-    def arcsin_(self) -> Tensor: '``asin``, written over `input`, which it returns.'
+    def arcsin_(self) -> Tensor: ...
     def arcsinh(self) -> Tensor: 'The inverse of :func:`sinh`.'
-    def arcsinh_(self) -> Tensor: '``asinh``, written over `input`, which it returns.'
+    def arcsinh_(self) -> Tensor: ...
     def arctan(self) -> Tensor: 'The angle with this tangent, from -pi/2 to pi/2.'
     def arctan2(self, other: Operand) -> Tensor: 'The angle of the point (x, y) = (`other`, `input`), from -pi to pi.'
-    def arctan2_(self, other: Operand) -> Tensor: '``atan2``, written over `input`, which it returns.'
-    def arctan_(self) -> Tensor: '``atan``, written over `input`, which it returns.'
+    def arctan2_(self, other: Operand) -> Tensor: ...
+    def arctan_(self) -> Tensor: ...
     def arctanh(self) -> Tensor: 'The inverse of :func:`tanh`, for values from -1 to 1.'
-    def arctanh_(self) -> Tensor: '``atanh``, written over `input`, which it returns.'
+    def arctanh_(self) -> Tensor: ...
     def argmax(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Tensor: 'The index of the first largest value; without `dim`, in the flattened tensor.'
     def argmin(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Tensor: 'The index of the first smallest value; without `dim`, in the flattened tensor.'
     def argsort(self, dim: builtins.int=..., descending: builtins.bool=..., stable: builtins.bool=...) -> Tensor: 'The indices that sort `input` along `dim`. Equal values always keep their order.'
     def argwhere(self, *, as_tuple: builtins.bool=False) -> Any: 'The indices of the elements that are not 0: a row for each, in row-major order.'
     def as_strided(self, size: Sequence[builtins.int], stride: Sequence[builtins.int]) -> Tensor: 'A view of shape `size` that moves ``stride[i]`` elements through memory along axis i.'
     def asin(self) -> Tensor: 'The angle with this sine, from -pi/2 to pi/2.'
-    def asin_(self) -> Tensor: '``asin``, written over `input`, which it returns.'
+    def asin_(self) -> Tensor: ...
     def asinh(self) -> Tensor: 'The inverse of :func:`sinh`.'
-    def asinh_(self) -> Tensor: '``asinh``, written over `input`, which it returns.'
+    def asinh_(self) -> Tensor: ...
     def atan(self) -> Tensor: 'The angle with this tangent, from -pi/2 to pi/2.'
     def atan2(self, other: Operand) -> Tensor: 'The angle of the point (x, y) = (`other`, `input`), from -pi to pi.'
-    def atan2_(self, other: Operand) -> Tensor: '``atan2``, written over `input`, which it returns.'
-    def atan_(self) -> Tensor: '``atan``, written over `input`, which it returns.'
+    def atan2_(self, other: Operand) -> Tensor: ...
+    def atan_(self) -> Tensor: ...
     def atanh(self) -> Tensor: 'The inverse of :func:`tanh`, for values from -1 to 1.'
-    def atanh_(self) -> Tensor: '``atanh``, written over `input`, which it returns.'
+    def atanh_(self) -> Tensor: ...
     def backward(self, gradient: Tensor | None=..., retain_graph: builtins.bool | None=..., create_graph: builtins.bool=..., inputs: Tensors | None=...) -> None: "Add this tensor's gradient to the ``.grad`` of every leaf that it depends on."
     def baddbmm(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``beta * input + alpha * bmm(batch1, batch2)``.'
-    def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: '``baddbmm``, written over `input`, which it returns.'
+    def baddbmm_(self, batch1: Tensor, batch2: Tensor, *, beta: builtins.float=1, alpha: builtins.float=1) -> Tensor: ...
     def bernoulli(self, p: builtins.float | None=..., *, generator: Generator | None=None) -> Tensor: '1 with the probability that each element gives, or else with `p`, and otherwise 0.'
-    def bernoulli_(self, p: Tensor | builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with 1 where a draw of probability `p` comes up, and with 0 elsewhere.'
+    def bernoulli_(self, p: Tensor | builtins.float=..., *, generator: Generator | None=None) -> Tensor: ...
     def bincount(self, weights: Tensor | None=..., minlength: builtins.int=...) -> Tensor: 'How often each of 0, 1, 2, ... occurs in `input`, or the sum of its `weights`.'
     def bitwise_and(self, other: Operand) -> Tensor: '``input & other``.'
-    def bitwise_and_(self, other: Operand) -> Tensor: '``bitwise_and``, written over `input`, which it returns.'
+    def bitwise_and_(self, other: Operand) -> Tensor: ...
     def bitwise_left_shift(self, other: Operand) -> Tensor: '``input << other``.'
-    def bitwise_left_shift_(self, other: Operand) -> Tensor: '``bitwise_left_shift``, written over `input`, which it returns.'
+    def bitwise_left_shift_(self, other: Operand) -> Tensor: ...
     def bitwise_not(self) -> Tensor: '``~input``.'
-    def bitwise_not_(self) -> Tensor: '``bitwise_not``, written over `input`, which it returns.'
+    def bitwise_not_(self) -> Tensor: ...
     def bitwise_or(self, other: Operand) -> Tensor: '``input | other``.'
-    def bitwise_or_(self, other: Operand) -> Tensor: '``bitwise_or``, written over `input`, which it returns.'
+    def bitwise_or_(self, other: Operand) -> Tensor: ...
     def bitwise_right_shift(self, other: Operand) -> Tensor: '``input >> other``, which keeps the sign.'
-    def bitwise_right_shift_(self, other: Operand) -> Tensor: '``bitwise_right_shift``, written over `input`, which it returns.'
+    def bitwise_right_shift_(self, other: Operand) -> Tensor: ...
     def bitwise_xor(self, other: Operand) -> Tensor: '``input ^ other``.'
-    def bitwise_xor_(self, other: Operand) -> Tensor: '``bitwise_xor``, written over `input`, which it returns.'
+    def bitwise_xor_(self, other: Operand) -> Tensor: ...
     def bmm(self, mat2: Tensor) -> Tensor: ':func:`matmul` of two equal batches of matrices.'
     def bool(self) -> Tensor: 'The values as bool, or the tensor itself if they are that already.'
     def broadcast_to(self, *values: Any, size: Sequence[builtins.int]=...) -> Tensor: ":func:`expand`, with NumPy's name."
     def byte(self) -> Tensor: 'The values as uint8, or the tensor itself if they are that already.'
     def ceil(self) -> Tensor: 'The smallest whole number that is not below each element.'
-    def ceil_(self) -> Tensor: '``ceil``, written over `input`, which it returns.'
+    def ceil_(self) -> Tensor: ...
     def char(self) -> Tensor: 'The values as int8, or the tensor itself if they are that already.'
     def cholesky(self, upper: builtins.bool=...) -> Tensor: 'The lower triangular L for which ``L @ L.mT`` is the positive definite `input`.'
     def cholesky_inverse(self, upper: builtins.bool=...) -> Tensor: 'The inverse of A, given ``input = cholesky(A, upper)``.'
     def cholesky_solve(self, input2: Tensor, upper: builtins.bool=...) -> Tensor: 'The X for which ``A @ X`` is `input`, given ``input2 = cholesky(A, upper)``.'
     def chunk(self, chunks: builtins.int, dim: builtins.int=...) -> tuple[Tensor, ...]: 'At most `chunks` views along `dim`, all of one size but perhaps the last.'
     def clamp(self, min: Operand=..., max: Operand=...) -> Tensor: '`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.'
-    def clamp_(self, min: Operand=..., max: Operand=...) -> Tensor: '``clamp``, written over `input`, which it returns.'
+    def clamp_(self, min: Operand=..., max: Operand=...) -> Tensor: ...
     def clamp_max(self, max: Operand) -> Tensor: ':func:`clamp` from above.'
-    def clamp_max_(self, max: Operand) -> Tensor: '``clamp_max``, written over `input`, which it returns.'
+    def clamp_max_(self, max: Operand) -> Tensor: ...
     def clamp_min(self, min: Operand) -> Tensor: ':func:`clamp` from below.'
-    def clamp_min_(self, min: Operand) -> Tensor: '``clamp_min``, written over `input`, which it returns.'
+    def clamp_min_(self, min: Operand) -> Tensor: ...
     def clip(self, min: Operand=..., max: Operand=...) -> Tensor: '`input`, raised to `min` and lowered to `max`. On a bound the gradient goes to `input`.'
-    def clip_(self, min: Operand=..., max: Operand=...) -> Tensor: '``clamp``, written over `input`, which it returns.'
+    def clip_(self, min: Operand=..., max: Operand=...) -> Tensor: ...
     def clone(self) -> Tensor: 'A copy in new memory, which gradients pass through.'
     def conj(self) -> Tensor: '`input` itself, since a real number is its own real part and its own conjugate.'
     def contiguous(self) -> Tensor: '`input` itself if it lies in memory in row-major order, otherwise a copy that does.'
-    def copy_(self, src: Operand, non_blocking: builtins.bool=...) -> Tensor: 'Overwrite `input` with `src`, which is broadcast, converted and moved as needed.'
+    def copy_(self, src: Operand, non_blocking: builtins.bool=...) -> Tensor: ...
     def copysign(self, other: Operand) -> Tensor: 'The size of `input`, with the sign of `other`.'
-    def copysign_(self, other: Operand) -> Tensor: '``copysign``, written over `input`, which it returns.'
+    def copysign_(self, other: Operand) -> Tensor: ...
     def corrcoef(self) -> Tensor: "Pearson's correlation of each two rows of `input`, whose columns are the observations."
     def cos(self) -> Tensor: 'The cosine.'
-    def cos_(self) -> Tensor: '``cos``, written over `input`, which it returns.'
+    def cos_(self) -> Tensor: ...
     def cosh(self) -> Tensor: 'The hyperbolic cosine.'
-    def cosh_(self) -> Tensor: '``cosh``, written over `input`, which it returns.'
+    def cosh_(self) -> Tensor: ...
     def count_nonzero(self, dim: Dims=...) -> Tensor: 'How many elements are not 0, along one axis, several or all.'
     def cov(self, *, correction: builtins.float=1, fweights: Tensor | None=None, aweights: Tensor | None=None) -> Tensor: 'The covariance of each two rows of `input`, whose columns are the observations.'
     def cpu(self) -> Tensor: 'The values on the CPU.'
@@ -192,15 +192,15 @@ class TensorMethods:
     def cummax(self, dim: builtins.int) -> Selection: 'The largest value so far along `dim`, and where it was last seen.'
     def cummin(self, dim: builtins.int) -> Selection: 'The smallest value so far along `dim`, and where it was last seen.'
     def cumprod(self, dim: builtins.int, *, dtype: DType | None=None) -> Tensor: 'The running product along `dim`. Its gradient divides by nothing, so zeros do no harm.'
-    def cumprod_(self, dim: builtins.int, *, dtype: DType | None=None) -> Tensor: '``cumprod``, written over `input`, which it returns.'
+    def cumprod_(self, dim: builtins.int, *, dtype: DType | None=None) -> Tensor: ...
     def cumsum(self, dim: builtins.int, *, dtype: DType | None=None) -> Tensor: 'The running total along `dim`.'
-    def cumsum_(self, dim: builtins.int, *, dtype: DType | None=None) -> Tensor: '``cumsum``, written over `input`, which it returns.'
+    def cumsum_(self, dim: builtins.int, *, dtype: DType | None=None) -> Tensor: ...
     def data_ptr(self) -> builtins.int: 'The address of the first element.'
     def deg2rad(self) -> Tensor: 'Degrees, in radians.'
-    def deg2rad_(self) -> Tensor: '``deg2rad``, written over `input`, which it returns.'
+    def deg2rad_(self) -> Tensor: ...
     def det(self) -> Tensor: 'The determinant of each matrix. It has a gradient at singular ones too.'
     def detach(self) -> Tensor: 'The same memory, outside the graph.'
-    def detach_(self) -> Tensor: 'Take this tensor itself out of the graph.'
+    def detach_(self) -> Tensor: ...
     def diag(self, diagonal: builtins.int=...) -> Tensor: 'For a vector, the matrix with that diagonal. For a matrix, a copy of its diagonal.'
     def diag_embed(self, offset: builtins.int=..., dim1: builtins.int=..., dim2: builtins.int=...) -> Tensor: 'Square matrices of zeros, whose :func:`diagonal` is the last axis of `input`.'
     def diagflat(self, offset: builtins.int=...) -> Tensor: 'The matrix with all the elements of `input` on a diagonal.'
@@ -208,38 +208,38 @@ class TensorMethods:
     def diagonal_scatter(self, src: Tensor, offset: builtins.int=..., dim1: builtins.int=..., dim2: builtins.int=...) -> Tensor: 'A copy of `input`, with `src` as the part that :func:`diagonal` would give.'
     def diff(self, n: builtins.int=..., dim: builtins.int=..., prepend: Tensor | None=..., append: Tensor | None=...) -> Tensor: 'Each element less the one before it along `dim`, `n` times over.'
     def digamma(self) -> Tensor: 'The derivative of :func:`lgamma`.'
-    def digamma_(self) -> Tensor: '``digamma``, written over `input`, which it returns.'
+    def digamma_(self) -> Tensor: ...
     def dist(self, other: Tensor, p: builtins.float=...) -> Tensor: 'The :func:`norm` of ``input - other``.'
     def div(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: '``input / other``, in floats even for integers, unless it is rounded by "floor" or "trunc".'
-    def div_(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: '``div``, written over `input`, which it returns.'
+    def div_(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: ...
     def divide(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: '``input / other``, in floats even for integers, unless it is rounded by "floor" or "trunc".'
-    def divide_(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: '``div``, written over `input`, which it returns.'
+    def divide_(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: ...
     def dot(self, tensor: Tensor) -> Tensor: 'The dot product of two vectors.'
     def double(self) -> Tensor: 'The values as float64, or the tensor itself if they are that already.'
     def dsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor) -> tuple[Tensor, ...]: ':func:`tensor_split` along axis 2. Sections must come out equal.'
     def element_size(self) -> builtins.int: 'The bytes in one element.'
     def eq(self, other: Operand) -> Tensor: '``input == other``.'
-    def eq_(self, other: Operand) -> Tensor: '``eq``, written over `input`, which it returns.'
+    def eq_(self, other: Operand) -> Tensor: ...
     def equal(self, other: Tensor) -> builtins.bool: 'Whether the two have the same shape and values.'
     def erf(self) -> Tensor: 'The error function.'
-    def erf_(self) -> Tensor: '``erf``, written over `input`, which it returns.'
+    def erf_(self) -> Tensor: ...
     def erfc(self) -> Tensor: '``1 - erf(input)``, accurate where that is tiny.'
-    def erfc_(self) -> Tensor: '``erfc``, written over `input`, which it returns.'
+    def erfc_(self) -> Tensor: ...
     def erfinv(self) -> Tensor: 'The inverse of :func:`erf`, for values from -1 to 1.'
-    def erfinv_(self) -> Tensor: '``erfinv``, written over `input`, which it returns.'
+    def erfinv_(self) -> Tensor: ...
     def exp(self) -> Tensor: 'e to the power of each element.'
     def exp2(self) -> Tensor: '2 to the power of each element.'
-    def exp2_(self) -> Tensor: '``exp2``, written over `input`, which it returns.'
-    def exp_(self) -> Tensor: '``exp``, written over `input`, which it returns.'
+    def exp2_(self) -> Tensor: ...
+    def exp_(self) -> Tensor: ...
     def expand(self, *values: Any, size: Sequence[builtins.int]=...) -> Tensor: 'Broadcast to `size` without a copy. A size of -1 keeps that axis as it is.'
     def expand_as(self, other: Tensor) -> Tensor: ':meth:`expand` to the shape of `other`.'
     def expm1(self) -> Tensor: '``exp(input) - 1``, accurate near 0.'
-    def expm1_(self) -> Tensor: '``expm1``, written over `input`, which it returns.'
-    def exponential_(self, lambd: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from the exponential distribution of rate `lambd`. None of them is 0.'
-    def fill_(self, value: Operand) -> Tensor: 'Set every element to `value`.'
-    def fill_diagonal_(self, fill_value: builtins.float) -> Tensor: 'Set the main diagonal of a matrix to `fill_value`.'
+    def expm1_(self) -> Tensor: ...
+    def exponential_(self, lambd: builtins.float=..., *, generator: Generator | None=None) -> Tensor: ...
+    def fill_(self, value: Operand) -> Tensor: ...
+    def fill_diagonal_(self, fill_value: builtins.float) -> Tensor: ...
     def fix(self) -> Tensor: 'The whole part: each element rounded towards 0.'
-    def fix_(self) -> Tensor: '``trunc``, written over `input`, which it returns.'
+    def fix_(self) -> Tensor: ...
     def flatten(self, start_dim: builtins.int=..., end_dim: builtins.int=...) -> Tensor: 'Merge the axes from `start_dim` to `end_dim` into one.'
     def flip(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: 'A copy, reversed along `dims`.'
     def fliplr(self) -> Tensor: ':func:`flip` along axis 1: left to right.'
@@ -247,47 +247,47 @@ class TensorMethods:
     def float(self) -> Tensor: 'The values as float32, or the tensor itself if they are that already.'
     def float_power(self, exponent: Operand) -> Tensor: '``input ** exponent``, in float64.'
     def floor(self) -> Tensor: 'The largest whole number that is not above each element.'
-    def floor_(self) -> Tensor: '``floor``, written over `input`, which it returns.'
+    def floor_(self) -> Tensor: ...
     def floor_divide(self, other: Operand) -> Tensor: '``input // other``. It has no gradient.'
-    def floor_divide_(self, other: Operand) -> Tensor: '``floor_divide``, written over `input`, which it returns.'
+    def floor_divide_(self, other: Operand) -> Tensor: ...
     def fmax(self, other: Operand) -> Tensor: "The larger of each pair, or the one that is not NaN. A tie's gradient goes to `input`."
     def fmin(self, other: Operand) -> Tensor: "The smaller of each pair, or the one that is not NaN. A tie's gradient goes to `input`."
     def fmod(self, other: Operand) -> Tensor: 'What is left after dividing by `other`, with the sign of `input`. See :func:`remainder`.'
-    def fmod_(self, other: Operand) -> Tensor: '``fmod``, written over `input`, which it returns.'
+    def fmod_(self, other: Operand) -> Tensor: ...
     def frac(self) -> Tensor: '``input - trunc(input)``.'
-    def frac_(self) -> Tensor: '``frac``, written over `input`, which it returns.'
+    def frac_(self) -> Tensor: ...
     def gather(self, dim: builtins.int, index: Tensor) -> Tensor: 'For each element of `index`, the element of `input` with that index along `dim`.'
     def gcd(self, other: Operand) -> Tensor: 'The greatest common divisor of integers.'
-    def gcd_(self, other: Operand) -> Tensor: '``gcd``, written over `input`, which it returns.'
+    def gcd_(self, other: Operand) -> Tensor: ...
     def ge(self, other: Operand) -> Tensor: '``input >= other``.'
-    def ge_(self, other: Operand) -> Tensor: '``ge``, written over `input`, which it returns.'
+    def ge_(self, other: Operand) -> Tensor: ...
     def ger(self, vec2: Tensor) -> Tensor: 'The matrix of each element of `input` times each element of `vec2`.'
     def get_device(self) -> builtins.int: "The number of the tensor's GPU, or -1 on the CPU."
     def greater(self, other: Operand) -> Tensor: '``input > other``.'
-    def greater_(self, other: Operand) -> Tensor: '``gt``, written over `input`, which it returns.'
+    def greater_(self, other: Operand) -> Tensor: ...
     def greater_equal(self, other: Operand) -> Tensor: '``input >= other``.'
-    def greater_equal_(self, other: Operand) -> Tensor: '``ge``, written over `input`, which it returns.'
+    def greater_equal_(self, other: Operand) -> Tensor: ...
     def gt(self, other: Operand) -> Tensor: '``input > other``.'
-    def gt_(self, other: Operand) -> Tensor: '``gt``, written over `input`, which it returns.'
+    def gt_(self, other: Operand) -> Tensor: ...
     def half(self) -> Tensor: 'The values as float16, or the tensor itself if they are that already.'
     def hardshrink(self, lambd: builtins.float=...) -> Tensor: '0 where ``|input| <= lambd``, and `input` elsewhere.'
     def heaviside(self, values: Operand) -> Tensor: 'The step from 0 to 1, which is `values` where `input` is 0. It has no gradient.'
-    def heaviside_(self, values: Operand) -> Tensor: '``heaviside``, written over `input`, which it returns.'
+    def heaviside_(self, values: Operand) -> Tensor: ...
     def histc(self, bins: builtins.int=..., min: builtins.float=..., max: builtins.float=...) -> Tensor: 'How many elements lie in each of `bins` equal parts of the range from `min` to `max`.'
     def histogram(self, bins: Tensor | builtins.int=..., *, range: Sequence[builtins.float] | None=None, weight: Tensor | None=None, density: builtins.bool=False) -> tuple[Tensor, Tensor]: '``(hist, bin_edges)``: the count or `weight` of the elements in each bin, and the edges.'
     def hsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor) -> tuple[Tensor, ...]: ':func:`tensor_split` along axis 1, or along a vector. Sections must come out equal.'
     def hypot(self, other: Operand) -> Tensor: '``sqrt(input ** 2 + other ** 2)``, without overflow. Its gradient at the origin is 0.'
-    def hypot_(self, other: Operand) -> Tensor: '``hypot``, written over `input`, which it returns.'
+    def hypot_(self, other: Operand) -> Tensor: ...
     def index_add(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float=1) -> Tensor: '`input`, with slice i of `source` times `alpha` added to its slice ``index[i]`` along `dim`.'
-    def index_add_(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float=1) -> Tensor: '``index_add``, written over `input`.'
+    def index_add_(self, dim: builtins.int, index: Tensor, source: Tensor, *, alpha: builtins.float=1) -> Tensor: ...
     def index_copy(self, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor: '`input`, with slice i of `source` as its slice ``index[i]`` along `dim`.'
-    def index_copy_(self, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor: '``index_copy``, written over `input`.'
+    def index_copy_(self, dim: builtins.int, index: Tensor, source: Tensor) -> Tensor: ...
     def index_fill(self, dim: builtins.int, index: Tensor, value: Operand) -> Tensor: '`input`, with one `value` all over the slices along `dim` that `index` lists.'
-    def index_fill_(self, dim: builtins.int, index: Tensor, value: Operand) -> Tensor: '``index_fill``, written over `input`.'
+    def index_fill_(self, dim: builtins.int, index: Tensor, value: Operand) -> Tensor: ...
     def index_put(self, indices: Sequence[Tensor], values: Tensor, accumulate: builtins.bool=...) -> Tensor: '`input` after ``input[indices] = values``. With `accumulate`, every value is added instead.'
-    def index_put_(self, indices: Sequence[Tensor], values: Tensor, accumulate: builtins.bool=...) -> Tensor: '``index_put``, written over `input`.'
+    def index_put_(self, indices: Sequence[Tensor], values: Tensor, accumulate: builtins.bool=...) -> Tensor: ...
     def index_reduce(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool=True) -> Tensor: ':func:`scatter_reduce` of whole slices, which go where :func:`index_add` sends them.'
-    def index_reduce_(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool=True) -> Tensor: '``index_reduce``, written over `input`, which it returns.'
+    def index_reduce_(self, dim: builtins.int, index: Tensor, source: Tensor, reduce: str, *, include_self: builtins.bool=True) -> Tensor: ...
     def index_select(self, dim: builtins.int, index: Tensor) -> Tensor: 'The slices along `dim` that the 1-d `index` lists.'
     def inner(self, other: Tensor) -> Tensor: 'The dot product of each line along the last axis of `input` with each one of `other`.'
     def int(self) -> Tensor: 'The values as int32, or the tensor itself if they are that already.'
@@ -310,55 +310,55 @@ class TensorMethods:
     @property
     def layout(self) -> str: "PyTorch's name for a dense tensor, which all of ours are."
     def lcm(self, other: Operand) -> Tensor: 'The least common multiple of integers.'
-    def lcm_(self, other: Operand) -> Tensor: '``lcm``, written over `input`, which it returns.'
+    def lcm_(self, other: Operand) -> Tensor: ...
     def ldexp(self, other: Tensor) -> Tensor: '``input * 2 ** other``.'
-    def ldexp_(self, other: Tensor) -> Tensor: '``ldexp``, written over `input`, which it returns.'
+    def ldexp_(self, other: Tensor) -> Tensor: ...
     def le(self, other: Operand) -> Tensor: '``input <= other``.'
-    def le_(self, other: Operand) -> Tensor: '``le``, written over `input`, which it returns.'
+    def le_(self, other: Operand) -> Tensor: ...
     def lerp(self, end: Tensor, weight: Operand) -> Tensor: '``input + weight * (end - input)``, which is exact at weights of 0 and 1.'
-    def lerp_(self, end: Tensor, weight: Operand) -> Tensor: '``lerp``, written over `input`, which it returns.'
+    def lerp_(self, end: Tensor, weight: Operand) -> Tensor: ...
     def less(self, other: Operand) -> Tensor: '``input < other``.'
-    def less_(self, other: Operand) -> Tensor: '``lt``, written over `input`, which it returns.'
+    def less_(self, other: Operand) -> Tensor: ...
     def less_equal(self, other: Operand) -> Tensor: '``input <= other``.'
-    def less_equal_(self, other: Operand) -> Tensor: '``le``, written over `input`, which it returns.'
+    def less_equal_(self, other: Operand) -> Tensor: ...
     def lgamma(self) -> Tensor: '``log(abs(gamma(input)))``, so that ``lgamma(n + 1)`` is the logarithm of n!.'
-    def lgamma_(self) -> Tensor: '``lgamma``, written over `input`, which it returns.'
+    def lgamma_(self) -> Tensor: ...
     def log(self) -> Tensor: 'The natural logarithm of each element.'
     def log10(self) -> Tensor: 'The logarithm to base 10.'
-    def log10_(self) -> Tensor: '``log10``, written over `input`, which it returns.'
+    def log10_(self) -> Tensor: ...
     def log1p(self) -> Tensor: '``log(1 + input)``, accurate near 0.'
-    def log1p_(self) -> Tensor: '``log1p``, written over `input`, which it returns.'
+    def log1p_(self) -> Tensor: ...
     def log2(self) -> Tensor: 'The logarithm to base 2.'
-    def log2_(self) -> Tensor: '``log2``, written over `input`, which it returns.'
-    def log_(self) -> Tensor: '``log``, written over `input`, which it returns.'
-    def log_normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws whose logarithms are normal, with this `mean` and `std`.'
+    def log2_(self) -> Tensor: ...
+    def log_(self) -> Tensor: ...
+    def log_normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: ...
     def log_softmax(self, dim: builtins.int | None=..., dtype: DType | None=...) -> Tensor: 'The logarithm of :func:`softmax`, without its underflow.'
     def logaddexp(self, other: Operand) -> Tensor: '``log(exp(input) + exp(other))``, without overflow.'
     def logaddexp2(self, other: Operand) -> Tensor: '``log2(2 ** input + 2 ** other)``, without overflow.'
     def logcumsumexp(self, dim: builtins.int) -> Tensor: '``log(cumsum(exp(input), dim))``, without overflow or underflow.'
     def logdet(self) -> Tensor: 'The logarithm of each determinant, which is NaN for a negative one.'
     def logical_and(self, other: Tensor) -> Tensor: 'Where both are nonzero.'
-    def logical_and_(self, other: Tensor) -> Tensor: '``logical_and``, written over `input`, which it returns.'
+    def logical_and_(self, other: Tensor) -> Tensor: ...
     def logical_not(self) -> Tensor: 'Where `input` is zero.'
-    def logical_not_(self) -> Tensor: '``logical_not``, written over `input`, which it returns.'
+    def logical_not_(self) -> Tensor: ...
     def logical_or(self, other: Tensor) -> Tensor: 'Where either is nonzero.'
-    def logical_or_(self, other: Tensor) -> Tensor: '``logical_or``, written over `input`, which it returns.'
+    def logical_or_(self, other: Tensor) -> Tensor: ...
     def logical_xor(self, other: Tensor) -> Tensor: 'Where just one of the two is nonzero.'
-    def logical_xor_(self, other: Tensor) -> Tensor: '``logical_xor``, written over `input`, which it returns.'
+    def logical_xor_(self, other: Tensor) -> Tensor: ...
     def logit(self, eps: builtins.float | None=...) -> Tensor: '``log(p / (1 - p))``, the inverse of :func:`sigmoid`. p is first kept `eps` from 0 and 1.'
-    def logit_(self, eps: builtins.float | None=...) -> Tensor: '``logit``, written over `input`, which it returns.'
+    def logit_(self, eps: builtins.float | None=...) -> Tensor: ...
     def logsumexp(self, dim: Dims, keepdim: builtins.bool=...) -> Tensor: '``log(sum(exp(input)))``, without overflow.'
     def long(self) -> Tensor: 'The values as int64, or the tensor itself if they are that already.'
     def lt(self, other: Operand) -> Tensor: '``input < other``.'
-    def lt_(self, other: Operand) -> Tensor: '``lt``, written over `input`, which it returns.'
+    def lt_(self, other: Operand) -> Tensor: ...
     @property
     def mH(self) -> Tensor: 'A view with the last two axes swapped. Tensors are real, so ``mH`` is the same as ``mT``.'
     @property
     def mT(self) -> Tensor: 'A view with the last two axes swapped. Tensors are real, so ``mH`` is the same as ``mT``.'
     def masked_fill(self, mask: Tensor, value: Operand) -> Tensor: '`input`, with `value` wherever `mask` holds.'
-    def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor: '``masked_fill``, written over `input`, which it returns.'
+    def masked_fill_(self, mask: Tensor, value: Operand) -> Tensor: ...
     def masked_scatter(self, mask: Tensor, source: Tensor) -> Tensor: '`input`, with the elements of `source`, one after another, wherever `mask` holds.'
-    def masked_scatter_(self, mask: Tensor, source: Tensor) -> Tensor: '``masked_scatter``, written over `input`, which it returns.'
+    def masked_scatter_(self, mask: Tensor, source: Tensor) -> Tensor: ...
     def masked_select(self, mask: Tensor) -> Tensor: 'A vector of the elements where `mask` holds. The two broadcast.'
     def matmul(self, other: Operand) -> Tensor: '``input @ other``: matrices on the last two axes, and the rest broadcast.'
     def matrix_exp(self) -> Tensor: 'The exponential of each matrix: ``I + A + A @ A / 2 + ...``.'
@@ -375,15 +375,15 @@ class TensorMethods:
     def movedim(self, source: builtins.int | Sequence[builtins.int], destination: builtins.int | Sequence[builtins.int]) -> Tensor: 'A view with the axes `source` at the places `destination`. The others keep their order.'
     def msort(self) -> Tensor: 'The values in order along the first axis.'
     def mul(self, other: Operand) -> Tensor: '``input * other``.'
-    def mul_(self, other: Operand) -> Tensor: '``mul``, written over `input`, which it returns.'
+    def mul_(self, other: Operand) -> Tensor: ...
     def multinomial(self, num_samples: builtins.int, replacement: builtins.bool=..., *, generator: Generator | None=None) -> Tensor: 'Indices into each row of `input`, drawn in proportion to the weights there.'
     def multiply(self, other: Operand) -> Tensor: '``input * other``.'
-    def multiply_(self, other: Operand) -> Tensor: '``mul``, written over `input`, which it returns.'
+    def multiply_(self, other: Operand) -> Tensor: ...
     def mv(self, vec: Tensor) -> Tensor: ':func:`matmul` of a matrix and a vector.'
     def mvlgamma(self, p: builtins.int) -> Tensor: 'The logarithm of the gamma function in `p` dimensions, for values above ``(p - 1) / 2``.'
-    def mvlgamma_(self, p: builtins.int) -> Tensor: '``mvlgamma``, written over `input`, which it returns.'
+    def mvlgamma_(self, p: builtins.int) -> Tensor: ...
     def nan_to_num(self, nan: builtins.float | None=..., posinf: builtins.float | None=..., neginf: builtins.float | None=...) -> Tensor: "`input` with numbers in place of NaN and infinities: by default 0, and its type's extremes."
-    def nan_to_num_(self, nan: builtins.float | None=..., posinf: builtins.float | None=..., neginf: builtins.float | None=...) -> Tensor: '``nan_to_num``, written over `input`, which it returns.'
+    def nan_to_num_(self, nan: builtins.float | None=..., posinf: builtins.float | None=..., neginf: builtins.float | None=...) -> Tensor: ...
     def nanmean(self, dim: Dims=..., keepdim: builtins.bool=..., *, dtype: DType | None=None) -> Tensor: 'The :func:`mean` of the elements that are not NaN.'
     def nanmedian(self, dim: builtins.int | None=..., keepdim: builtins.bool=...) -> Any: 'The :func:`median` of the elements that are not NaN.'
     def nanquantile(self, q: Tensor | builtins.float, dim: builtins.int | None=..., keepdim: builtins.bool=..., *, interpolation: str='linear') -> Tensor: 'The :func:`quantile` of the elements that are not NaN.'
@@ -393,11 +393,11 @@ class TensorMethods:
     def nbytes(self) -> builtins.int: 'The bytes in all the elements.'
     def ndimension(self) -> builtins.int: 'Another name for :meth:`dim`.'
     def ne(self, other: Operand) -> Tensor: '``input != other``.'
-    def ne_(self, other: Operand) -> Tensor: '``ne``, written over `input`, which it returns.'
+    def ne_(self, other: Operand) -> Tensor: ...
     def neg(self) -> Tensor: '``-input``.'
-    def neg_(self) -> Tensor: '``neg``, written over `input`, which it returns.'
+    def neg_(self) -> Tensor: ...
     def negative(self) -> Tensor: '``-input``.'
-    def negative_(self) -> Tensor: '``neg``, written over `input`, which it returns.'
+    def negative_(self) -> Tensor: ...
     def nelement(self) -> builtins.int: 'Another name for :meth:`numel`.'
     def new(self, *data: Any) -> Tensor: "What ``Tensor(*data)`` makes, but with this tensor's type and device."
     def new_empty(self, *shape: Any, size: Shape | None=None, **options: Any) -> Tensor: "A tensor of shape `size` to be filled in later, with this one's type and device."
@@ -407,9 +407,9 @@ class TensorMethods:
     def new_zeros(self, *shape: Any, size: Shape | None=None, **options: Any) -> Tensor: "Zeros of shape `size`, with this tensor's type and device."
     def nonzero(self, *, as_tuple: builtins.bool=False) -> Any: 'The indices of the elements that are not 0: a row for each, in row-major order.'
     def norm(self, p: builtins.float | str=..., dim: Dims=..., keepdim: builtins.bool=..., *, dtype: DType | None=None) -> Tensor: '``sum(|input| ** p) ** (1 / p)``; by default the Euclidean length.'
-    def normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from a normal distribution.'
+    def normal_(self, mean: builtins.float=..., std: builtins.float=..., *, generator: Generator | None=None) -> Tensor: ...
     def not_equal(self, other: Operand) -> Tensor: '``input != other``.'
-    def not_equal_(self, other: Operand) -> Tensor: '``ne``, written over `input`, which it returns.'
+    def not_equal_(self, other: Operand) -> Tensor: ...
     def outer(self, vec2: Tensor) -> Tensor: 'The matrix of each element of `input` times each element of `vec2`.'
     def permute(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: 'Put the axes in the order `dims`.'
     def pin_memory(self) -> Tensor: 'The tensor itself. In PyTorch it is a hint for faster copies to a GPU.'
@@ -417,60 +417,60 @@ class TensorMethods:
     def polygamma(self, n: builtins.int) -> Tensor: 'The `n`-th derivative of :func:`digamma`.'
     def positive(self) -> Tensor: '``+input``, which is `input` itself.'
     def pow(self, exponent: Operand) -> Tensor: '``input ** exponent``.'
-    def pow_(self, exponent: Operand) -> Tensor: '``pow``, written over `input`, which it returns.'
+    def pow_(self, exponent: Operand) -> Tensor: ...
     def prod(self, dim: builtins.int | None=..., keepdim: builtins.bool=..., *, dtype: DType | None=None) -> Tensor: 'The product along `dim`, or of all the elements. With `keepdim` the axis stays, at size 1.'
     def put(self, index: Tensor, source: Tensor, accumulate: builtins.bool=...) -> Tensor: '`input`, with `source` written, or added, at the places that :func:`take` would read.'
-    def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool=...) -> Tensor: '``put``, written over `input`.'
+    def put_(self, index: Tensor, source: Tensor, accumulate: builtins.bool=...) -> Tensor: ...
     def qr(self, some: builtins.bool=...) -> QR: ':func:`tinynet.linalg.qr`, which is "reduced" with `some` and otherwise "complete".'
     def quantile(self, q: Tensor | builtins.float, dim: builtins.int | None=..., keepdim: builtins.bool=..., *, interpolation: str='linear') -> Tensor: 'The value below which a share `q` of the elements lie, along `dim` or overall.'
     def rad2deg(self) -> Tensor: 'Radians, in degrees.'
-    def rad2deg_(self) -> Tensor: '``rad2deg``, written over `input`, which it returns.'
-    def random_(self, low: builtins.int | None=..., to: builtins.int | None=..., *, generator: Any=None) -> Tensor: 'Fill with integers in [low, to), in [0, to) given one bound, or any that the type holds.'
+    def rad2deg_(self) -> Tensor: ...
+    def random_(self, low: builtins.int | None=..., to: builtins.int | None=..., *, generator: Any=None) -> Tensor: ...
     def ravel(self) -> Tensor: 'The elements as one dense vector: a view of a contiguous tensor, and a copy of any other.'
     @property
     def real(self) -> Tensor: '`input` itself, since a real number is its own real part and its own conjugate.'
     def reciprocal(self) -> Tensor: '``1 / input``.'
-    def reciprocal_(self) -> Tensor: '``reciprocal``, written over `input`, which it returns.'
+    def reciprocal_(self) -> Tensor: ...
     def relu(self, inplace: builtins.bool=...) -> Tensor: '``max(input, 0)``. Its gradient at 0 is 0.'
-    def relu_(self) -> Tensor: '``relu``, written over this tensor, which it returns.'
+    def relu_(self) -> Tensor: ...
     def remainder(self, other: Operand) -> Tensor: '``input % other``, with the sign of `other`.'
-    def remainder_(self, other: Operand) -> Tensor: '``remainder``, written over `input`, which it returns.'
+    def remainder_(self, other: Operand) -> Tensor: ...
     def renorm(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor: '`input`, with each slice along `dim` scaled down if its `p`-norm is above `maxnorm`.'
-    def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor: '``renorm``, written over `input`, which it returns.'
+    def renorm_(self, p: builtins.float, dim: builtins.int, maxnorm: builtins.float) -> Tensor: ...
     def repeat(self, *values: Any, repeats: Sequence[builtins.int]=...) -> Tensor: 'Tile copies of the whole tensor, ``repeats[i]`` times along axis i.'
     def repeat_interleave(self, repeats: builtins.int | Tensor | None=..., dim: builtins.int | None=..., *, output_size: builtins.int | None=None) -> Tensor: 'Each slice along `dim`, or else each element, `repeats` times in a row.'
     def reshape(self, *values: Any, shape: Sequence[builtins.int]=...) -> Tensor: 'The same elements in another shape, where one size may be -1. It copies only if it must.'
     def reshape_as(self, other: Tensor) -> Tensor: ':func:`reshape` to the shape of `other`.'
-    def resize_(self, *sizes: Any) -> Tensor: 'Take another shape in place, keeping the first values in row-major order. New ones are 0.'
-    def resize_as_(self, other: Tensor) -> Tensor: ':meth:`resize_` to the shape of `other`.'
+    def resize_(self, *sizes: Any) -> Tensor: ...
+    def resize_as_(self, other: Tensor) -> Tensor: ...
     def roll(self, shifts: builtins.int | Sequence[builtins.int], dims: Any=...) -> Tensor: 'Shift along `dims`, or else as if flattened. What leaves one end enters at the other.'
     def rot90(self, k: builtins.int=..., dims: Sequence[builtins.int]=...) -> Tensor: 'A copy after `k` quarter turns, from the first of `dims` towards the second.'
     def round(self, *, decimals: builtins.int=0) -> Tensor: 'The nearest number with so many `decimals`, and the even one at a half.'
-    def round_(self, *, decimals: builtins.int=0) -> Tensor: '``round``, written over `input`, which it returns.'
+    def round_(self, *, decimals: builtins.int=0) -> Tensor: ...
     def rsqrt(self) -> Tensor: '``1 / sqrt(input)``.'
-    def rsqrt_(self) -> Tensor: '``rsqrt``, written over `input`, which it returns.'
+    def rsqrt_(self) -> Tensor: ...
     def scatter(self, dim: builtins.int, index: Tensor, src: Operand=..., *, value: Operand=None, reduce: str | None=None) -> Tensor: '`input`, with `src` or one `value` at the places that :func:`gather` would read.'
-    def scatter_(self, dim: builtins.int, index: Tensor, src: Operand=..., *, value: Operand=None, reduce: str | None=None) -> Tensor: '``scatter``, written over `input`.'
+    def scatter_(self, dim: builtins.int, index: Tensor, src: Operand=..., *, value: Operand=None, reduce: str | None=None) -> Tensor: ...
     def scatter_add(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: '`input`, with `src` added at the places that :func:`gather` would read.'
-    def scatter_add_(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: '``scatter_add``, written over `input`.'
+    def scatter_add_(self, dim: builtins.int, index: Tensor, src: Tensor) -> Tensor: ...
     def scatter_reduce(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool=True) -> Tensor: '`input`, with `src` reduced into the places that :func:`gather` would read.'
-    def scatter_reduce_(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool=True) -> Tensor: '``scatter_reduce``, written over `input`, which it returns.'
+    def scatter_reduce_(self, dim: builtins.int, index: Tensor, src: Tensor, reduce: str, *, include_self: builtins.bool=True) -> Tensor: ...
     def select(self, dim: builtins.int, index: builtins.int) -> Tensor: 'A view of slice number `index` along `dim`, without that axis.'
     def select_scatter(self, src: Tensor, dim: builtins.int, index: builtins.int) -> Tensor: 'A copy of `input`, with `src` as the part that :func:`select` would give.'
     def sgn(self) -> Tensor: '-1, 0 or 1. Its gradient is 0.'
-    def sgn_(self) -> Tensor: '``sign``, written over `input`, which it returns.'
+    def sgn_(self) -> Tensor: ...
     def short(self) -> Tensor: 'The values as int16, or the tensor itself if they are that already.'
     def sigmoid(self) -> Tensor: '``1 / (1 + exp(-input))``.'
-    def sigmoid_(self) -> Tensor: '``sigmoid``, written over `input`, which it returns.'
+    def sigmoid_(self) -> Tensor: ...
     def sign(self) -> Tensor: '-1, 0 or 1. Its gradient is 0.'
-    def sign_(self) -> Tensor: '``sign``, written over `input`, which it returns.'
+    def sign_(self) -> Tensor: ...
     def signbit(self) -> Tensor: 'Which elements have a minus sign, as -0.0 does.'
     def sin(self) -> Tensor: 'The sine.'
-    def sin_(self) -> Tensor: '``sin``, written over `input`, which it returns.'
+    def sin_(self) -> Tensor: ...
     def sinc(self) -> Tensor: '``sin(pi * input) / (pi * input)``, and 1 at 0.'
-    def sinc_(self) -> Tensor: '``sinc``, written over `input`, which it returns.'
+    def sinc_(self) -> Tensor: ...
     def sinh(self) -> Tensor: 'The hyperbolic sine.'
-    def sinh_(self) -> Tensor: '``sinh``, written over `input`, which it returns.'
+    def sinh_(self) -> Tensor: ...
     def slice_scatter(self, src: Tensor, dim: builtins.int=..., start: builtins.int | None=..., end: builtins.int | None=..., step: builtins.int=...) -> Tensor: 'A copy of `input`, with `src` as the part ``start:end:step`` along `dim`.'
     def slogdet(self) -> SignedLog: 'The sign of each determinant and the logarithm of its size, which does not overflow.'
     def softmax(self, dim: builtins.int | None=..., dtype: DType | None=...) -> Tensor: '``exp(input)`` over its sum along `dim`. With a `dtype`, `input` is converted first.'
@@ -478,30 +478,30 @@ class TensorMethods:
     def split(self, split_size: builtins.int | Sequence[builtins.int], dim: builtins.int=...) -> tuple[Tensor, ...]: 'Views along `dim`: all of one size but perhaps the last, or of the sizes listed.'
     def split_with_sizes(self, split_sizes: Sequence[builtins.int], dim: builtins.int=...) -> tuple[Tensor, ...]: ':func:`split` into views of the sizes listed.'
     def sqrt(self) -> Tensor: 'The square root.'
-    def sqrt_(self) -> Tensor: '``sqrt``, written over `input`, which it returns.'
+    def sqrt_(self) -> Tensor: ...
     def square(self) -> Tensor: '``input ** 2``.'
-    def square_(self) -> Tensor: '``square``, written over `input`, which it returns.'
+    def square_(self) -> Tensor: ...
     def squeeze(self, dim: builtins.int | Sequence[builtins.int] | None=...) -> Tensor: 'Drop the axes of size 1, or only those among `dim`.'
-    def squeeze_(self, dim: builtins.int | Sequence[builtins.int] | None=...) -> Tensor: ':meth:`squeeze`, of this tensor itself.'
+    def squeeze_(self, dim: builtins.int | Sequence[builtins.int] | None=...) -> Tensor: ...
     def std(self, dim: Dims=..., unbiased: builtins.bool=..., keepdim: builtins.bool=..., *, correction: builtins.float | None=None) -> Tensor: 'The square root of :func:`var`.'
     def stride(self, dim: builtins.int | None=...) -> Any: 'How many elements apart neighbours lie along each axis, or along axis `dim`.'
     def sub(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input - alpha * other``.'
-    def sub_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``sub``, written over `input`, which it returns.'
+    def sub_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
     def subtract(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``input - alpha * other``.'
-    def subtract_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: '``sub``, written over `input`, which it returns.'
+    def subtract_(self, other: Operand, *, alpha: builtins.float=1) -> Tensor: ...
     def sum(self, dim: Dims=..., keepdim: builtins.bool=..., *, dtype: DType | None=None) -> Tensor: 'The sum. Floats are added in float64, so a long sum is as accurate as a short one.'
     def sum_to_size(self, *values: Any, size: Sequence[builtins.int]=...) -> Tensor: 'Undo broadcasting: sum over the axes along which a tensor of `size` would have grown.'
     def svd(self, some: builtins.bool=..., compute_uv: builtins.bool=...) -> USV: ':func:`tinynet.linalg.svd`, but with V for its transpose, and reduced with `some`.'
     def swapaxes(self, axis0: builtins.int, axis1: builtins.int) -> Tensor: ":func:`transpose`, with NumPy's names."
     def swapdims(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: 'Swap two axes.'
     def t(self) -> Tensor: 'The transpose of a matrix.'
-    def t_(self) -> Tensor: ':meth:`t`, of this tensor itself.'
+    def t_(self) -> Tensor: ...
     def take(self, index: Tensor) -> Tensor: 'The elements at `index` of the flattened `input`, in the shape of `index`.'
     def take_along_dim(self, indices: Tensor, dim: builtins.int | None=...) -> Tensor: ':func:`gather`, where the two broadcast on the other axes. Without `dim`, both are flattened.'
     def tan(self) -> Tensor: 'The tangent.'
-    def tan_(self) -> Tensor: '``tan``, written over `input`, which it returns.'
+    def tan_(self) -> Tensor: ...
     def tanh(self) -> Tensor: 'The hyperbolic tangent.'
-    def tanh_(self) -> Tensor: '``tanh``, written over `input`, which it returns.'
+    def tanh_(self) -> Tensor: ...
     def tensor_split(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor, dim: builtins.int=...) -> tuple[Tensor, ...]: 'Views along `dim`: that many, as equal as can be, or those between the indices listed.'
     def tile(self, *values: Any, dims: Sequence[builtins.int]=...) -> Tensor: ':meth:`~Tensor.repeat`, where the counts may be for the last axes only.'
     def to(self, *targets: Any, device: DeviceLike=None, dtype: DType | None=None, non_blocking: builtins.bool=False, copy: builtins.bool=False, memory_format: Any=None) -> Tensor: 'Convert to a dtype, move to a device, or both; or match another Tensor.'
@@ -509,25 +509,25 @@ class TensorMethods:
     def topk(self, k: builtins.int, dim: builtins.int=..., largest: builtins.bool=..., sorted: builtins.bool=...) -> Selection: 'The `k` largest or smallest values along `dim`, best first, and their indices.'
     def trace(self) -> Tensor: "The sum of a matrix's diagonal."
     def transpose(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: 'Swap two axes.'
-    def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: ':meth:`transpose`, of this tensor itself.'
+    def transpose_(self, dim0: builtins.int, dim1: builtins.int) -> Tensor: ...
     def tril(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros above the given diagonal.'
-    def tril_(self, diagonal: builtins.int=...) -> Tensor: '``tril``, written over `input`, which it returns.'
+    def tril_(self, diagonal: builtins.int=...) -> Tensor: ...
     def triu(self, diagonal: builtins.int=...) -> Tensor: 'Each matrix, with zeros below the given diagonal.'
-    def triu_(self, diagonal: builtins.int=...) -> Tensor: '``triu``, written over `input`, which it returns.'
+    def triu_(self, diagonal: builtins.int=...) -> Tensor: ...
     def true_divide(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: '``input / other``, in floats even for integers, unless it is rounded by "floor" or "trunc".'
-    def true_divide_(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: '``div``, written over `input`, which it returns.'
+    def true_divide_(self, other: Operand, *, rounding_mode: str | None=None) -> Tensor: ...
     def trunc(self) -> Tensor: 'The whole part: each element rounded towards 0.'
-    def trunc_(self) -> Tensor: '``trunc``, written over `input`, which it returns.'
+    def trunc_(self) -> Tensor: ...
     def type(self, dtype: Any=..., non_blocking: builtins.bool=...) -> Any: "The values in `dtype`. Without one, PyTorch's old name for the type, which it takes too."
     def type_as(self, other: Tensor) -> Tensor: 'The values with the type and device of `other`.'
     def unbind(self, dim: builtins.int=...) -> tuple[Tensor, ...]: 'A view of each slice along `dim`, without that axis.'
     def unflatten(self, dim: builtins.int, sizes: Sequence[builtins.int]) -> Tensor: 'Split axis `dim` into several, of which one size may be -1.'
     def unfold(self, dimension: builtins.int, size: builtins.int, step: builtins.int) -> Tensor: 'A view of the windows of `size` that start every `step` along `dimension`.'
-    def uniform_(self, a: builtins.float=..., b: builtins.float=..., *, generator: Generator | None=None) -> Tensor: 'Fill with draws from the uniform distribution on [a, b).'
+    def uniform_(self, a: builtins.float=..., b: builtins.float=..., *, generator: Generator | None=None) -> Tensor: ...
     def unique(self, sorted: builtins.bool=..., return_inverse: builtins.bool=..., return_counts: builtins.bool=..., dim: builtins.int | None=...) -> Any: 'The distinct elements, or the distinct slices along `dim`. They are always `sorted`.'
     def unique_consecutive(self, return_inverse: builtins.bool=..., return_counts: builtins.bool=..., dim: builtins.int | None=...) -> Any: 'Like :func:`unique`, but it sorts nothing, and merges only equal neighbours.'
     def unsqueeze(self, dim: builtins.int) -> Tensor: 'Insert an axis of size 1 at `dim`.'
-    def unsqueeze_(self, dim: builtins.int) -> Tensor: ':meth:`unsqueeze`, of this tensor itself.'
+    def unsqueeze_(self, dim: builtins.int) -> Tensor: ...
     def untyped_storage(self) -> Any: 'The whole memory that the tensor is cut from, with just ``data_ptr()`` and ``nbytes()``.'
     def var(self, dim: Dims=..., unbiased: builtins.bool=..., keepdim: builtins.bool=..., *, correction: builtins.float | None=None) -> Tensor: 'The variance: squared deviations over n - `correction`, which is 1 if `unbiased`, else 0.'
     def vdot(self, tensor: Tensor) -> Tensor: 'The dot product of two vectors.'
@@ -536,5 +536,5 @@ class TensorMethods:
     def vsplit(self, indices_or_sections: builtins.int | Sequence[builtins.int] | Tensor) -> tuple[Tensor, ...]: ':func:`tensor_split` along axis 0. Sections must come out equal.'
     def where(self, condition: Tensor, other: Operand) -> Tensor: 'This tensor where `condition` holds, and `other` elsewhere.'
     def xlogy(self, other: Operand) -> Tensor: '``input * log(other)``, but 0 where `input` is 0 and `other` is not NaN.'
-    def xlogy_(self, other: Operand) -> Tensor: '``xlogy``, written over `input`, which it returns.'
-    def zero_(self) -> Tensor: 'Set every element to 0.'
+    def xlogy_(self, other: Operand) -> Tensor: ...
+    def zero_(self) -> Tensor: ...

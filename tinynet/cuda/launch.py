@@ -183,13 +183,6 @@ def team_for(count: int, limit: int = THREADS) -> int:
     return min(1 << max(count - 1, 0).bit_length(), limit)
 
 
-def memory_order(x: Array) -> Shape | None:
-    """The axes of x from the outermost in memory inwards, or None if they are in that order."""
-    if x.flags.c_contiguous:
-        return None
-    return tuple(sorted(range(x.ndim), key=lambda axis: -abs(x.strides[axis])))
-
-
 def dense(x: MaybeArray, order: Shape | None = None, dtype: DType | None = None) -> MaybeArray:
     """x with its axes in `order`, as a kernel can read it. It is copied only if it has to be."""
     if x is None:

@@ -62,7 +62,9 @@ def _to_method(
     >>> tn.ones(2).to("cpu", tn.float64)
     tensor([1., 1.], dtype=float64)
     """
-    for target in targets:
+    flags = [target for target in targets if type(target) is bool]  # non_blocking, and then copy
+    copy = copy or any(flags[1:])
+    for target in targets[: len(targets) - len(flags)]:
         if isinstance(target, np.dtype):
             dtype = target
         elif isinstance(target, Tensor):

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any, NoReturn
 
 import tinynet as tn
+from tinynet.compat.importing import loaded
 from tinynet.compat.pytorch.trees import tree_leaves, tree_map
 from tinynet.compat.pytorch.typed import MissingType
 from tinynet.core.devices import resolve
@@ -199,13 +200,13 @@ def _measuring_missing_types(empty: Any) -> Any:
 def adopt() -> None:
     # tensorboardX and others know a tensor by the "torch" in the name of its class's module.
     Tensor.__module__ = Parameter.__module__ = __name__
-    vars(tn).update(empty=_measuring_missing_types(tn.empty))
+    loaded(tn).update(empty=_measuring_missing_types(tn.empty))
     device: Any = tn.device
     device.__init__, device.__enter__ = _naming_any(device.__init__), _enter_device
     device.__exit__ = lambda *_: tn.set_default_device(_outer_devices.pop())
-    vars(tn).update(finfo=_finfo, where=_taking_byte_masks(tn.where))
+    loaded(tn).update(finfo=_finfo, where=_taking_byte_masks(tn.where))
     tn.Tensor.__init__ = _aliasing(tn.Tensor.__init__)  # type: ignore[method-assign]
-    vars(tn).update(tensor=_taking_numbers(tn.tensor), as_tensor=_taking_numbers(tn.as_tensor))
+    loaded(tn).update(tensor=_taking_numbers(tn.tensor), as_tensor=_taking_numbers(tn.as_tensor))
     tn.Tensor.data = _unwatched_data(tn.Tensor.data)  # type: ignore[assignment, method-assign]
     module: Any = tn.layers.Module
     module.to_empty = lambda self, *, device, recurse=True: self.to(device)
@@ -218,4 +219,4 @@ def adopt() -> None:
         for owner in (tn, tn.Tensor):
             if hasattr(owner, name):
                 setattr(owner, name, _with_factor_first(getattr(owner, name), keyword, count))
-    vars(tn).update(load=_load, save=_save, __version__=Version(VERSIONS["torch"]))
+    loaded(tn).update(load=_load, save=_save, __version__=Version(VERSIONS["torch"]))

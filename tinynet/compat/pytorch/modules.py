@@ -11,7 +11,7 @@ from functools import partial
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
-from tinynet.compat.importing import after_import
+from tinynet.compat.importing import after_import, loaded
 from tinynet.compat.pytorch import absent
 
 # Paths that lead to a module of another name.
@@ -98,7 +98,7 @@ def _is_part(path: str) -> bool:
 
 
 def _has_file(package: ModuleType, name: str) -> bool:
-    spec = PathFinder.find_spec(name, vars(package).get("__path__", []))
+    spec = PathFinder.find_spec(name, loaded(package).get("__path__", []))
     return spec is not None and spec.origin is not None
 
 
@@ -109,7 +109,7 @@ def _module(path: str) -> ModuleType:
         module = importlib.import_module(_join("tinynet", ALIASES.get(path, "")))
     elif _has_file(parent := _module(package), name):
         module = importlib.import_module(f"{parent.__name__}.{name}")
-    elif isinstance(known := vars(parent).get(name), ModuleType):
+    elif isinstance(known := loaded(parent).get(name), ModuleType):
         module = known
     else:
         module = ModuleType(f"tinynet.{path}")
@@ -118,10 +118,10 @@ def _module(path: str) -> ModuleType:
 
 def extend(module: ModuleType, path: str) -> ModuleType:
     """Let `module` answer for the further names that programs expect at `path`."""
-    vars(module).setdefault("__path__", [])  # without which an import would not look inside it
-    own = vars(module).get("__getattr__")
+    loaded(module).setdefault("__path__", [])  # without which an import would not look inside it
+    own = loaded(module).get("__getattr__")
     if getattr(own, "func", None) is not _attribute:
-        vars(module)["__getattr__"] = partial(_attribute, module, path, own)
+        loaded(module)["__getattr__"] = partial(_attribute, module, path, own)
     return module
 
 
@@ -151,7 +151,7 @@ def _attribute(
         with suppress(AttributeError):
             return own(name)
     if (found := _provided(path, name)) is not _NOTHING:
-        return vars(module).setdefault(name, found)
+        return loaded(module).setdefault(name, found)
     if "torch" in roots and (stand_in := absent.stand_in(_join(path, name))) is not None:
         return stand_in
     raise AttributeError(absent.explain(_join("tinynet", path), name))
@@ -174,7 +174,7 @@ class _Importer:
         is_renamed = parent.__name__ != package
         if _has_file(parent, last) and inner not in ALIASES:
             return self._spec(name, _module(inner)) if is_renamed else None
-        found = vars(parent).get(last)
+        found = loaded(parent).get(last)
         if not isinstance(found, ModuleType):
             found = _provided(inner.rpartition(".")[0], last)
         if isinstance(found, ModuleType):
@@ -200,7 +200,7 @@ class _Importer:
         # An import binds a module in its parent, where it would hide a function of the same name.
         path = name.partition(".")[2]
         for part in PARTS.get(path, "").split():
-            if callable(vars(module).get(part)):
+            if callable(loaded(module).get(part)):
                 sys.modules[f"{name}.{part}"] = _module(f"{path}.{part}")
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 import tinynet as tn
+from tinynet.compat.importing import loaded
 from tinynet.compat.pytorch import devices, members
 from tinynet.compat.pytorch.absent import USE_MPI, refused
 from tinynet.compat.pytorch.stand_ins import always, namespace, never, no_effect, nothing
@@ -120,7 +121,7 @@ _elementwise = "abs add addcdiv addcmul clamp_max clamp_min copy div exp lerp ma
 _elementwise += "minimum mul neg norm pow reciprocal sign sqrt sub zero"
 _methods = {"maximum": "clamp_min", "minimum": "clamp_max"}  # which also take a number
 _windows = {"blackman": np.blackman, "hamming": np.hamming, "hann": np.hanning}
-_with_in_place_form = [op for op in vars(tn)["__all__"] if hasattr(tn.Tensor, f"{op}_")] + [
+_with_in_place_form = [op for op in loaded(tn)["__all__"] if hasattr(tn.Tensor, f"{op}_")] + [
     "fill",
     "zero",
 ]
