@@ -102,7 +102,7 @@ def measure(name: str, given: dict[str, Any], options: argparse.Namespace) -> di
         for library in libraries:
             command = [sys.executable, Path(__file__).with_name("runner.py"), library, name, file]
             start, pipes = time.time(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            path = {"PYTHONPATH": options.baseline} if library == BASELINE else {}
+            path = {"TINYNET_BASELINE": options.baseline} if library == BASELINE else {}
             runner = subprocess.Popen(
                 [*command, options.device], env=environment | path, text=True, **pipes
             )
@@ -166,7 +166,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", help=f"any of: {', '.join([*GROUPS, *every])}")
     parser.add_argument("--peers", nargs="*", default=LIBRARIES[1:], choices=LIBRARIES[1:])
-    parser.add_argument("--baseline", help="a folder with another version of tinynet, built")
+    parser.add_argument("--baseline", type=os.path.abspath, help="another version's pip --target")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--threads", type=int, default=tn.get_num_threads())
     parser.add_argument("--avx2", action="store_true", help="keep tinynet and PyTorch to AVX2")

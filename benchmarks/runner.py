@@ -1,9 +1,11 @@
 """One library on one workload, in a process of its own. compare.py starts it and gives it turns."""
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable
+from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +76,13 @@ def package_of(library: str) -> str:
 
 
 def main(library: str, name: str, file: str, device: str) -> None:
+    if baseline := os.environ.get("TINYNET_BASELINE"):
+        sys.path.insert(0, baseline)
+        sys.meta_path.insert(0, PathFinder)  # ahead of an editable installation's hook
     module = __import__(package_of(library))
+    is_there = baseline and Path(module.__file__).is_relative_to(baseline)
+    if baseline and not (is_there and module.cpu.library.kernels):
+        sys.exit(f"{baseline} holds no tinynet with its kernels built")
     if module.__name__ == "torch":
         module.backends.cudnn.benchmark, module.backends.cudnn.allow_tf32 = True, False
         import torch._dynamo  # noqa: F401 - its optimizers load this, which is no cost of training
