@@ -27,6 +27,25 @@ void dot_products(const Array& a, const Array& b, const T* bias, T* c) {
   });
 }
 
+// A product that is several panels wide, and whose a is transposed, with columns `stride` apart.
+// Each step of k would wait for a far cache line, so a is copied first, a slice at a time.
+template <class T>
+void multiply_transposed(const Product<T>& whole, Index stride) {
+  constexpr Index kLine = 64 / sizeof(T);
+  const Index step = slice_depth<T>(whole.depth);
+  const Index pitch = (ceil_div(whole.height, kLine) | 1) * kLine;  // odd lines spread over a cache
+  const Scratch<T> packed(step * pitch);
+  const auto a_columns = multiples(step, pitch);
+  for (Index k = 0; k < whole.depth; k += step) {
+    const Index depth = std::min(step, whole.depth - k);
+    copy_matrix<T>({whole.a + whole.a_columns[k], stride, 1}, depth, whole.height, packed, pitch);
+    for (Index j = 0; j < whole.width; j += kPanel<T>)
+      multiply_panel<T>({packed, whole.a_rows, a_columns.data(), whole.b.from(k, j), whole.c + j,
+                         whole.c_rows, whole.height, depth, std::min(kPanel<T>, whole.width - j),
+                         whole.bias ? whole.bias + j : nullptr, k > 0});
+  }
+}
+
 void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
   for_type(c, [&]<class T>() {
     const int row = a.ndim() - 2, column = row + 1;
@@ -34,15 +53,18 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
     if (row == 0 && height <= 2 && a.stride(1) == 1 && b.stride(0) == 1)
       return dot_products(a, b, read<T>(bias), write<T>(c));
     const Index size = c.size, matrices = size / (height * width);
-    const Index panels = ceil_div(width, kPanel<T>);
+    constexpr Index kFarApart = 1024, kLongSum = 256, kPackedHeight = 128, kPackedWidth = 512;
+    const bool packs =
+        a.stride(row) == 1 && height * Index(sizeof(T)) > kFarApart && depth >= kLongSum;
+    const Index panel = packs ? kPackedWidth : kPanel<T>, panels = ceil_div(width, panel);
 
     // Each task packs its panel of b, so rows are cut no finer than parallel work needs: with
     // a single panel, that is all the parallel work there is.
     // A transposed a makes a weight's gradient, whose rows are shared out as the weight's are.
     const Index fewest = a.stride(row) == 1 && height >= 192 ? 2 : 1;
-    const Index wanted =
-        std::max({ceil_div(height, 480),
-                  std::min(height / (panels > 1 ? 96 : 48), 8 / (matrices * panels)), fewest});
+    const Index spread = std::min(height / (panels > 1 ? 96 : 48), 8 / (matrices * panels));
+    const Index wanted = packs ? round_up(ceil_div(height, kPackedHeight), 2)
+                               : std::max({ceil_div(height, 480), spread, fewest});
     const Index band = round_up(ceil_div(height, wanted), 8), bands = ceil_div(height, band);
     const Index tiles = matrices * bands * panels;
     // A small result with long sums is cut along those sums instead.
@@ -55,16 +77,22 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
 
     const double cycles = double(matrices) * (height + 6) * depth * ceil_div(width, kLanes<T>);
     parallel_for(parts * tiles, cycles, [&](Index task) {
-      const Index j = task % panels * kPanel<T>, i = task / panels % bands * band;
+      const Index j = task % panels * panel, i = task / panels % bands * band;
       const Index matrix = task % tiles / (panels * bands), part = task / tiles;
       const Index k = depth * part / parts;
       Matrix<T> right{read<T>(b) + matrix_offset(b, matrix), b.stride(row), b.stride(column)};
       T* result = parts > 1 ? partials + part * size : write<T>(c);
-      multiply_panel<T>(
-          {read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row), a_rows.data(), &a_columns[k],
-           right.from(k, j), result + (matrix * height + i) * width + j, c_rows.data(),
-           std::min(band, height - i), depth * (part + 1) / parts - k,
-           std::min(kPanel<T>, width - j), bias && part == 0 ? read<T>(bias) + j : nullptr});
+      const Product<T> product{read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row),
+                               a_rows.data(),
+                               &a_columns[k],
+                               right.from(k, j),
+                               result + (matrix * height + i) * width + j,
+                               c_rows.data(),
+                               std::min(band, height - i),
+                               depth * (part + 1) / parts - k,
+                               std::min(panel, width - j),
+                               bias && part == 0 ? read<T>(bias) + j : nullptr};
+      packs ? multiply_transposed(product, a.stride(column)) : multiply_panel(product);
     });
     if (parts > 1)
       for_vectors<T>(size, [&](Index i, Index n) {

@@ -136,12 +136,6 @@ void recurrence(int cell, const Array& gates, const Array& weight, const Array& 
   });
 }
 
-// Gradients fade over many steps, and subnormal ones would slow down every product they are in.
-template <class V>
-INLINE V flushed(V x) {
-  return vector_abs(x) < std::numeric_limits<Element<V>>::min() ? 0 : x;
-}
-
 // dh and dc go from the last state's gradient to the first one's. `dinput` and `dstate` get the
 // gradients of the two shares of the gates, which only for a GRU are two arrays.
 void recurrence_backward(int cell, const Array& gates, const Array& weight, const Array& starts,

@@ -64,7 +64,8 @@ void cross_entropy(const Array& logits, const Array& targets, Index ignored, boo
       if (label == ignored || label < 0 || label >= width) return void(std::fill_n(dx, width, 0));
       const auto [peak, total] = exponentiate(x, width, dx);
       const T share = 1 / (total * count), chosen = (dx[label] - total) / (total * count);
-      map_row(dx, width, [&](Index i, Index n) INLINE_LAMBDA { return load(dx + i, n) * share; });
+      map_row(dx, width,
+              [&](Index i, Index n) INLINE_LAMBDA { return flushed(load(dx + i, n) * share); });
       dx[label] = chosen;
       losses[row] = std::log(total) - (x[label] - peak);
     });

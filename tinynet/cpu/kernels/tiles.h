@@ -28,6 +28,7 @@ void copy_matrix(Matrix<T> from, Index rows, Index columns, T* to, Index stride,
   if (from.column_stride == 1 || columns == 1) {
     for (Index i = 0; i < rows; ++i)
       for_vectors<T>(columns, [&](Index j, Index n) INLINE_LAMBDA {
+        __builtin_prefetch(from.from(i + lanes, j).data);  // rows may be too far apart for hardware
         store(to + i * stride + j, load(from.from(i, j).data, n), pad ? lanes : n);
       });
   } else if (from.row_stride == 1 && (pad || columns > lanes / 4)) {
@@ -82,6 +83,8 @@ __attribute__((noinline)) void multiply_rows(const Product<T>& p, Index first, I
     const T* a[Rows];
     UNROLL for (int i = 0; i < Rows; ++i) {
       a[i] = p.a + p.a_rows[std::min(first + i, p.height - 1)];
+      const T* result = p.c + p.c_rows[std::min(first + i, p.height - 1)];
+      UNROLL for (int j = 0; j < Vectors; ++j) __builtin_prefetch(result + j * Lanes, 1);
       asm("" : "+r"(a[i]));  // stops the compiler from redoing this addition for every k
     }
     Vec<T, Lanes> sums[Rows][Vectors] = {};
@@ -125,15 +128,18 @@ void multiply_tiles(const Product<T>& p) {
   if (tall < p.height) multiply_rows<T, 2, Vectors, Lanes>(p, tall, p.height);
 }
 
-// Takes k in slices, which keeps b in cache and long sums accurate.
+// k is taken in slices of this length, which keeps b in cache and long sums accurate.
+constexpr Index kMostDepth = 320;
+template <class T>
+Index slice_depth(Index depth) {
+  return round_up(ceil_div(depth, std::max<Index>(1, ceil_div(depth, kMostDepth))), kLanes<T>);
+}
+
 template <class T>
 void multiply_panel(const Product<T>& whole) {
-  constexpr Index kMostDepth = 320;
   alignas(64) T packed[kMostDepth * kPanel<T>];
   const Matrix<T>& b = whole.b;
-  const Index stride = round_up(whole.width, kLanes<T>);
-  const Index slices = std::max<Index>(1, ceil_div(whole.depth, kMostDepth));
-  const Index step = round_up(ceil_div(whole.depth, slices), kLanes<T>);
+  const Index stride = round_up(whole.width, kLanes<T>), step = slice_depth<T>(whole.depth);
   // Packing is not worth it where b is dense already, or is read only once.
   const bool usable = b.column_stride == 1 && whole.width == stride;
   const bool ready = b.padded || (usable && (b.row_stride == stride || whole.height <= 8));

@@ -170,6 +170,12 @@ INLINE V vector_exp2(V x) {
   return times_power_of_two(Exponential<V>((bounded - n) * std::numbers::ln2_v<T>).value(), n);
 }
 
+// For gradients that fade. Subnormal ones would slow down every product that they are in.
+template <class V>
+INLINE V flushed(V x) {
+  return vector_abs(x) < std::numeric_limits<Element<V>>::min() ? 0 : x;
+}
+
 // exp, but 0 in place of subnormal results, which slow down whatever multiplies by them.
 template <class V>
 INLINE V exp_or_zero(V x) {
