@@ -136,7 +136,7 @@ def parents_of(inputs: Sequence[object]) -> list[Node | None]:
     return parents
 
 
-def factors_needed(a: object, b: object) -> tuple[object, object]:
+def factors_needed(a: object, b: object) -> tuple[Any, Any]:
     """What a product saves: each factor, if the other one needs a gradient."""
     first, second = parents_of((a, b)) if mode.grad_enabled else (None, None)
     return second and a, first and b

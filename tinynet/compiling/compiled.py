@@ -160,6 +160,7 @@ class Compiled:
             library.kernels.release_cache()
             recording = Recording(roots, tensors, self._line)
             result = recording.run(self._recorded_function, args, kwargs)
+            library.kernels.release_cache()  # eager blocks are no use to an arena, nor it to them
             self._review(signature, entry, recording)
             return result
         finally:

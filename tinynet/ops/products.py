@@ -3,6 +3,8 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -119,8 +121,7 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
             f"but their shapes are {x.shape} and {w.shape}"
         )
     if x.ndim != 2:
-        rows = reshaped_to_read(input, (math.prod(x.shape[:-1]), x.shape[-1]))
-        return linear(rows, weight, bias).reshape(*x.shape[:-1], len(w))
+        return _linear_of_rows(input, weight, bias)
     return record(
         "linear",
         dispatch.matmul(x, w.T, None if bias is None else bias.array),
@@ -130,6 +131,26 @@ def linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         bias_gradient,
         saved=factors_needed(input, weight),
     )
+
+
+def _linear_of_rows(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    """For any leading axes. It is one node, where reshaping around :func:`linear` makes three."""
+    shape, (outputs, inputs) = input.array.shape, weight.array.shape
+    count = math.prod(shape[:-1])
+    x = reshaped_to_read(input, (count, inputs))
+    y = dispatch.matmul(x.array, weight.array.T, None if bias is None else bias.array)
+    saved = kept_x, kept_weight = factors_needed(x, weight)
+
+    def gradients(grad: Tensor, needed: Sequence[bool]) -> list[Any]:
+        grad = reshaped_to_read(grad, (count, outputs))
+        return [
+            reshaped_to_read(_product(grad, kept_weight), shape) if needed[0] else None,
+            _product(grad, kept_x, flip_a=True) if needed[1] else None,
+            bias_gradient(grad) if needed[2] else None,
+        ]
+
+    y = y.reshape(*shape[:-1], outputs)
+    return record("linear", y, (input, weight, bias), joint=gradients, saved=saved)
 
 
 def bias_gradient(grad: Tensor) -> Tensor:

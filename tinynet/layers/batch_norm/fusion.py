@@ -18,7 +18,8 @@ def run_in_order(layers: list[Module], x: Any) -> Any:
     position = 0
     while position < len(layers):
         a, b, c = padded[position : position + 3]
-        if type(a) is Linear and _is_pair(b, c) and _takes_linear(a, b, x):
+        may_take_linear = type(a) is Linear and type(c) is ReLU and b.training
+        if may_take_linear and _is_pair(b, c) and _takes_linear(a, b, x):
             x = linear_batch_norm(x, a.weight, a.bias, b.weight, b.bias, b.eps, _running(b))
             position += 3
         elif not _is_pair(a, b):
