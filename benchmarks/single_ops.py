@@ -48,7 +48,7 @@ tn.searchsorted(sorted_row, target); F.kl_div(a, target, reduction="batchmean");
 F.cosine_similarity(a, b); F.soft_margin_loss(a, target); F.instance_norm(image);
 F.rms_norm(a, a.shape[1:], row); F.pixel_unshuffle(image, 2); F.unfold(image, 3);
 F.adaptive_max_pool2d(image, 7); F.grid_sample(image, grid, align_corners=False);
-F.max_pool3d(image[:, None], 2); tn.addmm(row, a, b); tn.cdist(a, b)
+F.max_pool3d(image[:, None], 2); F.max_pool3d(volume, 2); tn.addmm(row, a, b); tn.cdist(a, b)
 """
 # These wait on LAPACK, or their shape depends on values, or they are made of 2-d kernels.
 OTHERS = """

@@ -196,6 +196,9 @@ def optimizers(draw):
 CASES = {
     "matmul": matmul((530, 333), (333, 131)),
     "matmul transposed": matmul((101, 700), (700, 70), True, True),
+    "matmul packed, tall": matmul((541, 330), (330, 33), True),
+    "matmul packed, wide": matmul((2, 67, 257), (2, 257, 530), True),
+    "matmul packed, in parts": matmul((71, 1100), (1100, 9), True),
     "matmul of one row": matmul((1, 900), (900, 256)),
     "matmul of dot products": matmul((2, 901), (901, 255), flip_b=True),
     "matmul with long sums": matmul((9, 20001), (20001, 10), True),

@@ -110,9 +110,10 @@ def logaddexp2(input: Operand, other: Operand) -> Tensor:
     return _log_of_sum("logaddexp2", *pair(input, other), 2)
 
 
-_logit_gradient = fused(
-    lambda p, grad: where((p < 0).logical_or(p > 1), math.nan, grad) / (p * (1 - p))
-)
+@fused
+def _logit_gradient(p: Tensor, grad: Tensor) -> Tensor:
+    variance = p * (1 - p)  # which is negative outside [0, 1]
+    return where(variance < 0, math.nan, grad) / variance
 
 
 @op(tn=True, method=True, inplace=True, pointwise=True, widen=True)

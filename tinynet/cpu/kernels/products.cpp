@@ -1,4 +1,7 @@
 // Products of strided matrices, with any leading axes.
+#include <cstring>
+#include <numeric>
+
 #include "runtime.h"
 #include "tiles.h"
 
@@ -28,23 +31,66 @@ void dot_products(const Array& a, const Array& b, const T* bias, T* c) {
 }
 
 // A product that is several panels wide, and whose a is transposed, with columns `stride` apart.
-// Each step of k would wait for a far cache line, so a is copied first, a slice at a time.
+// Each step of k would wait for a far cache line. So a is copied first, a slice at a time, in the
+// order in which the tiles read it.
 template <class T>
 void multiply_transposed(const Product<T>& whole, Index stride) {
-  constexpr Index kLine = 64 / sizeof(T);
-  const Index step = slice_depth<T>(whole.depth);
-  const Index pitch = (ceil_div(whole.height, kLine) | 1) * kLine;  // odd lines spread over a cache
-  const Scratch<T> packed(step * pitch);
-  const auto a_columns = multiples(step, pitch);
-  for (Index k = 0; k < whole.depth; k += step) {
-    const Index depth = std::min(step, whole.depth - k);
-    copy_matrix<T>({whole.a + whole.a_columns[k], stride, 1}, depth, whole.height, packed, pitch);
+  constexpr Index kRows = kWideTileRows, kAhead = 8;
+  const Index step = slice_depth<T>(whole.depth), tile = (step + 4) * kRows;  // no power of two
+  const Scratch<T> packed(ceil_div(whole.height, kRows) * tile);
+  const auto a_columns = multiples(step, kRows);
+  std::vector<Index> a_rows(whole.height);
+  for (Index i = 0; i < whole.height; ++i) a_rows[i] = i / kRows * tile + i % kRows;
+
+  for (Index start = 0; start < whole.depth; start += step) {
+    const Index depth = std::min(step, whole.depth - start);
+    for (Index k = 0; k < depth; ++k) {
+      const T *from = whole.a + whole.a_columns[start + k], *end = from + whole.height;
+      T* to = packed + k * kRows;
+      for (; end - from >= kRows; from += kRows, to += tile) {
+        __builtin_prefetch(from + kAhead * stride);
+        std::memcpy(to, from, kRows * sizeof(T));
+      }
+      while (from < end) *to++ = *from++;
+    }
     for (Index j = 0; j < whole.width; j += kPanel<T>)
-      multiply_panel<T>({packed, whole.a_rows, a_columns.data(), whole.b.from(k, j), whole.c + j,
-                         whole.c_rows, whole.height, depth, std::min(kPanel<T>, whole.width - j),
-                         whole.bias ? whole.bias + j : nullptr, k > 0});
+      multiply_panel<T>({packed, a_rows.data(), a_columns.data(), whole.b.from(start, j),
+                         whole.c + j, whole.c_rows, whole.height, depth,
+                         std::min(kPanel<T>, whole.width - j),
+                         whole.bias ? whole.bias + j : nullptr, start > 0});
   }
 }
+
+// How a product is cut into tasks: bands of rows, panels of columns, and parts of the sums.
+template <class T>
+struct Cuts {
+  static constexpr Index kLongSum = 256, kFarApart = 256;  // the last is in bytes
+  bool packs;
+  Index band, panel = kPanel<T>, parts;
+
+  Cuts(Index matrices, Index height, Index depth, Index width, bool is_transposed)
+      : packs(is_transposed && depth >= kLongSum && height * Index(sizeof(T)) > kFarApart) {
+    // Each task packs its panel of b, so rows are cut no finer than parallel work needs: with
+    // a single panel, that is all the parallel work there is.
+    // A transposed a makes a weight's gradient, whose rows are shared out as the weight's are.
+    const Index panels = ceil_div(width, panel), fewest = is_transposed && height >= 192 ? 2 : 1;
+    const Index spread = std::min(height / (panels > 1 ? 96 : 48), 8 / (matrices * panels));
+    band = round_up(ceil_div(height, std::max({ceil_div(height, 480), spread, fewest})), 8);
+    // A small result with long sums is cut along those sums instead.
+    const Index tiles = matrices * ceil_div(height, band) * panels;
+    parts = tiles < 4 && depth >= 1024 ? std::min<Index>(depth / 512 * 2, 16) : 1;
+    if (!packs) return;
+
+    // Packing pays best in large tasks, as long as each thread gets an equal number. Only `parts`
+    // decides the order of a sum, so the bits are still the same on any number of threads.
+    constexpr Index kPackedHeight = 256, kPackedWidth = 256, kThinnestBand = 24;
+    panel = width > 2 * kPackedWidth ? 2 * kPackedWidth : kPackedWidth;
+    const Index threads = team_size(), others = matrices * parts * ceil_div(width, panel);
+    const Index bands =
+        round_up(ceil_div(height, kPackedHeight), threads / std::gcd(threads, others));
+    band = round_up(std::max(kThinnestBand, ceil_div(height, bands)), kWideTileRows);
+  }
+};
 
 void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
   for_type(c, [&]<class T>() {
@@ -53,22 +99,10 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
     if (row == 0 && height <= 2 && a.stride(1) == 1 && b.stride(0) == 1)
       return dot_products(a, b, read<T>(bias), write<T>(c));
     const Index size = c.size, matrices = size / (height * width);
-    constexpr Index kFarApart = 1024, kLongSum = 256, kPackedHeight = 128, kPackedWidth = 512;
-    const bool packs =
-        a.stride(row) == 1 && height * Index(sizeof(T)) > kFarApart && depth >= kLongSum;
-    const Index panel = packs ? kPackedWidth : kPanel<T>, panels = ceil_div(width, panel);
-
-    // Each task packs its panel of b, so rows are cut no finer than parallel work needs: with
-    // a single panel, that is all the parallel work there is.
-    // A transposed a makes a weight's gradient, whose rows are shared out as the weight's are.
-    const Index fewest = a.stride(row) == 1 && height >= 192 ? 2 : 1;
-    const Index spread = std::min(height / (panels > 1 ? 96 : 48), 8 / (matrices * panels));
-    const Index wanted = packs ? round_up(ceil_div(height, kPackedHeight), 2)
-                               : std::max({ceil_div(height, 480), spread, fewest});
-    const Index band = round_up(ceil_div(height, wanted), 8), bands = ceil_div(height, band);
+    const Cuts<T> cuts(matrices, height, depth, width, a.stride(row) == 1);
+    const Index band = cuts.band, panel = cuts.panel, parts = cuts.parts;
+    const Index bands = ceil_div(height, band), panels = ceil_div(width, panel);
     const Index tiles = matrices * bands * panels;
-    // A small result with long sums is cut along those sums instead.
-    const Index parts = tiles < 4 && depth >= 1024 ? std::min<Index>(depth / 512 * 2, 16) : 1;
     Scratch<T> partials(parts > 1 ? parts * size : 0);
 
     const auto a_rows = multiples(band, a.stride(row)),
@@ -92,7 +126,7 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
                                depth * (part + 1) / parts - k,
                                std::min(panel, width - j),
                                bias && part == 0 ? read<T>(bias) + j : nullptr};
-      packs ? multiply_transposed(product, a.stride(column)) : multiply_panel(product);
+      cuts.packs ? multiply_transposed(product, a.stride(column)) : multiply_panel(product);
     });
     if (parts > 1)
       for_vectors<T>(size, [&](Index i, Index n) {

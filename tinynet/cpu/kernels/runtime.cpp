@@ -151,6 +151,8 @@ void return_memory(void* memory) {
 }
 #endif
 
+int team_size() { return thread_count; }
+
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
 #ifdef _OPENMP
   int threads = thread_count;

@@ -57,10 +57,11 @@ class Scratch {
   alignas(64) char small_[kSanitized ? 1 : 4096];  // spares the lock that all threads share
 };
 
+int team_size();  // the most threads that share a kernel's tasks
 void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context);
 
 // Calls task(i) for each i below count, on several threads if `cycles` of work repay that.
-// Kernels cut their tasks by shape alone, so the bits never depend on the number of threads.
+// Kernels cut their sums by shape alone, so the bits never depend on the number of threads.
 template <class Task>
 void parallel_for(Index count, double cycles, Task task) {
   run_tasks(

@@ -73,6 +73,7 @@ inline std::vector<Index> multiples(Index count, Index stride) {
 }
 
 constexpr int kPanelVectors = kBytes == 64 ? 4 : 2;  // AVX-512 has 32 registers, the rest 16
+constexpr int kWideTileRows = 6;
 template <class T>
 constexpr Index kPanel = kPanelVectors * kLanes<T>;
 
@@ -122,7 +123,7 @@ void multiply_tiles(const Product<T>& p) {
   } else if constexpr (Lanes * sizeof(T) == 64) {  // many processors run half vectors twice as fast
     if (p.width <= Lanes / 2) return multiply_tiles<T, 1, Lanes / 2>(p);
   }
-  constexpr int rows = Vectors == kPanelVectors ? 6 : 8;
+  constexpr int rows = Vectors == kPanelVectors ? kWideTileRows : 8;
   const Index tall = p.height % rows > 4 ? p.height : p.height / rows * rows;
   if (tall > 0) multiply_rows<T, rows, Vectors, Lanes>(p, 0, tall);
   if (tall < p.height) multiply_rows<T, 2, Vectors, Lanes>(p, tall, p.height);
