@@ -263,6 +263,20 @@ def test_a_record_does_not_keep_a_replaced_layer():
     assert old() is None
 
 
+def test_a_record_does_not_keep_the_gradients_that_it_replaced():
+    layer, gradients = nn.Linear(2, 2), []
+
+    @tn.compile
+    def step():
+        layer.zero_grad()
+        layer(tn.ones(2)).sum().backward()
+
+    for _ in range(5):
+        step()
+        gradients.append(weakref.ref(layer.weight.grad))
+    assert step.tape and [x() is None for x in gradients] == [True] * 4 + [False]
+
+
 def test_recording_and_replaying_take_no_more_memory_than_an_eager_call():
     def function(x):
         for _ in range(20):

@@ -160,8 +160,9 @@ class Compiled:
             library.kernels.release_cache()
             recording = Recording(roots, tensors, self._line)
             result = recording.run(self._recorded_function, args, kwargs)
-            library.kernels.release_cache()  # eager blocks are no use to an arena, nor it to them
             self._review(signature, entry, recording)
+            del recording  # it holds the gradients that the call replaced
+            library.kernels.release_cache()  # the eager call's blocks, which the arena replaces
             return result
         finally:
             _recording.release()
@@ -195,7 +196,6 @@ class Compiled:
             entry.next_audit *= _FIRST_AUDIT
             for preparation in entry.tape.preparations:
                 preparation.refresh(always=True)  # in case NumPy wrote to the weights
-        library.kernels.release_cache()  # the eager call's blocks, which the arena replaces
 
     @property
     def _line(self) -> str:

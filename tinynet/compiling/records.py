@@ -256,7 +256,7 @@ class Recording(Recorder):
     def _finish(self) -> None:
         grads = {place: slot for place, slot in self._before.slots.items() if slot.is_gradient}
         variables = grads | self._assigned
-        state = State(self._origins, skip=variables)
+        state = State(self._origins, skip=set(variables))  # not the old values
         used = {*map(id, self.owners.values())}
         used |= {x.id for step in self.steps if step.hands_over for x in leaves(step.args, Kept)}
         guards, described, inputs = [*state.slots.values()], [], list(self._arguments)

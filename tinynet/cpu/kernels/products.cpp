@@ -15,18 +15,34 @@ Index matrix_offset(const Array& array, Index index) {
   return offset;
 }
 
-// For a row or two times dense columns, packing would cost more than the product itself.
+// For a row or two times dense columns, packing would cost more than the product itself. Such a
+// product waits on memory, which serves several streams faster than one.
 template <class T>
 void dot_products(const Array& a, const Array& b, const T* bias, T* c) {
+  constexpr Index kStreams = 4, kRun = 512;  // runs are added in T, and their sums in double
   const Index height = a.shape(0), depth = a.shape(1), width = b.shape(1);
-  parallel_runs(width, 20 + 0.25 * height * depth, [&](Index begin, Index end) {
-    for (Index j = begin; j < end; ++j)
-      for (Index i = 0; i < height; ++i) {
-        const T *row = read<T>(a) + i * a.stride(0), *column = read<T>(b) + j * b.stride(1);
-        auto term = [=](Index k, Index n)
-                        INLINE_LAMBDA { return load(row + k, n) * load(column + k, n); };
-        c[i * width + j] = sum_row<T>(depth, term) + (bias ? bias[j] : 0);
+  const Index share = ceil_div(width, kStreams);  // the columns in each stream
+  parallel_runs(share, kStreams * (20 + 0.25 * height * depth), [&](Index begin, Index end) {
+    for (Index task = begin * height; task < end * height; ++task) {
+      const Index i = task % height, first = task / height;
+      const T *row = read<T>(a) + i * a.stride(0), *columns[kStreams];
+      for (int s = 0; s < kStreams; ++s)
+        columns[s] = read<T>(b) + std::min(first + s * share, width - 1) * b.stride(1);
+      double totals[kStreams] = {};
+      for (Index start = 0; start < depth; start += kRun) {
+        Vec<T> sums[kStreams] = {};
+        for_vectors<T>(std::min(kRun, depth - start), [&](Index k, Index n) INLINE_LAMBDA {
+          const Vec<T> x = load(row + start + k, n);
+          UNROLL for (int s = 0; s < kStreams; ++s) {
+            __builtin_prefetch(columns[s] + start + k + kRun);  // hardware stops at each page's end
+            sums[s] += x * load(columns[s] + start + k, n);
+          }
+        });
+        UNROLL for (int s = 0; s < kStreams; ++s) totals[s] += sum_lanes(sums[s]);
       }
+      for (Index s = 0, j = first; j < width; ++s, j += share)
+        c[i * width + j] = totals[s] + (bias ? bias[j] : 0);
+    }
   });
 }
 
