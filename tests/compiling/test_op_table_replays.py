@@ -30,6 +30,7 @@ def with_gradients(call):
     return function
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", TABLE)
 def test_a_replay_gives_what_the_op_does(main_device, name):
     for case in [case for case in TABLE[name][1] if not case.error]:
