@@ -22,6 +22,20 @@ def test_rows_are_copied_and_filled_and_nothing_beside_them(kernels, dtype):
             assert (found == wanted).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
+@pytest.mark.parametrize("width", [17, 31, 301, 1001])
+def test_a_ragged_row_is_updated_in_place_once_and_nothing_beside_it(kernels, dtype, width):
+    for operand in (np.arange(2 * width, dtype=dtype)[::-2], np.array([[1], [2], [3]], dtype), 5):
+        found = np.arange(3 * (width + 2), dtype=dtype).reshape(3, -1)
+        wanted, window = found.copy(), found[:, 1:-1]
+        dispatch.map("2 * a + b", window, operand, out=window)
+        wanted[:, 1:-1] = 2 * wanted[:, 1:-1] + operand
+        assert (found == wanted).all()
+        row, before = found[0, 1:-1], found[0, 1:-1].copy()
+        dispatch.map("a + 1", row, out=row)
+        assert (row == before + 1).all()
+
+
 def test_a_copy_onto_overlapping_rows_reads_the_old_values(kernels):
     x = np.arange(100.0)
     dispatch.copy(x[::-1], out=x)

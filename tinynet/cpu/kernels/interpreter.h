@@ -105,6 +105,21 @@ class Interpreter {
     return out;
   }
 
+  // Spares a row the buffers, by ending it with a vector that overlaps the one before. That vector
+  // is computed first, since `destination` may be an operand.
+  void run_ragged_row(const Tile& row, T* destination) {
+    const Index last = row.columns - kLanes<T>;
+    Tile part{1, kLanes<T>, {}};
+    for (int slot = 1; slot < call_.array_count; ++slot)
+      part.at[slot] = row.at[slot] + last * walk_.column_stride(slot);
+    const Vec<T> ending = load(run(part));
+    part = row;
+    part.columns -= row.columns % kLanes<T>;
+    if (const T* values = run(part, destination); values != destination)
+      convert_run(values, destination, part.columns);
+    store(destination + last, ending);
+  }
+
  private:
   using Buffer = T[kTile<T> + kLanes<T>];
   struct Loaded {

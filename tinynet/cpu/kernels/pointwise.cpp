@@ -64,6 +64,8 @@ nb::object map(const nb::bytes& code, const nb::tuple& constants, nb::handle com
       Interpreter<T> interpreter(call, walk);
       walk.for_tiles(first, last, [&](const Tile& tile) INLINE_LAMBDA {
         T* direct = has_type && is_dense<T>(target, tile) ? (T*)tile.at[0] : nullptr;
+        if (direct && tile.rows == 1 && tile.columns > kLanes<T> && tile.columns % kLanes<T>)
+          return interpreter.run_ragged_row(tile, direct);
         if (const T* values = interpreter.run(tile, direct); values != direct)
           store_tile(target, tile.at[0], tile, values);
       });
