@@ -32,6 +32,8 @@ function(add_kernels name)
   target_compile_definitions(${name} PRIVATE MODULE_NAME=${name})
   target_compile_options(${name} PRIVATE ${flags${name}} -O2 -ffp-contract=fast -fno-math-errno
                          -fopenmp-simd -Wno-psabi)
+  # GCC would pad every branch target, where only the loops gain from it.
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1>)
   if(OpenMP_CXX_FOUND)
     target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
   endif()
