@@ -93,6 +93,16 @@ def test_a_copy_is_independent_and_row_major(duplicate):
     assert not twin.any() and row.all()
 
 
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (0, 2, 1), (1, 2, 0)])
+def test_a_copy_keeps_the_order_of_its_axes(device, duplicate, order):
+    x = tn.randn(2, 3, 4).permute(order)
+    twin = duplicate(x)
+    assert (twin.stride(), twin.device, twin.tolist()) == (x.stride(), x.device, x.tolist())
+    copy.copy(x).zero_()  # a shallow copy still shares
+    assert twin.all() and not x.any()
+
+
 def test_threads_may_flatten_one_tensor():
     for _ in range(20):
         y = F.conv2d(tn.randn(8, 3, 32, 32), tn.randn(16, 3, 1, 1))

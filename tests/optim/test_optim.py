@@ -83,6 +83,17 @@ def test_resumed_optimizer_continues_bit_for_bit(device, name, options):
     assert all(map(tn.equal, advance(twins, resumed, range(3, 6)), parameters))
 
 
+@pytest.mark.parametrize("name", ["SGD", "Adam", "RMSprop"])
+def test_an_empty_parameter_changes_no_bit_of_the_others(device, name):
+    def stepped(*empty):
+        tn.manual_seed(0)
+        weight = tn.randn(1000, requires_grad=True)
+        optimizer = getattr(optim, name)([*empty, weight], lr=0.1, weight_decay=0.3)
+        return advance([*empty, weight], optimizer, [1, 2])[-1]
+
+    assert tn.equal(stepped(tn.zeros(0, requires_grad=True)), stepped())
+
+
 @pytest.mark.parametrize(("name", "options"), METHODS)
 def test_optimizer_resumes_from_pytorchs_state(name, options):
     (ours, resumed), theirs = (start(t, name, options) for t in (tn, pytest.importorskip("torch")))

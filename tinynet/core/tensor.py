@@ -14,6 +14,7 @@ from tinynet.core.capture import constant
 from tinynet.core.checks import InputError, checked_axis
 from tinynet.core.dtypes import Array, DType, default_float
 from tinynet.core.graph import Handle, Node, Storage
+from tinynet.core.layout import inverse, order_of
 from tinynet.core.methods import TensorMethods
 from tinynet.core.modes import mode
 
@@ -441,12 +442,18 @@ class Tensor(TensorMethods):
         self._reveal()
         graph = ("_node", "_resting_node", "_view", "_shadow", "_steps", "_counts_writes")
         state = {name: value for name, value in vars(self).items() if name not in graph}
-        return state | {"device": str(self.device), "requires_grad": self.requires_grad}
+        state |= {"device": str(self.device), "requires_grad": self.requires_grad}
+        return state | {"axis_order": order_of(self.array.shape, self.array.strides)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         for name, value in state.items():
             if name == "device":  # CuPy unpickles onto the current GPU
                 self.array = devices.transfer(self.array, devices.device(value))
+            elif name == "axis_order":  # CuPy's copies, and NumPy's pickles, come back row-major
+                ordered = self.array.transpose(value)
+                if self.array.flags.c_contiguous and not ordered.flags.c_contiguous:
+                    with devices.using(self.device):
+                        self.array = ordered.copy().transpose(inverse(value))
             else:
                 setattr(self, name, value)
 

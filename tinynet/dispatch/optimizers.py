@@ -111,7 +111,8 @@ def _checked(name: str, rows: Rows, width: int) -> list[tuple[Backend, list[int]
             check_shape(name, "a parameter and its state", array, parameter.shape)
             check_output(name, "a parameter and its state", array, array if is_wider else parameter)
         is_row_major = all(array.flags.c_contiguous for array in row)
-        groups[parameter.dtype, device_of(parameter), is_row_major].append(position)
+        if parameter.size:  # an empty one would send its whole group to the portable version
+            groups[parameter.dtype, device_of(parameter), is_row_major].append(position)
     return [
         (backend(name, *[x for i in positions for x in rows[i]]), positions)
         for positions in groups.values()
