@@ -76,3 +76,18 @@ def test_centred_rmsprop_stays_finite_on_a_constant_gradient(device):
     for _ in range(300):
         optimizer.step()
     assert w.isfinite().all()
+
+
+@pytest.mark.parametrize("kind", ["max", "avg"])
+@pytest.mark.parametrize("shape", [(9, 1, 11), (17, 2, 7, 5), (25, 3, 4, 6), (8, 1, 5, 4, 3)])
+@pytest.mark.parametrize("dtype", [tn.float32, tn.float64])
+def test_a_batch_with_few_channels_pools_as_its_samples_do(kernels, kind, shape, dtype):
+    pool = getattr(F, f"{kind}_pool{len(shape) - 2}d")
+    x = tn.randint(4, shape).to(dtype).requires_grad_()  # with many ties
+    whole = pool(x, 3, 2, 1)
+    apart = tn.cat([pool(sample[None], 3, 2, 1) for sample in x])
+    upstream = tn.randn_like(apart)
+    assert tn.equal(whole, apart) and whole.stride() == apart.stride()
+    assert tn.equal(*(tn.autograd.grad(y, x, upstream)[0] for y in (whole, apart)))
+    whole.detach().flatten().zero_()
+    assert not whole.any()

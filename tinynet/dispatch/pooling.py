@@ -1,4 +1,4 @@
-"""Pooling. Images are (N, C, H, W), and come back channels-last in memory."""
+"""Pooling. Images are (N, C, H, W), and come back in the layout that suits the backend."""
 
 import math
 
