@@ -1,13 +1,13 @@
 """Pooling. Its kernels take dense channels-last images, and their vectors run across channels."""
 
 from tinynet.core.dtypes import Array, DType, Shape, int32
-from tinynet.core.layout import CHANNELS_LAST
+from tinynet.core.layout import CHANNELS_LAST, ending_in
 from tinynet.core.windows import Window
 from tinynet.cpu import library
 from tinynet.cpu.convolution import numbers
 from tinynet.cpu.copying import arranged
 
-_BATCH_LAST = (1, 2, 3, 0)
+_BATCH_LAST = ending_in(0, 4)
 
 
 def _order(shape: Shape) -> Shape:

@@ -96,7 +96,7 @@ def _step(name: str, versions: Versions[..., None], rows: Rows, width: int, *set
 
 @remembered
 def _checked(name: str, rows: Rows, width: int) -> list[tuple[Backend, list[int]]]:
-    """For each type, device and layout among `rows`: the backend, and those rows' positions."""
+    """For each backend, type, device and layout among `rows`: the backend, and their positions."""
     groups = defaultdict(list)
     for position, row in enumerate(rows):
         if len(row) != width:
@@ -111,12 +111,9 @@ def _checked(name: str, rows: Rows, width: int) -> list[tuple[Backend, list[int]
             check_shape(name, "a parameter and its state", array, parameter.shape)
             check_output(name, "a parameter and its state", array, array if is_wider else parameter)
         is_row_major = all(array.flags.c_contiguous for array in row)
-        if parameter.size:  # an empty one would send its whole group to the portable version
-            groups[parameter.dtype, device_of(parameter), is_row_major].append(position)
-    return [
-        (backend(name, *[x for i in positions for x in rows[i]]), positions)
-        for positions in groups.values()
-    ]
+        target = backend(name, *row)  # by row, so that an empty one slows no other down
+        groups[target, parameter.dtype, device_of(parameter), is_row_major].append(position)
+    return [(target, positions) for (target, *_), positions in groups.items()]
 
 
 @kernel(cpu.sgd_step, may_decline=True)
