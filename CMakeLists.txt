@@ -18,10 +18,15 @@ if(NOT Python_FOUND OR MSVC OR NOT CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang"
   return()
 endif()
 find_package(nanobind CONFIG REQUIRED)
-find_package(OpenMP)
+find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS tinynet/cpu/kernels/*.cpp)
 
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm")
+  set(is_x86 ON)
+  # GCC may pass a value through an MMX register, which makes NumPy's next long double NaN.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-mno-mmx>)
+endif()
 set(flags_avx2 -mavx2 -mfma -mf16c)
 set(flags_avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
 
@@ -34,9 +39,7 @@ function(add_kernels name)
                          -fopenmp-simd -Wno-psabi)
   # GCC would pad every branch target, where only the loops gain from it.
   target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1>)
-  if(OpenMP_CXX_FOUND)
-    target_link_libraries(${name} PRIVATE OpenMP::OpenMP_CXX)
-  endif()
+  target_link_libraries(${name} PRIVATE Threads::Threads)
   if(TINYNET_SANITIZE)
     set(checks -fsanitize=address,undefined -fno-sanitize-recover=all)
     target_compile_definitions(${name} PRIVATE TINYNET_SANITIZE)
@@ -47,7 +50,7 @@ endfunction()
 
 # Each set takes a megabyte, so only the one that this machine would choose is installed.
 set(sets _baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64|amd64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm")
+if(is_x86)
   if(TINYNET_ALL_KERNELS OR CMAKE_CROSSCOMPILING)
     list(APPEND sets _avx2 _avx512)
   else()

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -253,6 +255,7 @@ def test_agrees_with_portable_and_repeats_on_any_thread_count(run_case, case):
     exact = run_case(case, "portable", np.float64)
     for kernels, (dtype, tolerance) in itertools.product(TUNED, [("f4", 2e-6), ("f8", 1e-13)]):
         results = run_case(case, kernels, dtype)
+        assert np.longdouble(1) + 1 == 2  # NaN after a stray MMX instruction
         for number, (result, wanted) in enumerate(zip(results, exact, strict=True)):
             error = abs(result - wanted).max() / abs(wanted).max()
             assert result.shape == wanted.shape and error <= tolerance, (kernels, dtype, number)
@@ -282,6 +285,36 @@ def test_other_threads_run_during_a_kernel():
         done.set()
         ticker.join()
     assert after > before
+
+
+def test_teams_of_changing_sizes_serve_many_short_lived_callers(run_case):
+    a = np.arange(200_000, dtype=np.float32)
+
+    def call(number):
+        for turn in range(50):
+            tn.set_num_threads(1 + (number + turn) % 6)
+            assert np.array_equal(dispatch.map("add", a, turn), a + turn)
+            time.sleep(0.004 * (turn % 10 == 0))  # long enough for the workers to fall asleep
+
+    for _ in range(3):
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(call, range(4)))
+
+
+@pytest.mark.skipif(not TUNED or sys.platform != "linux", reason="counts threads in /proc")
+def test_workers_sleep_when_idle_and_end_with_their_caller():
+    done = python("""
+import os, threading, time, tinynet as tn
+tn.set_num_threads(4)
+count, x = lambda: len(os.listdir("/proc/self/task")), tn.ones(1000, 1000)
+before, during = count(), []
+caller = threading.Thread(target=lambda: (x.exp(), during.append(count())))
+caller.start(), caller.join(), time.sleep(0.5)
+start = time.process_time()
+time.sleep(0.5)
+print(during[0] - before, count() - before, time.process_time() - start < 0.25)
+""")
+    assert done.stdout == "4 0 True\n", done.stderr
 
 
 def python(code, **environment):

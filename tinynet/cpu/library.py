@@ -73,11 +73,11 @@ def set_num_threads(count: int) -> None:
 
 
 def get_num_threads() -> int:
-    """How many threads the tuned kernels use: 1 if they were built without OpenMP.
+    """How many threads the tuned kernels use.
 
     >>> threads = tn.get_num_threads()
     """
-    return 1 if kernels is None else kernels.set_threads(_threads)
+    return 1 if kernels is None else _threads
 
 
 def set_winograd_enabled(enabled: bool) -> None:

@@ -1,4 +1,4 @@
-"""Optimizer steps. Each kernel declines unless all its arrays are row-major."""
+"""Optimizer steps. Each kernel checks its arrays, and declines unless they are all row-major."""
 
 from tinynet.core.dtypes import Rows
 from tinynet.cpu import library

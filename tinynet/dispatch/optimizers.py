@@ -12,6 +12,7 @@ from tinynet import cpu
 from tinynet.core.checks import check_floats, check_output, check_shape
 from tinynet.core.devices import device_of, is_array, namespace
 from tinynet.core.dtypes import Rows, float16, float32
+from tinynet.cpu import library
 from tinynet.cpu.signatures import remembered
 from tinynet.dispatch.backends import Backend, Versions, backend, kernel
 from tinynet.dispatch.copying import copy
@@ -81,6 +82,8 @@ def rmsprop_step(
 
 def _step(name: str, versions: Versions[..., None], rows: Rows, width: int, *settings: Any) -> None:
     """Check all the rows, then step them in groups that one call of a kernel can take."""
+    if library.kernels and getattr(cpu, name)(rows, *settings) is not NotImplemented:
+        return  # as usual, they made one group, which the kernel has checked
     for target, positions in _checked(name, rows, width):
         group = [rows[position] for position in positions]
         if group[0][0].dtype != float16:

@@ -2,6 +2,7 @@
 // Arrays like x share its layout.
 #include "feature_walk.h"
 #include "narrow.h"
+#include "vector_math.h"
 
 namespace {
 
@@ -11,7 +12,7 @@ using Layout = std::array<Index, 4>;
 template <class Kernel>
 void for_stored_type(const Array& x, Kernel kernel) {
   if (x.type != Type::kHalf)
-    return for_type(x, [&]<class T>() { kernel.template operator()<T, T>(); });
+    return for_type(x, x.size, [&]<class T>() { kernel.template operator()<T, T>(); });
   nb::gil_scoped_release unlocked;
   kernel.template operator()<Half, float>();
 }
@@ -28,6 +29,12 @@ struct Values {
     if (!data) return missing;
     return wide ? static_cast<const double*>(data)[i] : static_cast<const float*>(data)[i];
   }
+  INLINE Vec<double> at(Index i, Index count) const {
+    if (!data) return splat(missing);
+    if (wide) return load(static_cast<const double*>(data) + i, count);
+    const auto narrow = load<float, kLanes<double>>(static_cast<const float*>(data) + i, count);
+    return __builtin_convertvector(narrow, Vec<double>);
+  }
 };
 
 // Whether the output would be out of the cache by the time it is read, and lies in whole lines.
@@ -35,8 +42,8 @@ bool exceeds_cache(const Array& output, Index period) {
   return output.size * output.itemsize >= 16 << 20 && period * output.itemsize % kBytes == 0;
 }
 
-double inverse_deviation(double var, double eps) {
-  return var + eps == 0 ? 0 : 1 / std::sqrt(var + eps);
+INLINE Vec<double> inverse_deviation(Vec<double> var, double eps) {
+  return var + eps == 0 ? 0 : 1 / vector_sqrt(var + eps);
 }
 
 // dy, or 0 where the fused ReLU's output y is not positive.
@@ -50,16 +57,21 @@ INLINE auto load_gradient(const Stored* dy, const Stored* y, Index offset, Index
 // is subtracted almost exactly, and what the rounding lost joins the shift.
 template <class T>
 struct Lines {
-  struct Line {
-    T centre, slope, shift, gain;  // the gain multiplies the result, in the backward pass
-  };
-  Index begin;
-  Scratch<Line> lines;
+  Index begin, count;
+  Scratch<T> table;  // centres, slopes, shifts, and the gains that multiply backward's result
 
-  explicit Lines(const Features<T>& layout) : begin(layout.begin), lines(layout.end - begin) {}
+  explicit Lines(const Features<T>& layout)
+      : begin(layout.begin), count(layout.end - begin), table(4.0 * count) {}
 
-  void set(Index feature, double mean, double slope, double shift, double gain = 0) const {
-    lines[feature - begin] = {T(mean), T(slope), T(shift - (mean - T(mean)) * slope), T(gain)};
+  // For `n` features from `first` on.
+  INLINE void set(Index first, Index n, Vec<double> mean, Vec<double> slope, Vec<double> shift,
+                  Vec<double> gain = splat(0.0)) const {
+    using Narrow = Vec<T, kLanes<double>>;
+    const Vec<double> centre =
+        __builtin_convertvector(__builtin_convertvector(mean, Narrow), Vec<double>);
+    T* to = table + (first - begin);
+    for (const Vec<double> values : {centre, slope, shift - (mean - centre) * slope, gain})
+      store(std::exchange(to, to + count), __builtin_convertvector(values, Narrow), n);
   }
 
   // The same for each of a task's columns.
@@ -67,10 +79,11 @@ struct Lines {
     alignas(64) T centres[kStrip], slopes[kStrip], shifts[kStrip], gains[kStrip];
 
     Columns(const Lines& all, const auto& task) {
-      task.spread(centres, [&](Index i) { return all.lines[i - all.begin].centre; });
-      task.spread(slopes, [&](Index i) { return all.lines[i - all.begin].slope; });
-      task.spread(shifts, [&](Index i) { return all.lines[i - all.begin].shift; });
-      task.spread(gains, [&](Index i) { return all.lines[i - all.begin].gain; });
+      const T* from = all.table + (task.feature() - all.begin);
+      for (T* columns : {centres, slopes, shifts, gains}) {
+        std::copy_n(std::exchange(from, from + all.count), task.features(), columns);
+        task.repeat(columns);
+      }
     }
     INLINE Vec<T> at(Vec<T> x, Index i) const {
       return (x - load(centres + i)) * load(slopes + i) + load(shifts + i);
@@ -95,11 +108,13 @@ void find_statistics(const Features<T>& layout, const Stored* x, double* mean, d
       sum.parts[i] += distance, squares.parts[i] += distance * distance;
     }
   };
-  sum_features(layout, pivot, add,
-               [=, count = layout.values_each()](Index i, double sum, double squares) {
-                 const double shift = sum / count, spread = squares / count - shift * shift;
-                 mean[i] = pivot(i) + shift, var[i] = spread < 0 ? 0 : spread;
-               });
+  auto finish = [=, count = double(layout.values_each())](Index i, Index n, Vec<double> sum,
+                                                          Vec<double> squares) {
+    const auto shift = sum / count, spread = squares / count - shift * shift;
+    for (Index lane = 0; lane < n; ++lane) mean[i + lane] = pivot(i + lane) + shift[lane];
+    store(var + i, spread < 0 ? 0 : spread, n);
+  };
+  sum_features(layout, pivot, add, finish);
 }
 
 void batch_norm_stats(const Array& x, Layout numbers, const Array& mean, const Array& var) {
@@ -119,8 +134,9 @@ void batch_norm_forward(const Array& input, const Array& residual, const Array& 
         if (measure) find_statistics(layout, x, write<double>(means), write<double>(vars));
       const Values mean(means), var(vars), weight(weights, 1), bias(biases, 0);
       const Lines<T> lines(layout);
-      layout.for_features(15, [&](Index i) {
-        lines.set(i, mean[i], inverse_deviation(var[i], eps) * weight[i], bias[i]);
+      layout.for_features(5, [&](Index i, Index n) {
+        const auto slope = inverse_deviation(var.at(i, n), eps) * weight.at(i, n);
+        lines.set(i, n, mean.at(i, n), slope, bias.at(i, n));
       });
       Stored* y = write<Stored>(output);
       const bool streams = exceeds_cache(output, layout.period), rectify = relu;
@@ -148,7 +164,7 @@ nb::object batch_norm_update(const Array& running_means, const Array& running_va
   for (const Array& array : {running_means, running_vars, means, vars})
     if (array.type == Type::kHalf || !array.is_row_major) return declined();
   if (counter) ++*write<uint64_t>(counter);
-  for_type(running_means, [&]<class T>() {
+  for_type(running_means, means.size, [&]<class T>() {
     T *running_mean = write<T>(running_means), *running_var = write<T>(running_vars);
     const Values mean(means), var(vars);
     auto move = [=](T& old, double target) {
@@ -175,8 +191,9 @@ void find_sums(const Features<T>& layout, const Stored* x, const Stored* dy, con
       products.parts[i] += gradient.parts[i] * (value.parts[i] - means.parts[i]);
     }
   };
-  auto finish = [&](Index i, double sum, double products) {
-    sums[i] = sum, sums[layout.count + i] = products * inverse_deviation(var[i], eps);
+  auto finish = [&](Index i, Index n, Vec<double> sum, Vec<double> products) {
+    store(sums + i, sum, n);
+    store(sums + layout.count + i, products * inverse_deviation(var.at(i, n), eps), n);
   };
   sum_features(layout, [=](Index i) { return mean[i]; }, add, finish);
 }
@@ -201,9 +218,10 @@ void batch_norm_input_grad(const Array& input, const Array& upstream, const Arra
       const Values mean(means), var(vars), weight(weights, 1), sums(totals);
       if (measure) find_sums(layout, x, dy, y, mean, var, eps, write<double>(totals));
       const Lines<T> lines(layout);
-      layout.for_features(15, [&](Index i) {
-        const double r = inverse_deviation(var[i], eps), share = -1 / count;
-        lines.set(i, mean[i], share * r * sums[layout.count + i], share * sums[i], r * weight[i]);
+      layout.for_features(5, [&, share = -1 / count](Index i, Index n) {
+        const auto r = inverse_deviation(var.at(i, n), eps);
+        const auto slope = share * r * sums.at(layout.count + i, n);
+        lines.set(i, n, mean.at(i, n), slope, share * sums.at(i, n), r * weight.at(i, n));
       });
       Stored* dx = write<Stored>(result);
       const bool streams = exceeds_cache(result, layout.period);

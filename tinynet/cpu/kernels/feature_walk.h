@@ -45,12 +45,9 @@ struct Features {
     Index feature() const { return group * layout.lanes + first; }
     Index features() const { return std::min(width, layout.lanes); }
 
-    // Fills `columns`, to the end of its last vector, with value(feature) for each column.
-    template <class U>
-    void spread(U* columns, auto value) const {
-      const Index distinct = features(), start = feature();
-      for (Index i = 0; i < distinct; ++i) columns[i] = value(start + i);
-      for (Index i = distinct; i < round_up(width, kLanes<T>); ++i)
+    // Fills `columns`, to the end of its last vector, by repeating those of its first features.
+    void repeat(auto* columns) const {
+      for (Index distinct = features(), i = distinct; i < round_up(width, kLanes<T>); ++i)
         columns[i] = columns[i - distinct];
     }
 
@@ -94,9 +91,11 @@ struct Features {
                  [&](Index i) { run(task(first_task + i)); });
   }
 
+  // Calls visit(first, count) for as many features at a time as a vector holds doubles.
   void for_features(double cycles_each, auto visit) const {
+    constexpr Index kStep = kLanes<double>;
     parallel_runs(end - begin, cycles_each, [&](Index first, Index last) {
-      for (Index feature = begin + first; feature < begin + last; ++feature) visit(feature);
+      for (Index i = first; i < last; i += kStep) visit(begin + i, std::min(kStep, last - i));
     });
   }
 
@@ -142,7 +141,7 @@ struct Wide {
   }
 };
 
-// Adds up two sums for each feature, in double, and calls finish(feature, first, second).
+// Adds up two sums for each feature, in double, and calls finish(feature, count, first, second).
 // add(offset, count, centre, first, second) takes in one vector, given its features' centres.
 template <class T>
 void sum_features(const Features<T>& layout, auto centre, auto add, auto finish) {
@@ -150,7 +149,8 @@ void sum_features(const Features<T>& layout, auto centre, auto add, auto finish)
   Scratch<double> partials(2.0 * layout.parts * count);
   layout.for_tasks(0.6, [&](const auto& task) {
     alignas(64) double centres[kStrip], firsts[kStrip], seconds[kStrip];
-    task.spread(centres, centre);
+    for (Index i = 0; i < task.features(); ++i) centres[i] = centre(task.feature() + i);
+    task.repeat(centres);
     std::fill_n(firsts, round_up(task.width, kLanes<T>), 0);
     std::fill_n(seconds, round_up(task.width, kLanes<T>), 0);
     task.template walk<4>([&, add, period = layout.period](Index offset, Index column, Index n,
@@ -163,11 +163,11 @@ void sum_features(const Features<T>& layout, auto centre, auto add, auto finish)
     task.gather(firsts, partials + 2 * task.part * count);
     task.gather(seconds, partials + (2 * task.part + 1) * count);
   });
-  layout.for_features(2 * layout.parts + 8, [&](Index feature) {
+  layout.for_features(layout.parts + 4, [&](Index feature, Index n) {
     const double* sums = partials + (feature - layout.begin);
-    double first = 0, second = 0;
-    for (Index part = 0; part < layout.parts; ++part)
-      first += sums[2 * part * count], second += sums[(2 * part + 1) * count];
-    finish(feature, first, second);
+    Vec<double> first{}, second{};
+    for (Index part = 0; part < layout.parts; ++part, sums += 2 * count)
+      first += load(sums, n), second += load(sums + count, n);
+    finish(feature, n, first, second);
   });
 }

@@ -22,27 +22,31 @@ void dot_products(const Array& a, const Array& b, const T* bias, T* c) {
   constexpr Index kStreams = 4, kRun = 512;  // runs are added in T, and their sums in double
   const Index height = a.shape(0), depth = a.shape(1), width = b.shape(1);
   const Index share = ceil_div(width, kStreams);  // the columns in each stream
-  parallel_runs(share, kStreams * (20 + 0.25 * height * depth), [&](Index begin, Index end) {
-    for (Index task = begin * height; task < end * height; ++task) {
-      const Index i = task % height, first = task / height;
-      const T *row = read<T>(a) + i * a.stride(0), *columns[kStreams];
-      for (int s = 0; s < kStreams; ++s)
-        columns[s] = read<T>(b) + std::min(first + s * share, width - 1) * b.stride(1);
-      double totals[kStreams] = {};
-      for (Index start = 0; start < depth; start += kRun) {
-        Vec<T> sums[kStreams] = {};
-        for_vectors<T>(std::min(kRun, depth - start), [&](Index k, Index n) INLINE_LAMBDA {
-          const Vec<T> x = load(row + start + k, n);
-          UNROLL for (int s = 0; s < kStreams; ++s) {
-            __builtin_prefetch(columns[s] + start + k + kRun);  // hardware stops at each page's end
-            sums[s] += x * load(columns[s] + start + k, n);
-          }
-        });
-        UNROLL for (int s = 0; s < kStreams; ++s) totals[s] += sum_lanes(sums[s]);
+  const T *rows = read<T>(a), *matrix = read<T>(b);
+  const Index row_stride = a.stride(0), column_stride = b.stride(1);
+  // Hardware prefetching stops at each page's end, which matters beyond the second-level cache.
+  const bool is_far = b.size * sizeof(T) > 1 << 20;
+  parallel_runs(share, kStreams * (20 + 0.25 * height * depth), [=](Index begin, Index end) {
+    for (Index first = begin; first < end; ++first)
+      for (Index i = 0; i < height; ++i) {
+        const T *row = rows + i * row_stride, *columns[kStreams];
+        UNROLL for (int s = 0; s < kStreams; ++s) columns[s] =
+            matrix + std::min(first + s * share, width - 1) * column_stride;
+        double totals[kStreams] = {};
+        for (Index start = 0; start < depth; start += kRun) {
+          Vec<T> sums[kStreams] = {};
+          for_vectors<T>(std::min(kRun, depth - start), [&](Index k, Index n) INLINE_LAMBDA {
+            const Vec<T> x = load(row + start + k, n);
+            UNROLL for (int s = 0; s < kStreams; ++s) sums[s] +=
+                x * load(columns[s] + start + k, n);
+            if (is_far)
+              UNROLL for (const T* column : columns) __builtin_prefetch(column + start + k + kRun);
+          });
+          UNROLL for (int s = 0; s < kStreams; ++s) totals[s] += sum_lanes(sums[s]);
+        }
+        UNROLL for (int s = 0; s < kStreams; ++s) if (const Index j = first + s * share; j < width)
+            c[i * width + j] = totals[s] + (bias ? bias[j] : 0);
       }
-      for (Index s = 0, j = first; j < width; ++s, j += share)
-        c[i * width + j] = totals[s] + (bias ? bias[j] : 0);
-    }
   });
 }
 
@@ -109,7 +113,7 @@ struct Cuts {
 };
 
 void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
-  for_type(c, [&]<class T>() {
+  for_type(c, std::max({a.size, b.size, c.size}), [&]<class T>() {
     const int row = a.ndim() - 2, column = row + 1;
     const Index height = a.shape(row), depth = a.shape(column), width = b.shape(column);
     if (row == 0 && height <= 2 && a.stride(1) == 1 && b.stride(0) == 1)
@@ -121,9 +125,10 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
     const Index tiles = matrices * bands * panels;
     Scratch<T> partials(parts > 1 ? parts * size : 0);
 
-    const auto a_rows = multiples(band, a.stride(row)),
-               a_columns = multiples(depth, a.stride(column));
-    const auto c_rows = multiples(band, width);
+    const Scratch<Index> a_rows(band), c_rows(band), a_columns(depth);
+    for (Index i = 0, step = a.stride(row); i < band; ++i)
+      a_rows[i] = i * step, c_rows[i] = i * width;
+    for (Index k = 0, step = a.stride(column); k < depth; ++k) a_columns[k] = k * step;
 
     const double cycles = double(matrices) * (height + 6) * depth * ceil_div(width, kLanes<T>);
     parallel_for(parts * tiles, cycles, [&](Index task) {
@@ -133,11 +138,11 @@ void matmul(const Array& a, const Array& b, const Array& bias, const Array& c) {
       Matrix<T> right{read<T>(b) + matrix_offset(b, matrix), b.stride(row), b.stride(column)};
       T* result = parts > 1 ? partials + part * size : write<T>(c);
       const Product<T> product{read<T>(a) + matrix_offset(a, matrix) + i * a.stride(row),
-                               a_rows.data(),
+                               a_rows,
                                &a_columns[k],
                                right.from(k, j),
                                result + (matrix * height + i) * width + j,
-                               c_rows.data(),
+                               c_rows,
                                std::min(band, height - i),
                                depth * (part + 1) / parts - k,
                                std::min(panel, width - j),

@@ -23,25 +23,42 @@ bool is_same(PyObject* a, PyObject* b) {
   return true;
 }
 
-bool has_keys(PyObject* dict, PyObject* keys) {
-  if (PyDict_GET_SIZE(dict) != PyTuple_GET_SIZE(keys)) return false;
-  PyObject* key;
-  for (Py_ssize_t position = 0, i = 0; PyDict_Next(dict, &position, &key, nullptr); ++i)
-    if (!is_same(key, PyTuple_GET_ITEM(keys, i))) return false;
-  return true;
-}
+struct Slot {
+  PyObject *holder, *key, *wanted;
 
-// Whether each (holder, key, value, ...) still holds. The value Ellipsis stands for all but None.
-bool unchanged(const nb::list& slots) {
-  for (nb::handle slot : slots) {
-    PyObject* const* fields = PySequence_Fast_ITEMS(slot.ptr());
-    PyObject *holder = fields[0], *key = fields[1], *wanted = fields[2];
-    if (key == Py_Ellipsis && PyDict_CheckExact(holder)) {  // the commonest, without a new tuple
-      if (!has_keys(holder, wanted)) return false;
+  explicit Slot(PyObject* tuple)
+      : holder(PyTuple_GET_ITEM(tuple, 0)),
+        key(PyTuple_GET_ITEM(tuple, 1)),
+        wanted(PyTuple_GET_ITEM(tuple, 2)) {}
+
+  // The value Ellipsis stands for all but None.
+  bool allows(PyObject* found) const {
+    return found == wanted || (wanted == Py_Ellipsis ? found != Py_None : is_same(found, wanted));
+  }
+};
+
+// Whether each (holder, key, value, ...) still holds.
+bool unchanged(const nb::list& list) {
+  PyObject *const *next = PySequence_Fast_ITEMS(list.ptr()), *const *end = next + list.size();
+  while (next < end) {
+    const Slot slot(*next++);
+    if (slot.key != Py_Ellipsis || !PyDict_CheckExact(slot.holder)) {
+      if (!slot.allows(read_slot(slot.holder, slot.key).ptr())) return false;
       continue;
     }
-    const nb::object found = read_slot(holder, key);
-    if (wanted == Py_Ellipsis ? found.is_none() : !is_same(found.ptr(), wanted)) return false;
+    // A dict's keys. Its items' slots follow in order, so one walk checks them with no lookup.
+    const Index count = PyDict_GET_SIZE(slot.holder);
+    if (count != PyTuple_GET_SIZE(slot.wanted)) return false;
+    PyObject *key, *value;
+    for (Py_ssize_t position = 0, i = 0; i < count; ++i) {
+      if (!PyDict_Next(slot.holder, &position, &key, &value)) return false;
+      if (!is_same(key, PyTuple_GET_ITEM(slot.wanted, i))) return false;
+      if (next == end) continue;
+      if (const Slot item(*next); item.holder == slot.holder && item.key == key) {
+        if (!item.allows(value)) return false;
+        ++next;
+      }
+    }
   }
   return true;
 }

@@ -7,25 +7,27 @@
 
 #include "numpy_arrays.h"
 
-// Lets other Python threads run, and calls kernel<T>() for the array's type, float or double.
-template <class Kernel>
-void for_type(const Array& array, Kernel kernel) {
-  nb::gil_scoped_release unlocked;
-  if (array.type == Type::kFloat) return kernel.template operator()<float>();
-  kernel.template operator()<double>();
-}
-
 // Lets other Python threads run while it lives, unless the work is over sooner than that pays.
 class Unlocked {
  public:
   explicit Unlocked(Index elements) {
-    constexpr Index kWorthUnlocking = 4096;
+    constexpr Index kWorthUnlocking = 8192;
     if (elements >= kWorthUnlocking) release_.emplace();
   }
 
  private:
   std::optional<nb::gil_scoped_release> release_;
 };
+
+// Calls kernel<T>() for the array's type, float or double, with other Python threads running.
+// `elements` is how many it works on, for a kernel that is often brief.
+template <class Kernel>
+void for_type(const Array& array, Index elements, Kernel kernel) {
+  const Unlocked unlocked(elements);
+  if (array.type == Type::kFloat) return kernel.template operator()<float>();
+  kernel.template operator()<double>();
+}
+void for_type(const Array& array, auto kernel) { for_type(array, INT64_MAX, kernel); }
 
 // Exports a kernel. An array that it can do without may be None.
 template <class Result, class... Arguments>
@@ -73,9 +75,12 @@ template <class Task>
 void parallel_runs(Index count, double cycles, Task task) {
   constexpr double kTaskCycles = 8192;
   constexpr double kCheapItem = 16;  // such items are elements, and runs of them are whole vectors
-  const Index run = round_up(Index(kTaskCycles / cycles) + 1, cycles < kCheapItem ? 64 : 1);
+  const Index least = count * cycles / kTaskCycles + 1;
+  const Index tasks = least > 1 ? round_up(least, 2) : 1;  // an odd number shares out badly
+  const Index run =
+      round_up(std::max<Index>(ceil_div(count, tasks), 1), cycles < kCheapItem ? 64 : 1);
   parallel_for(ceil_div(count, run), count * cycles,
-               [&](Index i) { task(i * run, std::min(count, (i + 1) * run)); });
+               [=](Index i) { task(i * run, std::min(count, (i + 1) * run)); });
 }
 
 // Calls visit(start, count) for each vector of `size` elements, in parallel.

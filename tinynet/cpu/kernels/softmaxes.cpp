@@ -21,7 +21,7 @@ INLINE std::pair<T, double> exponentiate(const T* x, Index width, T* y) {
 }
 
 void softmax(const Array& input, Index width, bool log, const Array& output) {
-  for_type(input, [&]<class T>() {
+  for_type(input, input.size, [&]<class T>() {
     for_rows(input.size, width, 1.5, [&](Index offset) {
       const T* x = read<T>(input) + offset;
       T* y = write<T>(output) + offset;
@@ -36,7 +36,7 @@ void softmax(const Array& input, Index width, bool log, const Array& output) {
 
 void softmax_backward(const Array& upstream, const Array& output, Index width, bool log,
                       const Array& result) {
-  for_type(output, [&]<class T>() {
+  for_type(output, output.size, [&]<class T>() {
     for_rows(output.size, width, 1, [&](Index offset) {
       const T *dy = read<T>(upstream) + offset, *y = read<T>(output) + offset;
       const T total = sum_row<T>(width, [&](Index i, Index n) INLINE_LAMBDA {
@@ -52,22 +52,32 @@ void softmax_backward(const Array& upstream, const Array& output, Index width, b
 
 void cross_entropy(const Array& logits, const Array& targets, Index ignored, bool mean,
                    const Array& result, const Array& gradient) {
-  for_type(logits, [&]<class T>() {
+  for_type(logits, logits.size, [&]<class T>() {
     const Index rows = logits.shape(0), width = logits.shape(1), *labels = read<Index>(targets);
     const double count = mean ? rows - std::count(labels, labels + rows, ignored) : 1;
     Scratch<double> losses(rows);
-    for_rows(logits.size, width, 1.5, [&](Index offset) {
-      const Index row = offset / width, label = labels[row];
-      const T* x = read<T>(logits) + offset;
-      T* dx = write<T>(gradient) + offset;
-      losses[row] = 0;
-      if (label == ignored || label < 0 || label >= width) return void(std::fill_n(dx, width, 0));
-      const auto [peak, total] = exponentiate(x, width, dx);
-      const T share = 1 / (total * count), chosen = (dx[label] - total) / (total * count);
-      map_row(dx, width,
-              [&](Index i, Index n) INLINE_LAMBDA { return flushed(load(dx + i, n) * share); });
-      dx[label] = chosen;
-      losses[row] = std::log(total) - (x[label] - peak);
+    Scratch<T> peaks(rows);
+    // Two loops, so that the processor overlaps short rows in each.
+    parallel_runs(rows, 40 + 1.5 * width, [&](Index begin, Index end) {
+      for (Index row = begin; row < end; ++row) {
+        const T* x = read<T>(logits) + row * width;
+        std::tie(peaks[row], losses[row]) =
+            exponentiate(x, width, write<T>(gradient) + row * width);
+      }
+      for (Index row = begin; row < end; ++row) {
+        const Index label = labels[row];
+        const double total = std::exchange(losses[row], 0);
+        T* dx = write<T>(gradient) + row * width;
+        if (label == ignored || label < 0 || label >= width) {
+          std::fill_n(dx, width, 0);
+          continue;
+        }
+        const T share = 1 / (total * count), chosen = (dx[label] - total) / (total * count);
+        map_row(dx, width,
+                [&](Index i, Index n) INLINE_LAMBDA { return flushed(load(dx + i, n) * share); });
+        dx[label] = chosen;
+        losses[row] = std::log(total) - (read<T>(logits)[row * width + label] - peaks[row]);
+      }
     });
     double loss = 0;
     for (Index row = 0; row < rows; ++row) loss += losses[row];

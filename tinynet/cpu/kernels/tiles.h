@@ -32,19 +32,22 @@ void copy_matrix(Matrix<T> from, Index rows, Index columns, T* to, Index stride,
         store(to + i * stride + j, load(from.from(i, j).data, n), pad ? lanes : n);
       });
   } else if (from.row_stride == 1 && (pad || columns > lanes / 4)) {
-    for_vectors<T>(columns, [&](Index j, Index width) INLINE_LAMBDA {
-      for_vectors<T>(rows, [&](Index i, Index height) INLINE_LAMBDA {
-        Vec<T> square[lanes];
-        UNROLL for (int n = 0; n < lanes; ++n) {
-          __builtin_prefetch(from.from(i + 4 * lanes, j + n).data);  // too many rows for hardware
-          square[n] = n < width ? load(from.from(i, j + n).data, height) : Vec<T>{};
-        }
-        transpose_square(square);
-        UNROLL for (int n = 0; n < lanes; ++n) {
-          if (n < height) store(to + (i + n) * stride + j, square[n], pad ? lanes : width);
-        }
-      });
-    });
+    auto turn = [&](Index i, Index j, Index height, Index width) INLINE_LAMBDA {
+      Vec<T> square[lanes];
+      UNROLL for (int n = 0; n < lanes; ++n) {
+        __builtin_prefetch(from.from(i + 4 * lanes, j + n).data);  // too many rows for hardware
+        square[n] = n < width ? load(from.from(i, j + n).data, height) : Vec<T>{};
+      }
+      transpose_square(square);
+      UNROLL for (int n = 0; n < lanes; ++n) {
+        if (n < height) store(to + (i + n) * stride + j, square[n], pad ? lanes : width);
+      }
+    };
+    for (Index j = 0; j < columns; j += lanes)
+      for (Index i = 0; i < rows; i += lanes) {
+        const Index height = std::min(lanes, rows - i), width = std::min(lanes, columns - j);
+        height == lanes&& width == lanes ? turn(i, j, lanes, lanes) : turn(i, j, height, width);
+      }
   } else {
     for (Index i = 0; i < rows; ++i) {
       if (pad) store(to + i * stride + (columns - 1) / lanes * lanes, Vec<T>{});

@@ -1,49 +1,17 @@
-// The thread team and the cache of freed memory.
-#include "runtime.h"
-
+// The cache of freed memory.
 #include <pthread.h>
 #include <sys/mman.h>
 
-#include <atomic>
 #include <bit>
-#include <chrono>
 #include <cstdlib>
-#include <exception>
 #include <mutex>
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
-#ifdef _OPENMP
-#include <omp.h>
-#endif
+
+#include "runtime.h"
 
 namespace {
-
-std::atomic<int> thread_count = 1;
-constexpr double kCyclesWorthThreads = 16000;
-
-#ifdef _OPENMP
-// A team can end its work only when every member gets a core. While another process holds one,
-// each wait costs a time slice. So when such stalls have eaten a third of a period, the caller
-// works alone for a while: four times as long each time, until a period goes well.
-struct StallMonitor {
-  static constexpr double kPeriod = 0.03, kLongestPause = 0.5;  // seconds
-  double alone_until = 0, pause = 0, period_start = 0, lost = 0;
-
-  static double now() {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch())
-        .count();
-  }
-  void review(double started, double finished) {
-    const double time = now(), waited = time - finished;
-    if (waited > std::max(5e-4, finished - started)) lost += waited;
-    if (time < period_start + kPeriod) return;
-    pause = lost > (time - period_start) / 3 ? std::clamp(4 * pause, kPeriod, kLongestPause) : 0;
-    alone_until = period_start = time + pause, lost = 0;
-  }
-};
-thread_local StallMonitor stall_monitor;
-#endif
 
 struct Block;
 
@@ -151,59 +119,9 @@ void return_memory(void* memory) {
 }
 #endif
 
-int team_size() { return thread_count; }
-
-void run_tasks(Index count, double cycles, void (*run)(void*, Index), void* context) {
-#ifdef _OPENMP
-  int threads = thread_count;
-  const bool worthwhile =
-      threads > 1 && count > 1 && cycles >= kCyclesWorthThreads && !omp_in_parallel();
-  if (const double started = worthwhile ? StallMonitor::now() : -1;
-      started >= stall_monitor.alone_until) {
-    double finished = started;
-    // Each thread starts on its own share, whose data its cache may hold, then helps the others.
-    struct alignas(64) Share {
-      std::atomic<Index> next;
-    };
-    std::vector<Share> shares(threads);
-    for (int i = 0; i < threads; ++i) shares[i].next = count * i / threads;
-    std::exception_ptr failure;
-#pragma omp parallel num_threads(threads)
-    try {
-      for (int turn = 0; turn < threads; ++turn) {
-        int owner = (omp_get_thread_num() + turn) % threads;
-        for (Index i; (i = shares[owner].next++) < count * (owner + 1) / threads;) run(context, i);
-      }
-      if (omp_get_thread_num() == 0) finished = StallMonitor::now();
-    } catch (...) {
-#pragma omp critical
-      failure = std::current_exception();
-    }
-    stall_monitor.review(started, finished);
-    if (failure) std::rethrow_exception(failure);
-    return;
-  }
-#endif
-  for (Index i = 0; i < count; ++i) run(context, i);
-}
-
-void define_runtime(nb::module_& module) {
-  // A forked child has no worker threads, and would wait for them: dismiss them first.
-  pthread_atfork(
-      [] {
-#if defined(_OPENMP) && !defined(KMP_VERSION_MAJOR)  // LLVM's runtime sees to this itself
-        omp_pause_resource_all(omp_pause_hard);
-#endif
-        cache.lock.lock();
-      },
-      [] { cache.lock.unlock(); }, [] { cache.lock.unlock(); });
-
-  module.def("set_threads", []([[maybe_unused]] int count) {
-#ifdef _OPENMP
-    thread_count = count;
-#endif
-    return int(thread_count);
-  });
+void define_memory(nb::module_& module) {
+  const auto unlock = [] { cache.lock.unlock(); };
+  pthread_atfork([] { cache.lock.lock(); }, unlock, unlock);
   module.def("release_cache", [] {
     std::lock_guard guard(cache.lock);
     while (cache.cached) cache.free_oldest();
