@@ -96,15 +96,17 @@ def predictor(name, net, folder, threads):
     return library.inference_mode()(lambda: model(x).numpy())
 
 
-def one_round(calls, *setup):
-    """The output, and the milliseconds of each call."""
+def one_round(seconds, *setup):
+    """The output, and the median milliseconds of a call."""
     predict, times = predictor(*setup), []
-    for _ in range(3 + calls):
-        start = time.perf_counter()
+    for _ in range(3):
         output = predict()
+    deadline = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < deadline or len(times) < 3:
+        predict()
         times.append(1000 * (time.perf_counter() - start))
     time.sleep(0.15)  # idle threads spin for a while, and would slow the next contender
-    return output, times[3:]
+    return output, statistics.median(times)
 
 
 def main():
@@ -112,7 +114,7 @@ def main():
     parser.add_argument("net", nargs="?", default="resnet18", choices=NETS)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=15)
-    parser.add_argument("--calls", type=int, default=7, help="timed calls in each round")
+    parser.add_argument("--seconds", type=float, default=0.1, help="the length of a turn")
     args = parser.parse_args()
     spawn = multiprocessing.get_context("spawn")
     workers = {name: ProcessPoolExecutor(1, spawn) for name in CONTENDERS}
@@ -121,16 +123,16 @@ def main():
         with ProcessPoolExecutor(1, spawn) as worker:
             worker.submit(prepare, args.net, Path(folder)).result()
 
-        def run(name, calls):
+        def run(name, seconds):
             setup = name, args.net, Path(folder), args.threads
-            return workers[name].submit(one_round, calls, *setup).result()
+            return workers[name].submit(one_round, seconds, *setup).result()
 
-        outputs = {name: run(name, 1)[0] for name in CONTENDERS}
+        outputs = {name: run(name, 0)[0] for name in CONTENDERS}
         for name, output in outputs.items():
             np.testing.assert_allclose(output, outputs["PyTorch eager"], 0, 2e-4, False, name)
         for _ in range(args.rounds):
             for name in CONTENDERS:
-                times[name] += run(name, args.calls)[1]
+                times[name].append(run(name, args.seconds)[1])
         for worker in workers.values():
             worker.shutdown()
     print(f"{args.net}, batch 1, {args.threads} threads{'':12}ms  over ours compiled")

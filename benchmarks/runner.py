@@ -49,8 +49,10 @@ def eager_step(
         optimizer = workload.make_optimizer(tn.optim, model, fused=True)
         noisy = [layer for layer in model.modules() if isinstance(layer, nn.Dropout)]
 
+    returns_loss = name in PROGRAMS
+
     def compute_loss() -> Any:
-        return model(x, y) if name in PROGRAMS else F.cross_entropy(model(x), y)
+        return model(x, y) if returns_loss else F.cross_entropy(model(x), y)
 
     forward = tn.compile(compute_loss) if library == "torch.compile" else compute_loss
 

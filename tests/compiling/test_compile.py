@@ -68,6 +68,68 @@ def test_results_and_gradients_are_the_callers_to_keep():
     assert [(a.item(), b.tolist()) for a, b in kept] == [(3 * i, [i] * 3) for i in range(5)]
 
 
+def training(model, optimizer):
+    def step(x):
+        optimizer.zero_grad()
+        model(x).square().sum().backward()
+        optimizer.step()
+
+    return step
+
+
+@pytest.mark.parametrize("method", [optim.SGD, optim.Adam, optim.AdamW, optim.RMSprop])
+def test_a_replay_runs_no_python_for_each_parameter(method):
+    def calls(depth):
+        model, x = nn.Sequential(*[nn.Linear(2, 2) for _ in range(depth)]), tn.ones(3, 2)
+        return len(python_calls(warmed(training(model, method(model.parameters())), x), x))
+
+    assert calls(1) == calls(10)
+
+
+@pytest.mark.parametrize("way", ["grad", "view", "numpy", "copy", "compiled"])
+def test_a_gradient_that_was_read_once_is_never_overwritten(way):
+    model = nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3))
+    bias = model[1].bias = nn.Parameter(tn.ones(3))  # it shares memory with the weight's gradient
+    step = warmed(training(model, optim.SGD(model.parameters())), tn.randn(4, 2))
+    read = {
+        "grad": lambda: bias.grad,
+        "view": lambda: bias.grad[1:],
+        "numpy": lambda: bias.grad.numpy(),
+        "copy": lambda: tn.Tensor.__getstate__(bias)["_grad"],  # as copy.copy of a plain leaf does
+        "compiled": warmed(lambda: bias.grad.detach()),
+    }[way]
+    for _ in range(3):
+        step(tn.randn(4, 2))
+    kept = read()
+    values = kept.tolist()
+    for _ in range(3):
+        step(tn.randn(4, 2))
+    assert kept.tolist() == values != read().tolist()
+
+
+def test_a_gradient_that_is_also_returned_is_never_overwritten():
+    weight = tn.ones(3, requires_grad=True)
+
+    def step(x):
+        weight.grad = None
+        (weight * x).sum().backward()
+        return weight.grad[1:]
+
+    step = warmed(step, tn.ones(3))
+    kept = [step(tn.full((3,), float(i))) for i in range(4)]
+    assert [x.tolist() for x in kept] == [[i, i] for i in range(4)]
+
+
+def test_an_update_that_is_patched_on_the_optimizer_runs():
+    model, seen = nn.Linear(2, 2), []
+    optimizer = optim.SGD(model.parameters())
+    step = warmed(training(model, optimizer), tn.ones(2))
+    optimizer.update = lambda group, parameters: seen.append(len(parameters))
+    for _ in range(5):
+        step(tn.ones(2))
+    assert seen == [2] * 5
+
+
 def test_it_follows_globals_helpers_classes_and_small_arrays(monkeypatch):
     class Settings:
         __slots__ = ("offset",)

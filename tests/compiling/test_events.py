@@ -78,6 +78,28 @@ class Run:
     def on_decay(self):
         self.optimizer.param_groups[0]["weight_decay"] = self.random.choice([0, 0.1])
 
+    def on_option(self):
+        group = self.optimizer.param_groups[0]
+        name = self.random.choice([x for x in ("maximize", "amsgrad", "centered") if x in group])
+        group[name] = not group[name]
+
+    def on_momentum(self):
+        group = self.optimizer.param_groups[0]
+        group["momentum"] = 0.0 if group.get("momentum") else 0.5
+
+    def on_forgotten_state(self):
+        self.optimizer.state.pop(self.model[4].weight, None)
+
+    def on_new_moments(self):
+        state = self.optimizer.state[self.model[8].weight]
+        for name, value in state.items():
+            if not isinstance(value, tn.Tensor):
+                state[name] = value + 3
+            elif self.random.random() < 0.5:
+                state[name] = value * 2
+            else:
+                value.data = value * 2
+
     def on_mode(self):
         layer = self.random.choice(list(self.model.modules()))
         layer.train(not layer.training)

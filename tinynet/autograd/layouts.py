@@ -106,9 +106,11 @@ def reveal(x: Tensor) -> None:
 
     What backward has saved as bare arrays stays in the old memory, under the same version counter.
     """
+    if x._shadow is None:
+        return
     with _moving:
         storage = x._storage
-        if x._shadow is None:
+        if x._shadow is None:  # another thread has just moved it
             return
         array, shadow = storage.whole or (x.array, x._shadow)
         moved = dispatch.copy(array, order_of(shadow.shape, shadow.strides))

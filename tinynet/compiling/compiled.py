@@ -91,8 +91,9 @@ class Compiled:
             return self._recorded_function(*args, **kwargs)
         tensors: list[Tensor] = []
         objects: list[Any] = []
-        described = describe((args, kwargs) if kwargs else args, tensors, objects)
-        key = mode.grad_enabled, gpus.has_several and gpus.current(), described
+        key: tuple[Any, ...] = mode.grad_enabled, gpus.has_several and gpus.current(), len(args)
+        for argument in (*args, kwargs) if kwargs else args:
+            key += (describe(argument, tensors, objects),)
         signature = self._signatures.get(key)
         if signature is None or signature.is_eager or library.kernels is None:
             self._note(key, objects)
@@ -103,7 +104,7 @@ class Compiled:
                 continue
             if entry.tape is None or entry.replays >= entry.next_audit:
                 return self._record(signature, entry, tensors, objects, args, kwargs)
-            if entry.record.overlaps(inputs):
+            if entry.record.written and entry.record.overlaps(inputs):
                 return self._recorded_function(*args, **kwargs)
             signature.misses = 0
             entry.replays += 1

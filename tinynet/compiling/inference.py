@@ -106,7 +106,8 @@ class Preparation:
         self.step = layer._replace(args=tuple(args), refs=tuple(leaves(args, Ref)))
 
     def refresh(self, always: bool = False) -> None:
-        if (changes := count_changes(self.storages)) != self._changes or always:
+        changes = sum(storage.version + storage.unwatched for storage in self.storages)
+        if changes != self._changes or always:
             weight = self._folded() if self._statistics else self._weight
             if self._packed is not None:
                 self._pack(weight, self._packed)
@@ -123,10 +124,6 @@ class Preparation:
         factor = factor.reshape(-1, *[1] * (self._weight.ndim - self._axis - 1))
         out = dispatch.copy(self._weight) if self._new_weight is None else self._new_weight
         return dispatch.map("mul", self._weight, factor, out=out)
-
-
-def count_changes(storages: list[Any]) -> int:
-    return sum([storage.version + storage.unwatched for storage in storages])
 
 
 def _or(array: Array | None, default: float) -> Array | float:

@@ -95,7 +95,7 @@ class Recorder:
         self._roots: dict[int, tuple[int, int, Any]] = {}
         self._gpus: set[int] = set()
         self._keys: dict[int, Key] = {}  # by value: a checkpoint draws its keys twice
-        self._draws = 0
+        self._draws, self._ran_backward = 0, False
         self._start, self._random_state = next(clock), _global_random_state()
         self._op, self._lines = "", set[str]()
         self._layouts: dict[Any, Any] = {}  # so that refs share their tuples
@@ -257,6 +257,7 @@ class Recorder:
         """Sees each op and each step of backward, for what the kernels cannot tell."""
         self._op = name
         if name.endswith(" backward"):
+            self._ran_backward = True
             self._check_graph(args[0], args[2])
         elif (line := user_line()) not in self._lines:  # once for each, since it is slow
             self._lines.add(line)

@@ -4,13 +4,14 @@ A slot that the call assigns to, such as a parameter's ``grad``, is a *variable*
 further inputs, and its new value is a further result. All other slots are guards.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from tinynet.compiling.recording import Recorder, is_container, is_plain
-from tinynet.compiling.state import CONTENTS, PLAIN, Roots, Slot, State, is_library
+from tinynet.compiling.state import CONTENTS, PLAIN, Roots, Slot, State, dict_slots, is_library
 from tinynet.compiling.tape import (
     Buffer,
     Given,
@@ -26,7 +27,7 @@ from tinynet.compiling.tape import (
 from tinynet.compiling.watching import watched_by
 from tinynet.core import gpus
 from tinynet.core.dtypes import Array
-from tinynet.core.graph import Storage
+from tinynet.core.graph import Node, Storage
 from tinynet.core.layout import is_writable
 from tinynet.core.modes import mode, observe
 from tinynet.core.tensor import Tensor
@@ -47,9 +48,13 @@ def describe(value: Any, tensors: list[Tensor], objects: list[Any]) -> Any:
             place = type(array) is gpus.ndarray and (array.data.device_id, array.data.ptr % 16)  # type: ignore[attr-defined]
             return place, array.shape, array.strides, array.dtype, value._node is None
     elif type(value) is tuple or is_container(value):
+        parts: list[Any] = [type(value)]
         if isinstance(value, dict):
-            return type(value), *[(k, describe(x, tensors, objects)) for k, x in value.items()]
-        return type(value), *[describe(x, tensors, objects) for x in value]
+            parts += value
+            value = value.values()
+        for item in value:
+            parts.append(describe(item, tensors, objects))
+        return tuple(parts)
     elif isinstance(value, PLAIN):
         return type(value), repr(value)
     objects.append(value)
@@ -61,6 +66,7 @@ class Record:
     tape: Tape
     state: State
     guards: list[Slot]
+    quick_guards: list[Slot]  # the same conditions, in the form that is checked at each call
     variables: list[Slot]  # those that the tape reads, each with its description as its value
     assigned: dict[tuple[int, Any], Slot]  # those that it writes, by address
     identities: list[int]
@@ -69,11 +75,11 @@ class Record:
 
     def inputs(self, arguments: list[Tensor]) -> list[Tensor] | None:
         """The tensors that the tape takes, or None if it is not valid now."""
-        if not library.kernels.unchanged(self.guards):
+        if not library.kernels.unchanged(self.quick_guards):
             return None
         if self.state.arrays and self.state.changed_array():
             return None
-        tensors = list(arguments)
+        tensors = arguments.copy() if self.variables else arguments
         for slot in self.variables:
             if describe(slot.read(), tensors, []) != slot.value:
                 return None
@@ -81,6 +87,8 @@ class Record:
 
     def overlaps(self, inputs: list[Tensor]) -> bool:
         """Whether an input shares memory that the tape overwrites, which it does not allow for."""
+        if not inputs:
+            return False
         storages = [x._storage for x in inputs]
         for place in self.written:
             if isinstance(place, int):
@@ -128,8 +136,12 @@ def _is_same(a: Buffer, b: Buffer) -> bool:
 
 def _identities(tensors: list[Tensor], state: State) -> list[int]:
     """Which of the inputs are one and the same tensor, or one that the function reaches anyway."""
-    ids = [*map(id, tensors)]
-    return [x if x in state.tensors else ids.index(x) for x in ids]
+    identities: list[int] = []
+    firsts: dict[int, int] = {}
+    for x in tensors:
+        key = id(x)
+        identities.append(key if key in state.tensors else firsts.setdefault(key, len(identities)))
+    return identities
 
 
 class Recording(Recorder):
@@ -289,11 +301,37 @@ class Recording(Recorder):
         written |= {places.get(x, x): True for x, n in self._versions.items() if x.version != n}
         assigned = {key: slot._replace(value=None) for key, slot in self._assigned.items()}
         tape, identities = Tape(steps, self.buffers), _identities(inputs, state)
-        record = Record(tape, state, guards, described, assigned, identities, written)
+        record = Record(
+            tape,
+            state,
+            guards,
+            _quick(guards, self._ran_backward),
+            described,
+            assigned,
+            identities,
+            written,
+        )
         if record.overlaps(inputs):  # then it cannot tell which of them it wrote to
             self.obstacle = "it writes to an argument that shares its memory with another tensor"
         else:
             self.record = record
+
+
+def _quick(guards: list[Slot], ran_backward: bool) -> list[Slot]:
+    """Tensors' attributes as items of their dicts, and no hooks unless some could have run."""
+    quick, attributes = [], defaultdict[Tensor, dict[str, Any]](dict)
+    for slot in guards:
+        is_plain_tensor = isinstance(slot.holder, Tensor) and not hasattr(
+            type(slot.holder), "array"
+        )
+        if is_plain_tensor and slot.key in ("array", "_node", "_grad"):
+            attributes[slot.holder][slot.key] = slot.value
+        elif ran_backward or not isinstance(slot.holder, Node):
+            quick.append(slot)
+    for x, wanted in attributes.items():  # one that the dict lacks is None until its keys change
+        keys, *items = dict_slots(vars(x), wanted)
+        quick += [keys, *[item._replace(value=wanted[item.key]) for item in items]]
+    return quick
 
 
 def _as_given(args: Any, kwargs: Any) -> Any:

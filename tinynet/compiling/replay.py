@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from tinynet.compiling.fusion import kernel_arguments
-from tinynet.compiling.inference import count_changes
+from tinynet.compiling.memory import Memory
 from tinynet.compiling.records import Record
+from tinynet.compiling.stepping import OPTIMIZERS, KernelStep
 from tinynet.compiling.tape import (
-    Buffer,
     Given,
     Kept,
     Key,
@@ -27,8 +27,7 @@ from tinynet.compiling.tape import (
 from tinynet.core import gpus
 from tinynet.core.checks import InputError
 from tinynet.core.dtypes import Array, int64, uint8
-from tinynet.core.graph import Storage
-from tinynet.core.tensor import Tensor, wrap
+from tinynet.core.tensor import Tensor
 from tinynet.cpu import library
 
 _NOWHERE = np.zeros(1)  # where windows point until their first replay
@@ -38,73 +37,48 @@ class Replay:
     """A tape, ready to run. It serves one thread at a time, and holds no memory between calls.
 
     The arrays that kernels get are *windows*. They are made once, and moved over the call's own
-    memory before each replay: the arena, then the tensors that are handed out, then the inputs.
+    memory before each replay.
     """
 
     def __init__(self, record: Record, tape: Tape) -> None:
         self._record, self._tape = record, tape
-        self._kernels = getattr(
-            library.kernels, "real", library.kernels
-        )  # another thread may record
-        handed = [x for step in tape.steps if step.hands_over for x in leaves(step.args, Made)]
-        made = sorted(set(handed))
-        used = {ref.buffer for step in tape.steps for ref in step.refs if tape.is_temporary(ref)}
-        own = sorted(i for i in used if tape.buffers[i].source is None)
-        pieces = [
-            Buffer("temporary", tape.arena_size, gpu=tape.gpu),
-            *[tape.buffers[i] for i in own],
-        ]
-        self._pieces = [(self._allocator(x.gpu), (x.size,)) for x in pieces]
+        self._kernels = getattr(library.kernels, "real", library.kernels)  # if a thread records
         self._view = self._viewer()
-        self._places = {buffer: place for place, buffer in enumerate(own, 1)}
-        self._storages = range(max([x.storage + 1 for x in made], default=0))
-        self._made = []
-        for _, ref, storage in made:
-            if (buffer := tape.buffers[ref.buffer]).kind == "input":
-                storage = len(self._storages) + buffer.source
-            self._made.append((buffer, *self._locate(ref), storage))
+        self._memory = Memory(record, tape, self._allocator, self._view)
+        self._locate = self._memory.locate
         anchor = partial(self._kernels.view, _NOWHERE, 0, (), (), uint8)
-        self._windows = [[anchor()] for _ in range(len(pieces) + len(record.identities))]
-        self._calls = [self._call(step) for step in tape.steps]
-        # Old gradients go first, so that their memory is free for the new ones.
-        first = next(step.args[0] for step in tape.steps if step.hands_over)
-        slots = [record.assigned[store.address] for store in first]
-        self._renewed = [slot.holder for slot in slots if slot.is_gradient]
+        piece_count = self._memory.first_input + len(record.identities)
+        self._windows = [[anchor()] for _ in range(piece_count)]
+        self._result = tape.steps[-1].args[1]
+        self._calls = []
+        for step in tape.steps:
+            if step.hands_over and step.args[0]:
+                self._calls.append((self._storer(step.args[0]), ()))
+            if step.kind != "return":
+                self._calls.append(self._call(step))
         self._keys: dict[Key, int] = {}
-        self._weights = [storage for x in tape.preparations for storage in x.storages]
-        self._changes = -1
+        # Each weight's counts of writes, and what they were when it was last prepared.
+        self._counts = [vars(storage) for x in tape.preparations for storage in x.storages]
+        self._prepared_at: list[dict[str, Any]] = []
 
     def __call__(self, inputs: list[Tensor]) -> Any:
-        if self._weights and (changes := count_changes(self._weights)) != self._changes:
+        if self._counts != self._prepared_at:
+            counts = [dict(x) for x in self._counts]
             for preparation in self._tape.preparations:
                 preparation.refresh()
-            self._changes = changes
-        for parameter in self._renewed:
-            parameter._grad = None
+            self._prepared_at = counts
         for target, is_watched in self._record.written.items():
             storage = inputs[target]._storage if isinstance(target, int) else target
             if is_watched:
                 storage.version += 1
             else:
                 storage.unwatched += 1
-        view = self._view
-        memory = self._memory = [empty(shape, uint8) for empty, shape in self._pieces]
-        storages = [Storage() for _ in self._storages]
-        for x in inputs:
-            memory.append(x.array)
-            storages.append(x._storage)
-        self._inputs = inputs
-        self._tensors = [
-            wrap(view(buffer.source, *layout), buffer.storage)
-            if place is None
-            else wrap(view(memory[place], *layout), storages[storage])
-            for buffer, place, layout, storage in self._made
-        ]
+        self._pieces, self._tensors = self._memory.take(inputs)
         try:
-            self._run(memory)
-            return self._filled(self._tape.steps[-1].args[1])
+            self._run(self._pieces)
+            return self._filled(self._result)
         finally:
-            self._memory, self._inputs, self._tensors = [], [], []
+            del self._pieces, self._tensors
 
     def _allocator(self, gpu: int | None) -> Callable[..., Array]:
         return self._kernels.empty
@@ -114,17 +88,6 @@ class Replay:
 
     def _run(self, memory: list[Array]) -> None:
         self._kernels.replay(self._calls, self._windows, memory)
-
-    def _locate(self, ref: Ref) -> tuple[int | None, tuple[Any, ...]]:
-        """Which of a call's pieces of memory holds `ref`, if any does, and where in that."""
-        buffer, place, offset = self._tape.buffers[ref.buffer], None, ref.offset
-        if buffer.kind == "input":
-            place = len(self._pieces) + buffer.source
-        elif ref.buffer in self._places:
-            place = self._places[ref.buffer]
-        elif buffer.kind == "temporary":
-            place, offset = 0, offset + buffer.source
-        return place, (offset, ref.shape, ref.strides, ref.dtype)
 
     def _window(self, ref: Ref) -> Array:
         place, layout = self._locate(ref)
@@ -138,15 +101,12 @@ class Replay:
         if isinstance(symbol, Key):
             return self._keys[symbol]
         place, layout = self._locate(symbol)
-        owner = self._tape.buffers[symbol.buffer].source if place is None else self._memory[place]
+        owner = self._tape.buffers[symbol.buffer].source if place is None else self._pieces[place]
         return self._view(owner, *layout)
 
     def _call(self, step: Step) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        if step.kind == "return":
-            return self._storer(step.args[0]), ()
         if step.kind == "live":
-            stores, args, kwargs = step.args
-            return self._live, (self._storer(stores), partial(step.function, *args, **kwargs))
+            return self._live(step), ()
         if step.name == "python check_range":
             return self._range_check(step), ()
         if step.kind == "callback":
@@ -183,9 +143,15 @@ class Replay:
         first_outside = partial(self._kernels.first_outside, window, low, high, skipped)
         return lambda: first_outside() < 0 or callback()
 
-    def _live(self, store: Callable[[], None], method: Callable[[], Any]) -> None:
-        store()
-        method()
+    def _live(self, step: Step) -> Callable[[], Any]:
+        stores, args, kwargs = step.args
+        method = partial(step.function, *args, **kwargs)
+        if type(args[0]) not in OPTIMIZERS or self._tape.gpu is not None or args[1:]:
+            return method
+        slots = [(self._record.assigned[address], value) for address, _, value in stores]
+        made = [(slot.holder, x.ref) for slot, x in slots if slot.is_gradient and type(x) is Made]
+        windows = {parameter: self._window(ref) for parameter, ref in made}
+        return KernelStep(method, windows, self._kernels.unchanged)
 
     def _storer(self, stores: list[Store]) -> Callable[[], None]:
         gradients, others = [], []
@@ -197,8 +163,9 @@ class Replay:
                 others.append((slot, template))
 
         def store() -> None:
+            tensors = self._tensors
             for parameter, number in gradients:
-                parameter._grad = self._tensors[number]
+                parameter._grad = tensors[number]
             for slot, template in others:
                 slot.write(self._filled(template))
 
@@ -208,7 +175,7 @@ class Replay:
         if type(template) is Made:
             return self._tensors[template.number]
         if type(template) is Given:
-            return self._inputs[template.position]
+            return self._tensors[self._memory.made_count + template.position]
         if type(template) is Kept:
             return self._record.state.tensors[template.id]
         return replaced(template, (Made, Given, Kept), self._filled)

@@ -57,6 +57,8 @@ class Slot(NamedTuple):
         return isinstance(self.holder, Tensor) and self.key == "_grad"
 
     def read(self) -> Any:
+        if self.is_gradient:
+            return self.holder.grad  # which ends any loan
         return library.kernels.read_slot(self.holder, self.key)
 
     def write(self, value: Any) -> None:
@@ -69,6 +71,12 @@ class Slot(NamedTuple):
 
     def has_changed(self) -> bool:
         return not library.kernels.unchanged([self])
+
+
+def dict_slots(holder: dict[Any, Any], names: Container[Any]) -> list[Slot]:
+    """Guards on the keys of a dict and on its items of these names, which one walk checks."""
+    items = [Slot(holder, key, value, "") for key, value in holder.items() if key in names]
+    return [Slot(holder, CONTENTS, tuple(holder), ""), *items]
 
 
 @cache

@@ -22,9 +22,8 @@ class Storage:
     """What all tensors over one piece of memory share."""
 
     version = 0  # counts writes, so that backward can tell when a saved value has changed
-    unwatched = (
-        0  # counts what backward is to overlook: exports, and writes through torch's `.data`
-    )
+    unwatched = 0  # counts what backward is to overlook: exports, and writes through torch's .data
+    loan: Any = None  # set on a gradient that nobody has read, which tn.compile may then reuse
     copied_from: tuple[Storage, int] | None = None  # where view() had to copy, and its version then
     # Only for memory whose layout is hidden, as autograd/layouts.py explains.
     aliases: WeakSet[Tensor] | None = None
@@ -34,17 +33,10 @@ class Storage:
 class Node:
     """One op in the graph. It holds its parents but not its own tensor, so there is no cycle."""
 
-    rules: Sequence[Rule | None] = ()  # one for each parent, or...
-    joint: Rule | None = None  # ...one for them all
-    higher_order: Rule | None = None  # a joint rule that replaces those under create_graph
-    saved: Sequence[tuple[Storage, int]] | None = ()  # what the rules read; None once freed
-    outputs: Sequence[tuple[Any, Storage]] = ()  # the op's results, if the rules read them
-    # An op with several results has a child node for each, and receives a list of gradients.
-    children: list[ref[Node]] | None = None
-    reusable = False  # views and casts save nothing, and may serve many graphs
-    hooks: dict[Handle, Callable[[Tensor], Tensor | None]] | None = None
-    grad_owner: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
-    after_backward: tuple[Callable[[], None], ...] = ()  # run once all gradients are stored
+    __slots__ = (
+        "name", "order", "shape", "dtype", "parents", "rules", "joint", "higher_order", "saved",
+        "outputs", "children", "reusable", "hooks", "grad_owner", "after_backward", "__weakref__",
+    )  # fmt: skip
 
     def __init__(
         self, name: str, shape: Shape, dtype: DType, parents: Sequence[Node | None] = ()
@@ -54,6 +46,19 @@ class Node:
         self.shape = shape
         self.dtype = dtype
         self.parents = parents  # one for each input; None where no gradient is needed
+
+        self.rules: Sequence[Rule | None] = ()  # one for each parent, or...
+        self.joint: Rule | None = None  # ...one for them all
+        self.higher_order: Rule | None = None  # a joint rule that replaces those under create_graph
+        self.saved: Sequence[tuple[Storage, int]] | None = ()  # what the rules read; None if freed
+        self.outputs: Sequence[tuple[Any, Storage]] = ()  # the op's results, if the rules read them
+        # An op with several results has a child node for each, and receives a list of gradients.
+        self.children: list[ref[Node]] | None = None
+        self.reusable = False  # views and casts save nothing, and may serve many graphs
+
+        self.hooks: dict[Handle, Callable[[Tensor], Tensor | None]] | None = None
+        self.grad_owner: ref[Tensor] | None = None  # the tensor whose .grad collects the gradient
+        self.after_backward: tuple[Callable[[], None], ...] = ()  # run once all are stored
 
     def check_saved(self) -> None:
         if self.saved is None:

@@ -44,8 +44,11 @@ class _GradMode:
 
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
-            with _GradMode(self.enabled):
+            previous, mode.grad_enabled = mode.grad_enabled, self.enabled
+            try:
                 return function(*args, **kwargs)
+            finally:
+                mode.grad_enabled = previous
 
         def generate(*args: Any, **kwargs: Any) -> Any:
             """Between a generator's steps, its caller's mode holds."""

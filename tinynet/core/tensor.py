@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from tinynet.autograd.layouts import Steps
     from tinynet.autograd.views import View
 
+_SCALAR_TYPES = frozenset(np.sctypeDict.values())
+
 
 class Size(tuple[int, ...]):
     """A shape. It is a tuple, but ``Tensor(size)`` takes it for a shape rather than for data.
@@ -261,7 +263,9 @@ class Tensor(TensorMethods):
         >>> w.grad
         tensor([1., 1.])
         """
-        return self._grad
+        if (grad := self._grad) is not None:
+            grad._storage.loan = None
+        return grad
 
     @grad.setter
     def grad(self, grad: Tensor | None) -> None:
@@ -346,12 +350,14 @@ class Tensor(TensorMethods):
         """
         if force:
             return self.detach().cpu().numpy()
-        if self.device.type != "cpu":
+        if not isinstance(self.array, np.ndarray):
             raise RuntimeError(f"numpy: the tensor is on {self.device}; call .cpu() first")
-        return (self if mode.grad_enabled else self.detach())._exported("numpy")
+        if self.node is not None and not mode.grad_enabled:
+            return self.detach().numpy()
+        return self._exported("numpy")
 
     def _exported(self, caller: str) -> Array:
-        if self.requires_grad:
+        if self.node is not None:
             raise RuntimeError(f"{caller}: the tensor requires a gradient; call .detach() first")
         self._reveal()  # whoever gets the memory could not follow a later move
         self._storage.unwatched += 1  # and may write to it
@@ -443,6 +449,8 @@ class Tensor(TensorMethods):
         graph = ("_node", "_resting_node", "_view", "_shadow", "_steps", "_counts_writes")
         state = {name: value for name, value in vars(self).items() if name not in graph}
         state |= {"device": str(self.device), "requires_grad": self.requires_grad}
+        if self._grad is not None:
+            state["_grad"] = self.grad
         return state | {"axis_order": order_of(self.array.shape, self.array.strides)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -462,8 +470,8 @@ def wrap(array: Array, storage: Storage | None = None) -> Tensor:
     """A Tensor around `array`, without a copy or a check."""
     tensor = object.__new__(Tensor)
     # NumPy hands back a scalar where the result has no axes.
-    tensor.array = np.asarray(array) if isinstance(array, np.generic) else array
-    tensor._storage = storage or Storage()
+    tensor.array = np.asarray(array) if type(array) in _SCALAR_TYPES else array
+    tensor._storage = Storage() if storage is None else storage
     return tensor
 
 

@@ -5,13 +5,28 @@ from collections.abc import Iterable
 from typing import Any
 
 from tinynet import dispatch
-from tinynet.core.dtypes import Array
+from tinynet.core.dtypes import Array, Rows
 from tinynet.core.tensor import Tensor
 from tinynet.optim.elementwise import Elementwise, descend, follow, follow_square
 from tinynet.optim.optimizer import Group
 
 
-class SGD(Elementwise):
+class _KernelMethod(Elementwise):
+    """A method with a kernel. ``tn.compile`` keeps the rows, and calls `_step_rows` itself."""
+
+    def update(self, group: Group, parameters: list[Tensor]) -> None:
+        self._prepare(group, parameters)
+        rows = self._rows(group, parameters, self._moments_in_use(group))
+        self._step_rows(group, [self.state[parameter] for parameter in parameters], rows)
+
+    def _moments_in_use(self, group: Group) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def _step_rows(self, group: Group, states: list[dict[str, Any]], rows: Rows) -> None:
+        raise NotImplementedError
+
+
+class SGD(_KernelMethod):
     """Gradient descent, with optional momentum. For each parameter p with gradient g::
 
         g = g + weight_decay * p
@@ -53,21 +68,21 @@ class SGD(Elementwise):
         super().__init__(params, dict(settings, nesterov=nesterov, maximize=maximize), **hints)
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        self._prepare(group, parameters)
+        if group["dampening"]:  # a parameter's first velocity is the gradient itself, undamped
+            first = [p for p in parameters if self.state[p].get("momentum_buffer") is None]
+            parameters = [p for p in parameters if self.state[p].get("momentum_buffer") is not None]
+            super().update(group | {"dampening": 0}, first)
+        super().update(group, parameters)
+
+    def _moments_in_use(self, group: Group) -> tuple[str, ...]:
+        return self._moments if group["momentum"] else ()
+
+    def _step_rows(self, group: Group, states: list[dict[str, Any]], rows: Rows) -> None:
         lr, momentum, decay = group["lr"], group["momentum"], group["weight_decay"]
-        batches = {0: parameters}
-        if group["dampening"]:
-            batches = defaultdict(list)
-            for parameter in parameters:
-                # A parameter's first velocity is the gradient itself, undamped.
-                is_first = self.state[parameter].get("momentum_buffer") is None
-                batches[0 if is_first else group["dampening"]].append(parameter)
-        for dampening, batch in batches.items():
-            rows = self._rows(group, batch, self._moments if momentum else ())
-            dispatch.sgd_step(rows, lr, momentum, dampening, decay, group["nesterov"])
+        dispatch.sgd_step(rows, lr, momentum, group["dampening"], decay, group["nesterov"])
 
 
-class Adam(Elementwise):
+class Adam(_KernelMethod):
     """Steps along a running mean of the gradient, divided by its running root mean square.
 
     For each parameter p with gradient g, at its step t = 1, 2, ..., with m and v starting at 0::
@@ -112,21 +127,26 @@ class Adam(Elementwise):
         super().__init__(params, settings, **hints)
 
     def update(self, group: Group, parameters: list[Tensor]) -> None:
-        decoupled = group.get("decoupled_weight_decay", self._decoupled)
-        if self._decoupled and not decoupled:
-            self.check(group)  # it may have been edited by hand
         if group.get("amsgrad"):
-            return super().update(group, parameters)
-        self._prepare(group, parameters)
+            return Elementwise.update(self, group, parameters)
+        super().update(group, parameters)
+
+    def _moments_in_use(self, group: Group) -> tuple[str, ...]:
+        if self._decoupled and not group.get("decoupled_weight_decay", True):
+            self.check(group)  # it may have been edited by hand
+        return "exp_avg", "exp_avg_sq"
+
+    def _step_rows(self, group: Group, states: list[dict[str, Any]], rows: Rows) -> None:
+        decoupled = group.get("decoupled_weight_decay", self._decoupled)
         settings = (group["lr"], *group["betas"], group["eps"], group["weight_decay"], decoupled)
+        steps = [state.get("step", 0) + 1 for state in states]
         batches = defaultdict(list)
-        for parameter in parameters:
-            step = self.state[parameter].get("step", 0) + 1
-            batches[step].append(parameter)
+        for step, row in zip(steps, rows):  # noqa: B905
+            batches[step].append(row)
         for step, batch in batches.items():
-            dispatch.adam_step(self._rows(group, batch, ("exp_avg", "exp_avg_sq")), step, *settings)
-            for parameter in batch:
-                self.state[parameter]["step"] = step
+            dispatch.adam_step(batch, step, *settings)
+        for step, state in zip(steps, states):  # noqa: B905
+            state["step"] = step
 
     def _move(self, group: Group, state: dict[str, Any], *row: Array) -> None:
         """The step with `amsgrad`, which has no kernel."""
@@ -188,7 +208,7 @@ class AdamW(Adam):
             )
 
 
-class RMSprop(Elementwise):
+class RMSprop(_KernelMethod):
     """Steps along the gradient, divided by its running root mean square.
 
     For each parameter p with gradient g, with v and b starting at 0::
@@ -229,16 +249,16 @@ class RMSprop(Elementwise):
         settings = dict(lr=lr, alpha=alpha, eps=eps, weight_decay=weight_decay, momentum=momentum)
         super().__init__(params, dict(settings, centered=centered, maximize=maximize), **hints)
 
-    def update(self, group: Group, parameters: list[Tensor]) -> None:
-        self._prepare(group, parameters)
+    def _moments_in_use(self, group: Group) -> tuple[str, ...]:
         names = ["square_avg"]
         if group["momentum"]:
             names.append("momentum_buffer")
         if group["centered"]:
             names.append("grad_avg")
-        rows = self._rows(group, parameters, names)
+        return tuple(names)
+
+    def _step_rows(self, group: Group, states: list[dict[str, Any]], rows: Rows) -> None:
         settings = group["lr"], group["alpha"], group["eps"], group["weight_decay"]
         dispatch.rmsprop_step(rows, *settings, group["momentum"], group["centered"])
-        for parameter in parameters:
-            state = self.state[parameter]
+        for state in states:
             state["step"] = state.get("step", 0) + 1
