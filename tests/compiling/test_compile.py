@@ -358,6 +358,38 @@ def test_recording_and_replaying_take_no_more_memory_than_an_eager_call():
     assert peak(tn.compile(function)) < peak(function) + x.array.nbytes / 2
 
 
+@pytest.mark.parametrize("zeroes_first", [True, False])
+def test_a_recording_frees_the_old_gradients_when_an_eager_call_would(zeroes_first):
+    layer = nn.Linear(1000, 1000)
+
+    def step():
+        loss = None if zeroes_first else layer(tn.ones(1000)).sum()
+        layer.zero_grad()
+        (layer(tn.ones(1000)).sum() if zeroes_first else loss).backward()
+
+    tracemalloc.start()
+    compiled = tn.compile(step)
+    for _ in range(24):  # past the first audit
+        compiled()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert compiled.tape and peak < 1.5 * layer.weight.array.nbytes
+
+
+def test_a_gradient_may_be_read_after_it_was_dropped():
+    weight = tn.ones(2, requires_grad=True)
+    weight.grad = tn.zeros(2)
+
+    @tn.compile
+    def change(x):
+        old, weight.grad = weight.grad, None
+        (weight * x).sum().backward()
+        return weight.grad - old
+
+    assert [change(tn.full((2,), i**2.0))[0].item() for i in range(7)] == [0, 1, 3, 5, 7, 9, 11]
+    assert change.tape is not None
+
+
 def test_several_threads_may_call_it():
     model = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 8))
     compiled, inputs = tn.compile(model), [tn.randn(32, 64) for _ in range(200)]

@@ -98,8 +98,8 @@ class Memory:
         for x in inputs:
             pieces.append(x.array)
             tensors.append(x)
-        for number, buffer, place, layout, sharer in recipes:
-            array = buffer.source if place is None else pieces[place]
+        for number, buffer, piece, layout, sharer in recipes:
+            array = buffer.source if piece is None else pieces[piece]
             storage = buffer.storage if sharer is None else tensors[sharer]._storage
             tensors[number] = wrap(self._view(array, *layout) if layout else array, storage)
         if self._lent and not loan:

@@ -160,6 +160,9 @@ class Recording(Recorder):
         storages = [x._storage for x in self._before.tensors.values()]
         self._versions = {x: x.version for x in storages}
         self._unwatched = {x: x.unwatched for x in storages}
+        for storage in storages:
+            if storage.loan:  # which holds the gradients' memory
+                storage.loan = None
         super().__init__(self._before.tensors, arguments)
 
     def run(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -197,6 +200,18 @@ class Recording(Recorder):
         if not (self.refusal or self.obstacle):
             self._finish()
         return result
+
+    def observer(self, name: str, run: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if not self._lines or (name.endswith(" backward") and not self._ran_backward):
+            self._release_gradients()  # zero_grad comes before forward, or before backward
+        return super().observer(name, run, args, kwargs)
+
+    def _release_gradients(self) -> None:
+        """Let the gradients that the call has dropped be freed, as they are in an eager call."""
+        if not self._assigned:  # until then, the two hold the same slots
+            self._current = {}
+            self._before.release_gradients()
+            self._current = dict(self._before.slots)
 
     def live(self, method: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         """Hand the gradients over, and let `method` run unseen."""

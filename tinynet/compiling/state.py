@@ -10,6 +10,7 @@ import inspect
 import io
 import random
 import sys
+import weakref
 from collections import deque
 from collections.abc import Container, Iterator, Mapping, Sequence
 from functools import cache, lru_cache, partial
@@ -251,6 +252,24 @@ class State:
         self._add(members, CONTENTS, f"the attributes of {path}", follow=False)
         for name in [name for name in members if name in names]:
             self._add(members, name, f"{path}.{name}")
+
+    def release_gradients(self) -> None:
+        """Forget the gradients that have been set to None, unless something else holds them."""
+        for address in [
+            key for key, x in self.slots.items() if x.is_gradient and x.value is not None
+        ]:
+            holder, name, old, path = self.slots[address]
+            own = [(id(old), key) for key in ("array", "_node", "_grad")]
+            if holder._grad is not None or not all(key in self.slots for key in own):
+                continue
+            kept = [self.slots.pop(key)._replace(holder=None) for key in own]
+            self.slots[address] = Slot(holder, name, NotImplemented, path)
+            old = weakref.ref(self.tensors.pop(id(old)))
+            if (x := old()) is not None:
+                self.tensors[id(x)], self.slots[address] = x, Slot(holder, name, x, path)
+                self.slots |= {
+                    key: slot._replace(holder=x) for key, slot in zip(own, kept, strict=True)
+                }
 
     def changed_array(self) -> str | None:
         """The path of a NumPy array that no longer has the same elements."""
