@@ -120,6 +120,50 @@ def test_a_gradient_that_is_also_returned_is_never_overwritten():
     assert [x.tolist() for x in kept] == [[i, i] for i in range(4)]
 
 
+def test_a_gradient_that_is_stored_after_the_optimizers_step_waits_for_the_next():
+    def trained(wrap):
+        weight = nn.Parameter(tn.ones(3))
+        optimizer = optim.SGD([weight], lr=0.1)
+
+        @wrap
+        def step():
+            (gradient,) = tn.autograd.grad((weight * weight).sum(), [weight])
+            optimizer.step()
+            weight.grad = gradient
+
+        for _ in range(9):
+            step()
+        return weight.tolist()
+
+    assert trained(tn.compile) == trained(lambda step: step)
+
+
+def test_a_bad_label_for_a_second_net_leaves_it_no_old_gradient():
+    nets = nn.Linear(2, 2), nn.Linear(2, 2)
+    optimizers = [optim.SGD(net.parameters()) for net in nets]
+
+    def step(*labels):
+        for net, optimizer, y in zip(nets, optimizers, labels, strict=True):
+            optimizer.zero_grad()
+            F.cross_entropy(net(tn.ones(1, 2)), y).backward()
+            optimizer.step()
+
+    with pytest.raises(IndexError):
+        warmed(step, tn.tensor([0]), tn.tensor([1]))(tn.tensor([0]), tn.tensor([2]))
+    assert nets[0].weight.grad is not None and nets[1].weight.grad is None
+
+
+def test_a_rare_shapes_record_does_not_keep_the_optimizers_old_state():
+    model = nn.Linear(2, 2)
+    optimizer = optim.Adam(model.parameters())
+    step = warmed(training(model, optimizer), tn.ones(3, 2))
+    old = weakref.ref(optimizer.state[model.weight]["exp_avg"])
+    optimizer.load_state_dict(optimizer.state_dict())
+    for _ in range(4):
+        step(tn.ones(5, 2))
+    assert old() is None
+
+
 def test_an_update_that_is_patched_on_the_optimizer_runs():
     model, seen = nn.Linear(2, 2), []
     optimizer = optim.SGD(model.parameters())

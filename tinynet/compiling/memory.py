@@ -55,8 +55,8 @@ class Memory:
             recipes.append((number, buffer, place, layout, sharer))
 
         stores = [(record.assigned[x.address], x.value) for args in handed for x in args[0]]
-        self._renewed = [slot.holder for slot, _ in stores[: len(handed[0][0])] if slot.is_gradient]
-        self._lent = self._lendable(stores, Counter(leaves(handed, Made)))
+        self._lent = self._lendable(stores, len(handed[0][0]), Counter(leaves(handed, Made)))
+        self._renewed = [] if self._lent else record.gradient_owners(handed[0][0])
         self._lent_places = {self._places[x.ref.buffer] for _, x in self._lent}
         self._all = [(place, *piece) for place, piece in pieces.items()], recipes
         self._unlent = (
@@ -64,11 +64,16 @@ class Memory:
             [x for x in recipes if x[2] not in self._lent_places],
         )
 
-    def _lendable(self, stores: list[Any], uses: Counter[Made]) -> list[tuple[Tensor, Made]]:
-        """The gradients, if each is stored once and shares its memory with no other result."""
-        stored = [(slot.holder, x) for slot, x in stores if slot.is_gradient]
-        gradients = [(parameter, x) for parameter, x in stored if x is not None]
-        if len(dict(stored)) < len(stored) or any(type(x) is not Made for _, x in gradients):
+    def _lendable(self, stores: list[Any], early: int, uses: Counter[Made]) -> list[Any]:
+        """Each parameter and its new gradient, if those can all be lent.
+
+        They must be among the `early` stores, which come before Python sees anything, and share no
+        memory with other results.
+        """
+        gradients = [(slot.holder, x) for slot, x in stores if slot.is_gradient]
+        if any(slot.is_gradient for slot, _ in stores[early:]):
+            return []
+        if any(type(x) is not Made for _, x in gradients):
             return []
         others = uses - Counter({x for _, x in gradients})
         free = self._places.keys() - {x.ref.buffer for x in others}
@@ -110,17 +115,18 @@ class Memory:
         return pieces, tensors
 
     def _recall(self, tensors: list[Any]) -> _Loan | None:
-        """The loan that all the gradients are still on, if any. Then they are put in `tensors`."""
+        """Take the gradients away. If all are still on loan from here, they go in `tensors`."""
         first = self._lent[0][0]._grad
         loan = None if first is None else first._storage.loan
-        if loan is None or loan.lender is not self._lender:
-            return None
         for parameter, (number, _, _) in self._lent:
             gradient = tensors[number] = parameter._grad
+            parameter._grad = None
             if gradient is None or gradient._storage.loan is not loan:
-                tensors[:] = [None] * len(tensors)
-                return None
-        return loan
+                loan = None
+        if loan is not None and loan.lender is self._lender:
+            return loan
+        tensors[:] = [None] * len(tensors)
+        return None
 
 
 def _fills(ref: Ref, size: int) -> bool:

@@ -99,6 +99,10 @@ class Record:
                 return True
         return False
 
+    def gradient_owners(self, stores: list[Store]) -> list[Tensor]:
+        slots = [self.assigned[store.address] for store in stores]
+        return [slot.holder for slot in slots if slot.is_gradient]
+
     @cached_property
     def storages(self) -> set[Storage]:
         return {x._storage for x in self.state.tensors.values()}

@@ -50,12 +50,15 @@ class Replay:
         piece_count = self._memory.first_input + len(record.identities)
         self._windows = [[anchor()] for _ in range(piece_count)]
         self._result = tape.steps[-1].args[1]
-        self._calls = []
+        self._calls: list[Any] = []
+        later_stores = [step.args[0] for step in tape.steps if step.hands_over][1:]
         for step in tape.steps:
             if step.hands_over and step.args[0]:
                 self._calls.append((self._storer(step.args[0]), ()))
             if step.kind != "return":
                 self._calls.append(self._call(step))
+            if step.kind == "live" and (owners := record.gradient_owners(later_stores.pop(0))):
+                self._calls.append((_drop_gradients, (owners,)))  # as Memory did the first ones
         self._keys: dict[Key, int] = {}
         # Each weight's counts of writes, and what they were when it was last prepared.
         self._counts = [vars(storage) for x in tape.preparations for storage in x.storages]
@@ -179,3 +182,8 @@ class Replay:
         if type(template) is Kept:
             return self._record.state.tensors[template.id]
         return replaced(template, (Made, Given, Kept), self._filled)
+
+
+def _drop_gradients(parameters: list[Tensor]) -> None:
+    for parameter in parameters:
+        parameter._grad = None
