@@ -333,7 +333,7 @@ def _seeds(caller: str, outputs: Tensors, given: Any) -> list[tuple[Node, Tensor
                     "that shape. For a loss, reduce it first with .mean() or .sum()."
                 )
             gradient = wrap(dispatch.map("1", output.array))
-        elif _listed(caller, [gradient])[0].shape != output.shape:
+        elif _listed(caller, [gradient])[0].array.shape != output.array.shape:
             raise ValueError(
                 f"{caller}: the gradient must have the output's shape {output.shape}, "
                 f"but has {gradient.shape}"

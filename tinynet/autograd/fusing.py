@@ -7,8 +7,8 @@ A formula is traced once, on tensors whose arrays are Symbols, which gives a pro
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from typing import Any, cast
+from functools import cached_property, partial
+from typing import Any, TypeAlias, cast
 
 from tinynet import dispatch
 from tinynet.autograd.engine import grad
@@ -20,6 +20,9 @@ from tinynet.core.graph import Rule
 from tinynet.core.modes import mode, unobserved
 from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.dispatch.programs import Program, Symbol
+
+# A gradient's function, or None if it is 0, and the positions of the arguments that it ignores.
+Derivative: TypeAlias = "tuple[fused | None, list[int]]"
 
 
 class fused:
@@ -40,7 +43,7 @@ class fused:
     def __init__(self, formula: Callable[..., Any]) -> None:
         self._formula, self.__name__ = formula, formula.__name__.strip("_<>")
         self._arity = len(inspect.signature(formula).parameters)
-        self._derivatives: dict[int, fused] = {}
+        self._derivatives: dict[int, Derivative] = {}
 
     def __call__(self, *args: Tensor | float, dtype: DType | None = None) -> Tensor:
         array = dispatch.map(self._program, *values_of(args), dtype=dtype)
@@ -90,44 +93,43 @@ class fused:
             result = self._formula(*[wrap(symbol).requires_grad_() for symbol in symbols])
         return Program(symbols, 0.0 if result is None else result.array)
 
-    def _derivative(self, position: int) -> "fused":
+    def _derivative(self, position: int) -> "Derivative":
         """The gradient for one argument, as a function of all of them and then the result's."""
-        if position not in self._derivatives:
 
-            def formula(*args: Tensor) -> Tensor | None:
-                result = self._formula(*args[:-1])
-                if result is None or not result.requires_grad:
-                    return None
-                return grad(result, args[position], args[-1], create_graph=True, allow_unused=True)[
-                    0
-                ]
+        def formula(*args: Tensor) -> Tensor | None:
+            result = self._formula(*args[:-1])
+            if result is None or not result.requires_grad:
+                return None
+            return grad(result, args[position], args[-1], create_graph=True, allow_unused=True)[0]
 
-            derivative = fused(formula)
-            derivative.__name__, derivative._arity = f"{self.__name__}_backward", self._arity + 1
-            self._derivatives[position] = derivative
+        derivative = fused(formula)
+        derivative.__name__, derivative._arity = f"{self.__name__}_backward", self._arity + 1
+        unread = [i for i in range(derivative._arity) if not derivative._program.reads(i)]
+        self._derivatives[position] = None if self._arity in unread else derivative, unread
         return self._derivatives[position]
-
-    @cached_property
-    def _reads(self) -> list[bool]:
-        return [self._program.reads(position) for position in range(self._arity)]
 
     def _recorded(self, array: Array, args: Sequence[Any], spread: Rule | None) -> Tensor:
         rules: list[Rule | None] = []
         saved: list[Any] = []
         for position, parent in enumerate(parents_of(args)):
-            derivative = parent and self._derivative(position)
-            if not (parent and derivative and derivative._reads[-1]):
-                rules.append(None)
+            rules.append(None)
+            if parent is None:
                 continue
-            # An argument that the gradient does not read may be overwritten, or freed.
-            kept = [x if is_read else 0.0 for x, is_read in zip(args, derivative._reads)]  # noqa: B905
-            rules.append(_rule(derivative, kept, parent.dtype, spread))
+            derivative, unread = self._derivatives.get(position) or self._derivative(position)
+            if derivative is None:
+                continue
+            kept = list(args)
+            for other in unread:  # such an argument may be overwritten, or freed
+                kept[other] = 0.0
+            rules[position] = partial(_apply, derivative, kept, parent.dtype, spread)
             saved += kept
         return record(self.__name__, array, args, *rules, saved=saved)
 
 
-def _rule(derivative: fused, args: list[Any], dtype: DType, spread: Rule | None) -> Rule:
-    return lambda grad: derivative(*args, spread(grad) if spread else grad, dtype=dtype)
+def _apply(
+    derivative: fused, args: list[Any], dtype: DType, spread: Rule | None, grad: Tensor
+) -> Tensor:
+    return derivative(*args, spread(grad) if spread else grad, dtype=dtype)
 
 
 def _traced(x: Tensor | float) -> Tensor:

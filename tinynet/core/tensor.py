@@ -477,7 +477,10 @@ def wrap(array: Array, storage: Storage | None = None) -> Tensor:
 
 def values_of(operands: Iterable[Tensor | float]) -> list[Array | float]:
     """Each tensor's array. Numbers stay as they are."""
-    return [x.array if isinstance(x, Tensor) else x for x in operands]
+    values = []
+    for x in operands:  # a comprehension would take longer to start than to run
+        values.append(x.array if isinstance(x, Tensor) else x)
+    return values
 
 
 def tensors_in(value: object) -> list[Tensor]:

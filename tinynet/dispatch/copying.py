@@ -4,13 +4,16 @@ import operator
 from collections.abc import Sequence
 from functools import lru_cache
 
+import numpy as np
+
 from tinynet import cpu
 from tinynet.core import devices
 from tinynet.core.capture import constant
 from tinynet.core.dtypes import Array, DType, Shape, checked_dtype, int64
 from tinynet.core.layout import inverse
 from tinynet.cpu import library
-from tinynet.dispatch.backends import STORED_TYPES, backend, cuda_versions, kernel
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch.backends import STORED_TYPES, Backend, backend, cuda_versions, kernel
 from tinynet.dispatch.pointwise import map
 
 
@@ -58,7 +61,10 @@ def arange(count: int, device: devices.device) -> Array:
     >>> dispatch.arange(3, tn.device("cpu"))
     array([0, 1, 2])
     """
-    with devices.using(devices.resolve(device)) as xp:
+    place = devices.resolve(device)
+    if place.type == "cpu":
+        return constant(np.arange(operator.index(count), dtype=int64))
+    with devices.using(place) as xp:
         return constant(xp.arange(operator.index(count), dtype=int64))
 
 
@@ -90,10 +96,16 @@ def copy(
         raise TypeError(f"copy: expected an array, but got {type(x).__name__}")
     if order is None or out is not None:
         return map("copy", x, dtype=dtype, out=out)
-    target, order = backend("copy", x, tuned_types=STORED_TYPES), tuple(order)
+    order = tuple(order)
+    return _copy[_checked(x, order)](x, order, x.dtype if dtype is None else checked_dtype(dtype))
+
+
+@remembered
+def _checked(x: Array, order: Shape) -> Backend:
+    target = backend("copy", x, tuned_types=STORED_TYPES)
     if sorted(order) != list(range(x.ndim)):
         raise ValueError(f"copy: order must list each of {x.ndim} axes once, but is {order}")
-    return _copy[target](x, order, x.dtype if dtype is None else checked_dtype(dtype))
+    return target
 
 
 @kernel(cpu.copy)

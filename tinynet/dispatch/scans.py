@@ -1,10 +1,13 @@
 """Running sums, products and extremes."""
 
+from typing import Any
+
 from tinynet import cpu
 from tinynet.core.checks import check_floats, check_shape, checked_axis
 from tinynet.core.devices import namespace
 from tinynet.core.dtypes import Array, float16, float32, float64, int64
-from tinynet.dispatch.backends import NUMBER_TYPES, backend, kernel
+from tinynet.cpu.signatures import remembered
+from tinynet.dispatch.backends import NUMBER_TYPES, Backend, backend, kernel
 from tinynet.dispatch.copying import copy
 
 KINDS = ("sum", "prod", "max", "min")
@@ -25,7 +28,18 @@ def scan(
     >>> dispatch.scan("sum", np.ones(3), 0, factors=np.full(3, 0.5))
     array([1.  , 1.5 , 1.75])
     """
-    backend("scan", x, factors)
+    target, axis, wide = _checked(kind, x, axis, factors)
+    if wide is None:
+        return _scan[target](kind, x, axis, bool(reverse), factors)
+    factors = None if factors is None else copy(factors, dtype=wide)
+    y = scan(kind, copy(x, dtype=wide), axis, reverse, factors)
+    return copy(y, dtype=float16) if x.dtype == float16 else y
+
+
+@remembered
+def _checked(kind: str, x: Array, axis: int, factors: Array | None) -> tuple[Backend, int, Any]:
+    """The backend, the axis from the front, and the type that x must first be copied to, if any."""
+    target, wide = backend("scan", x, factors, tuned_types=NUMBER_TYPES), None
     if kind not in KINDS:
         raise ValueError(f"scan: kind must be one of {KINDS}, but got {kind!r}")
     if factors is not None:
@@ -33,13 +47,9 @@ def scan(
             raise ValueError(f"scan: only a sum takes factors, but the kind is {kind!r}")
         check_floats("scan", x, factors)
         check_shape("scan", "factors", factors, x.shape)
-    is_half = x.dtype == float16
     if x.dtype not in NUMBER_TYPES:
-        dtype = max(x.dtype.newbyteorder("="), float32) if x.dtype.kind == "f" else int64
-        x, factors = copy(x, dtype=dtype), None if factors is None else copy(factors, dtype=dtype)
-    target = backend("scan", x, factors, tuned_types=NUMBER_TYPES)
-    y = _scan[target](kind, x, checked_axis(axis, x.ndim), bool(reverse), factors)
-    return copy(y, dtype=float16) if is_half else y
+        wide = max(x.dtype.newbyteorder("="), float32) if x.dtype.kind == "f" else int64
+    return target, checked_axis(axis, x.ndim), wide
 
 
 @kernel(cpu.scan)

@@ -28,7 +28,7 @@ def sort(x: Array, axis: int, descending: bool = False, count: int | None = None
 
 
 def _widened(x: Array) -> Array:
-    if x.dtype in STORED_TYPES - NUMBER_TYPES:
+    if x.dtype not in NUMBER_TYPES and x.dtype in STORED_TYPES:
         return copy(x, dtype=float32 if x.dtype.kind == "f" else int64)
     return x
 

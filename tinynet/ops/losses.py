@@ -11,7 +11,7 @@ from tinynet.core.checks import check_floats, check_shape
 from tinynet.core.dtypes import Shape, int64, result_type
 from tinynet.core.tensor import Tensor, values_of, wrap
 from tinynet.ops.activations import log_one_plus_exp
-from tinynet.ops.indexing import gathered
+from tinynet.ops.indexing import added_at, gathered
 from tinynet.ops.places import checked_indices
 from tinynet.ops.pointwise import floats, where
 from tinynet.ops.shape import reshaped_to_read
@@ -102,7 +102,32 @@ def nll_loss(
     tensor(2.)
     """
     reduction = chosen_reduction(size_average, reduce, reduction)
-    return _nll(*_rows(input, target, weight), weight, ignore_index, reduction, target.array.shape)
+    log_p, labels = _rows(input, target, weight)
+    if weight is None and reduction in ("mean", "sum"):
+        return _plain_nll(log_p, labels, ignore_index, reduction == "mean")
+    return _nll(log_p, labels, weight, ignore_index, reduction, target.array.shape)
+
+
+_shares = fused(lambda grad, counted, n: where(counted != 0, -grad / where(n == 0, 1, n), 0))
+
+
+def _plain_nll(log_p: Tensor, labels: Tensor, ignore_index: int, is_mean: bool) -> Tensor:
+    """As one op. An ignored label reads some other class, whose share is 0."""
+    check_floats("loss", log_p.array)
+    shape = log_p.array.shape
+    ids = checked_indices("label", labels, shape[1], ignore_index)
+    counted = dispatch.map("ne", ids, ignore_index)
+    count = wrap(dispatch.reduce("sum", (0,), counted)) if is_mean else 1.0
+    picked = dispatch.gather(log_p.array, (0, ids), ids.shape)
+    total = dispatch.reduce("sum", (0,), counted, picked, formula="where(a, -b, 0)")
+
+    def gradient(grad: Tensor) -> Tensor:
+        shares = _shares(grad, wrap(counted), count)
+        return added_at(shares, (0, ids), shape, None)
+
+    return record(
+        "nll_loss", dispatch.map("div", total, *values_of([count])), (log_p,), gradient, saved=()
+    )
 
 
 def _rows(input: Tensor, target: Tensor, weight: Tensor | None) -> tuple[Tensor, Tensor]:

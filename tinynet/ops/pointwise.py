@@ -147,7 +147,8 @@ def div(input: Operand, other: Operand, *, rounding_mode: str | None = None) -> 
     if rounding_mode is not None:
         return record("div", _whole_quotient(a, b, rounding_mode), (a, b), *[zero_gradient] * 2)
     rules = (lambda grad: grad / b, lambda grad: _divisor_gradient(a, b, grad))
-    return record("div", mapped("div", a, b), (a, b), *rules)
+    saved = (a, b) if isinstance(b, Tensor) and b.node is not None else (b,)
+    return record("div", mapped("div", a, b), (a, b), *rules, saved=saved)
 
 
 def _whole_quotient(a: Tensor | float, b: Tensor | float, rounding_mode: str) -> Array:

@@ -38,6 +38,12 @@ def _product(a: Tensor, b: Tensor, flip_a: bool = False, flip_b: bool = False) -
     )
 
 
+def _times_vector(a: Tensor, b: Tensor) -> Tensor:
+    product = dispatch.matmul(a.array, b.array[:, None]).reshape(len(a.array))
+    rules = lambda g: _product(g[:, None], b[None]), lambda g: _times_vector(a.T, g)
+    return record("matmul", product, (a, b), *rules, saved=factors_needed(a, b))
+
+
 @op(tn=True, method=True, operator="matmul", widen=True)
 def matmul(input: Operand, other: Operand) -> Tensor:
     """``input @ other``: matrices on the last two axes, and the rest broadcast.
@@ -54,6 +60,8 @@ def matmul(input: Operand, other: Operand) -> Tensor:
         raise ValueError(f"expected (..., M, K) and (..., K, N), but got {left} and {right}")
     if len(left) == len(right) == 1 and a.dtype == b.dtype and a.is_floating_point():
         return _times.reduce("sum", (0,), a, b, keepdim=False)  # a single sum fills no tile
+    if len(left) == 2 and len(right) == 1:
+        return _times_vector(a, b)
     if len(right) == 1:
         return matmul(a, reshaped_to_read(b, (*right, 1))).reshape(left[:-1])
     if len(left) == 1:

@@ -32,7 +32,9 @@ def cumsum(input: Tensor, dim: int, *, dtype: DType | None = None) -> Tensor:
 
 def _running_sum(x: Tensor, axis: int, reverse: bool = False) -> Tensor:
     totals = dispatch.scan("sum", x.array, axis, reverse)
-    return record("cumsum", totals, (x,), lambda grad: _running_sum(grad, axis, not reverse))
+    return record(
+        "cumsum", totals, (x,), lambda grad: _running_sum(grad, axis, not reverse), saved=()
+    )
 
 
 def _previous(x: Tensor, axis: int, reverse: bool, first: float) -> Tensor:
@@ -44,7 +46,7 @@ def _previous(x: Tensor, axis: int, reverse: bool, first: float) -> Tensor:
     y = dispatch.empty(x.array.shape, x.dtype, x.device)
     dispatch.map("copy", first, out=y[(*before, start)])
     dispatch.copy(x.array[(*before, earlier)], out=y[(*before, rest)])
-    return record("previous", y, (x,), lambda grad: _previous(grad, axis, not reverse, 0))
+    return record("previous", y, (x,), lambda grad: _previous(grad, axis, not reverse, 0), saved=())
 
 
 def _recurrence(terms: Tensor, factors: Tensor, axis: int, reverse: bool = False) -> Tensor:

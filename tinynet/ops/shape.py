@@ -213,7 +213,7 @@ def _reversed_axes(self: Tensor) -> Tensor:
     >>> tn.ones(2, 3).T.shape
     (3, 2)
     """
-    return permute(self, range(self.ndim)[::-1])
+    return permute(self, range(self.array.ndim - 1, -1, -1))
 
 
 method(property(_reversed_axes), "T")

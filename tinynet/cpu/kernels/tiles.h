@@ -31,7 +31,7 @@ void copy_matrix(Matrix<T> from, Index rows, Index columns, T* to, Index stride,
         __builtin_prefetch(from.from(i + lanes, j).data);  // rows may be too far apart for hardware
         store(to + i * stride + j, load(from.from(i, j).data, n), pad ? lanes : n);
       });
-  } else if (from.row_stride == 1 && (pad || columns > lanes / 4)) {
+  } else if (from.row_stride == 1 && (pad || std::min(rows, columns) > lanes / 4)) {
     auto turn = [&](Index i, Index j, Index height, Index width) INLINE_LAMBDA {
       Vec<T> square[lanes];
       UNROLL for (int n = 0; n < lanes; ++n) {
@@ -49,6 +49,11 @@ void copy_matrix(Matrix<T> from, Index rows, Index columns, T* to, Index stride,
         height == lanes&& width == lanes ? turn(i, j, lanes, lanes) : turn(i, j, height, width);
       }
   } else {
+    if (!pad && columns < rows) {  // the longer loop goes inside
+      for (Index j = 0; j < columns; ++j)
+        for (Index i = 0; i < rows; ++i) to[i * stride + j] = *from.from(i, j).data;
+      return;
+    }
     for (Index i = 0; i < rows; ++i) {
       if (pad) store(to + i * stride + (columns - 1) / lanes * lanes, Vec<T>{});
       for (Index j = 0; j < columns; ++j) to[i * stride + j] = *from.from(i, j).data;
