@@ -37,8 +37,8 @@ function(add_kernels name)
   target_compile_definitions(${name} PRIVATE MODULE_NAME=${name})
   target_compile_options(${name} PRIVATE ${flags${name}} -O2 -ffp-contract=fast -fno-math-errno
                          -fopenmp-simd -Wno-psabi)
-  # GCC would pad every branch target, where only the loops gain from it.
-  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1>)
+  # GCC would pad every branch target and copy blocks to save branches, where only loops matter.
+  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-falign-jumps=1 -fno-thread-jumps>)
   target_link_libraries(${name} PRIVATE Threads::Threads)
   if(TINYNET_SANITIZE)
     set(checks -fsanitize=address,undefined -fno-sanitize-recover=all)

@@ -44,13 +44,17 @@ INLINE To converted(From value) {
   }
 }
 
-// Converts a dense run. float16 goes by way of float.
+template <class T>
+  requires(sizeof(T) >= 4)
+INLINE void convert_run(const T* from, T* to, Index count) {
+  for_vectors<T>(count,
+                 [&](Index i, Index n) INLINE_LAMBDA { store(to + i, load(from + i, n), n); });
+}
+
+// Converts a dense run. float16 goes by way of float. Inlining each pair of types would take room.
 template <class To, class From>
-INLINE void convert_run(const From* from, To* to, Index count) {
-  if constexpr (std::is_same_v<From, To> && sizeof(To) >= 4) {
-    for_vectors<To>(count,
-                    [&](Index i, Index n) INLINE_LAMBDA { store(to + i, load(from + i, n), n); });
-  } else if constexpr (std::is_same_v<From, Half>) {
+__attribute__((noinline)) void convert_run(const From* from, To* to, Index count) {
+  if constexpr (std::is_same_v<From, Half>) {
     for_vectors<float>(count, [&](Index i, Index n) INLINE_LAMBDA {
       store(to + i, __builtin_convertvector(load_widened(from + i, n), Vec<To, kLanes<float>>), n);
     });

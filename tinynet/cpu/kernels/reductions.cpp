@@ -64,8 +64,7 @@ struct Accumulator {
   }
 
   // Joins each column of the rows into its own total. `totals` has room for whole vectors.
-  INLINE static void add_columns(const T* values, Index rows, Index columns, Index pitch,
-                                 Total* totals) {
+  static void add_columns(const T* values, Index rows, Index columns, Index pitch, Total* totals) {
     for_vectors<Total>(columns, [&](Index i, Index n) INLINE_LAMBDA {
       auto at = [&](Index row) INLINE_LAMBDA { return widened(values + row * pitch + i, n); };
       V total = load(totals + i);
@@ -88,9 +87,23 @@ struct Accumulator {
   }
 };
 
-template <class T, class Kind>
-void reduce_tiles(const Call& call, const int* order, const Array& out, double divisor) {
-  using Total = typename Kind::Total;
+// A kind's loops, behind pointers, so that the kinds share one copy of the walk.
+template <class T, class Total>
+struct Reducer {
+  Total start;
+  void (*add)(const T*, const Tile&, bool, bool, Total*);
+  void (*add_columns)(const T*, Index, Index, Index, Total*);
+  void (*add_totals)(const Total*, Index, Index, Index, Total*);
+};
+
+template <class T, class Kind, class Total = typename Kind::Total>
+constexpr Reducer<T, Total> kReducer = {Kind::kStart, Accumulator<T, Kind>::add,
+                                        Accumulator<T, Kind>::add_columns,
+                                        Accumulator<Total, Kind>::add_columns};
+
+template <class T, class Total>
+__attribute__((noinline)) void reduce_tiles(const Reducer<T, Total>& kind, const Call& call,
+                                            const int* order, const Array& out, double divisor) {
   using Stored = std::conditional_t<std::is_same_v<Total, uint64_t>, int64_t, Total>;
   constexpr Index kFewGroups = 16, kPartSize = 16384, kRowsAtOnce = 8;
   const Unlocked unlocked(call.space.size());
@@ -129,15 +142,14 @@ void reduce_tiles(const Call& call, const int* order, const Array& out, double d
       if (left == 0) {
         left = edge(task + 1) - edge(task);
         if (parts > 1) totals = partials + task * room;
-        std::fill_n(totals, round_up(kept(tile).size(), kLanes<Total>), Kind::kStart);
+        std::fill_n(totals, round_up(kept(tile).size(), kLanes<Total>), kind.start);
         ++task;
       }
       if (joins_in_place) {
         const Index pitch = walk.row_stride(1) / Index(sizeof(T));
-        Accumulator<T, Kind>::add_columns((const T*)tile.at[1], tile.rows, tile.columns, pitch,
-                                          totals);
+        kind.add_columns((const T*)tile.at[1], tile.rows, tile.columns, pitch, totals);
       } else {
-        Accumulator<T, Kind>::add(interpreter.run(tile), tile, keeps_rows, keeps_columns, totals);
+        kind.add(interpreter.run(tile), tile, keeps_rows, keeps_columns, totals);
       }
       if (--left == 0 && parts == 1) finish(kept(tile), totals);
     });
@@ -146,8 +158,7 @@ void reduce_tiles(const Call& call, const int* order, const Array& out, double d
     walk.for_tiles(group * walk.group_size, group * walk.group_size + 1, [&](const Tile& tile) {
       Total* totals = partials + group * parts * room;
       for (Index part = 1; part < parts; ++part)
-        for (Index i = 0; i < kept(tile).size(); i += kLanes<Total>)
-          store(totals + i, Kind::join(load(totals + i), load(totals + part * room + i)));
+        kind.add_totals(totals + part * room, 1, kept(tile).size(), 0, totals);
       finish(kept(tile), totals);
     });
 }
@@ -163,11 +174,11 @@ nb::object reduce(const nb::bytes& code, const nb::tuple& constants, nb::handle 
   call.space.find_order(1, order);
   const std::string_view kind = name;
   for_computed_type(type_of(computed), [&]<class T>() {
-    if (kind == "max") return reduce_tiles<T, Extreme<T, true>>(call, order, out, 1);
-    if (kind == "min") return reduce_tiles<T, Extreme<T, false>>(call, order, out, 1);
+    if (kind == "max") return reduce_tiles(kReducer<T, Extreme<T, true>>, call, order, out, 1);
+    if (kind == "min") return reduce_tiles(kReducer<T, Extreme<T, false>>, call, order, out, 1);
     if constexpr (std::is_signed_v<T>) {
-      if (kind == "prod") return reduce_tiles<T, Multiple<T>>(call, order, out, 1);
-      reduce_tiles<T, Sum<T>>(call, order, out, divisor);
+      if (kind == "prod") return reduce_tiles(kReducer<T, Multiple<T>>, call, order, out, 1);
+      reduce_tiles(kReducer<T, Sum<T>>, call, order, out, divisor);
     }
   });
   return nb::none();
