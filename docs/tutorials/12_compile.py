@@ -43,7 +43,7 @@ print(step.recorded)
 # %%
 # ``in0`` and ``in1`` are the arguments, ``s0`` is state that outlives the call, and the rest are
 # temporaries. Backward is there too, as more steps: a tape knows nothing of gradients. At the end
-# it hands the gradient to Python, where the optimizer runs as usual.
+# it hands the gradient to the optimizer, which reads its settings afresh at every step.
 #
 # Dropping dead steps
 # -------------------
