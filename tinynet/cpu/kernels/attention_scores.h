@@ -13,7 +13,7 @@
 
 namespace attention {
 
-constexpr Index kQueries = 64, kKeys = 96;  // in a block
+constexpr Index kQueries = kBytes == 64 ? 64 : 32, kKeys = 96;  // in a block
 
 using Offsets = std::vector<Index>;
 

@@ -1,4 +1,6 @@
 // Softmax and cross-entropy, along dense rows.
+#include <tuple>
+
 #include "rows.h"
 #include "vector_math.h"
 

@@ -115,6 +115,13 @@ constexpr std::array<double, N> series(auto term) {
 
 constexpr double factorial(int n) { return n > 1 ? n * factorial(n - 1) : 1; }
 
+// x * 2^n, for a whole n, where both x and the result are normal numbers.
+template <class V, class F = Format<V>>
+INLINE V with_exponent_raised(V x, V n) {
+  using Words = typename F::Words;
+  return (V)((Words)x + ((Words)(n + F::kRounder) << F::kFractionBits));
+}
+
 // x * 2^n, for a whole n of up to twice the largest exponent.
 template <class V, class F = Format<V>>
 INLINE V times_power_of_two(V x, V n) {
@@ -122,11 +129,8 @@ INLINE V times_power_of_two(V x, V n) {
   if constexpr (F::kIsSingle) return _mm512_scalef_ps(x, n);
   if constexpr (!F::kIsSingle) return _mm512_scalef_pd(x, n);
 #else
-  auto power = [](V shifted) {
-    return (V)(((typename F::Words)shifted + F::kBias) << F::kFractionBits);
-  };
-  const V first = n / 2 + F::kRounder, second = n - (first - F::kRounder) + F::kRounder;
-  return x * power(first) * power(second);
+  const V one = splat<Element<V>>(1), half = n / 2 + F::kRounder - F::kRounder;
+  return x * with_exponent_raised(one, half) * with_exponent_raised(one, n - half);
 #endif
 }
 
@@ -143,23 +147,19 @@ struct Exponential {
     excess = r + r * r * polynomial(r, kTerms);
   }
   INLINE V value() const { return times_power_of_two(1 + excess, n); }
-  INLINE V minus_one() const {
-    const V scale = times_power_of_two(splat<Element<V>>(1), n);
+  INLINE V minus_one() const {  // if 2^n is a normal number
+    const V scale = with_exponent_raised(splat<Element<V>>(1), n);
     return scale * excess + (scale - 1);
   }
 };
 
 // Lanes below `lowest` give 0 without being computed, since an underflow can take 100 cycles.
 template <class V, class T = Element<V>>
-INLINE V exp_from(V x, T lowest) {
-  constexpr T kOverflows = Format<V>::kIsSingle ? 89 : 710;
-  const V bounded = x < lowest ? 0 : x > kOverflows ? splat(kOverflows) : x;
-  return x < lowest ? 0 : Exponential<V>(bounded).value();
-}
-
-template <class V>
 INLINE V vector_exp(V x) {
-  return exp_from<V, Element<V>>(x, Format<V>::kIsSingle ? -104 : -746);
+  constexpr T kVanishes = Format<V>::kIsSingle ? -104 : -746;
+  constexpr T kOverflows = Format<V>::kIsSingle ? 89 : 710;
+  const V bounded = x < kVanishes ? 0 : x > kOverflows ? splat(kOverflows) : x;
+  return x < kVanishes ? 0 : Exponential<V>(bounded).value();
 }
 
 template <class V, class T = Element<V>>
@@ -177,9 +177,13 @@ INLINE V flushed(V x) {
 }
 
 // exp, but 0 in place of subnormal results, which slow down whatever multiplies by them.
-template <class V>
+template <class V, class F = Format<V>, class T = Element<V>>
 INLINE V exp_or_zero(V x) {
-  return exp_from<V, Element<V>>(x, Format<V>::kIsSingle ? -87.3 : -708.3);
+  constexpr T kLowest = F::kIsSingle ? -87.3 : -708.3;
+  constexpr T kHighest = F::kIsSingle ? 0x1.62e42ep+6 : 0x1.62e42fefa39efp+9;  // with a finite exp
+  const Exponential<V> power(x);
+  const V normal = with_exponent_raised(1 + power.excess, power.n);
+  return x < kLowest ? 0 : x <= kHighest ? normal : x + F::kInfinity;
 }
 
 constexpr int kSwampsOne = 40;  // beside exp of this, 1 is lost in any rounding
