@@ -32,8 +32,7 @@ struct Values {
   INLINE Vec<double> at(Index i, Index count) const {
     if (!data) return splat(missing);
     if (wide) return load(static_cast<const double*>(data) + i, count);
-    const auto narrow = load<float, kLanes<double>>(static_cast<const float*>(data) + i, count);
-    return __builtin_convertvector(narrow, Vec<double>);
+    return as_doubles(load<float, kLanes<double>>(static_cast<const float*>(data) + i, count));
   }
 };
 
@@ -67,8 +66,7 @@ struct Lines {
   INLINE void set(Index first, Index n, Vec<double> mean, Vec<double> slope, Vec<double> shift,
                   Vec<double> gain = splat(0.0)) const {
     using Narrow = Vec<T, kLanes<double>>;
-    const Vec<double> centre =
-        __builtin_convertvector(__builtin_convertvector(mean, Narrow), Vec<double>);
+    const Vec<double> centre = as_doubles(__builtin_convertvector(mean, Narrow));
     T* to = table + (first - begin);
     for (const Vec<double> values : {centre, slope, shift - (mean - centre) * slope, gain})
       store(std::exchange(to, to + count), __builtin_convertvector(values, Narrow), n);

@@ -73,6 +73,17 @@ __attribute__((noinline)) void convert_run(const From* from, To* to, Index count
   }
 }
 
+template <class T>
+void convert_to_bools(const T* from, int8_t* to, Index count) {
+  if constexpr (kBytes == 64) {  // only AVX-512 narrows a single vector well
+    for_vectors<T>(count, [&](Index i, Index n) INLINE_LAMBDA {
+      store(to + i, -__builtin_convertvector(load(from + i, n) != 0, Vec<int8_t, kLanes<T>>), n);
+    });
+  } else {
+    VECTORIZE for (Index i = 0; i < count; ++i) to[i] = from[i] != 0;
+  }
+}
+
 constexpr Index kTileBytes = 2048;  // a dozen tiles stay in the first-level cache
 template <class T>
 constexpr Index kTile = kTileBytes / sizeof(T);
@@ -126,10 +137,7 @@ void store_tile(const Strided& array, char* start, const Tile& tile, const T* fr
       Stored spare[kTileBytes];
       Stored* run = across == 1 ? to : spare;
       if (std::is_same_v<Stored, uint8_t> && array.type == Type::kBool) {
-        for_vectors<T>(columns, [&](Index i, Index n) INLINE_LAMBDA {
-          const auto mask = load(from + i, n) != 0;
-          store((int8_t*)run + i, -__builtin_convertvector(mask, Vec<int8_t, kLanes<T>>), n);
-        });
+        convert_to_bools(from, (int8_t*)run, columns);
       } else {
         convert_run(from, run, columns);
       }

@@ -68,10 +68,14 @@ struct Features {
         const Index start = (outer * layout.groups + group) * slab + first;
         const Index stop = std::min(end - outer * lines, lines);
         Index line = std::max<Index>(begin - outer * lines, 0);
-        for (; line + Depth <= std::min(stop, whole); line += Depth)
-          for_vectors<T>(columns, [&](Index i, Index n) INLINE_LAMBDA {
-            visit(start + line * period + i, i, n, Depth);
-          });
+        if constexpr (Depth > 1) {
+          for (; line + Depth <= std::min(stop, whole); line += Depth)
+            for_vectors<T>(columns, [&](Index i, Index n) INLINE_LAMBDA {
+              visit(start + line * period + i, i, n, Depth);
+            });
+        } else if (period == kLanes<T>) {  // as in NCHW, where a loop over a line would not pay
+          for (; line < std::min(stop, whole); ++line) visit(start + line * period, 0, period, 1);
+        }
         for (; line < stop; ++line)
           for_vectors<T>(std::min(columns, slab - line * period),
                          [&](Index i, Index n)

@@ -40,9 +40,7 @@ struct Accumulator {
 
   INLINE static V widened(const T* from, Index count = kWidth) {
     const auto values = load<T, kWidth>(from, count);
-#ifdef __AVX512F__  // GCC would convert it in two halves
-    if constexpr (sizeof values == 32) return _mm512_cvtps_pd(values);
-#endif
+    if constexpr (std::is_same_v<Total, double>) return as_doubles(values);
     return __builtin_convertvector(values, V);
   }
 
@@ -135,6 +133,7 @@ __attribute__((noinline)) void reduce_tiles(const Reducer<T, Total>& kind, const
   parallel_runs(groups * parts, tile_cycles * walk.group_size / parts, [&](Index begin, Index end) {
     Interpreter<T> interpreter(call, walk);
     auto edge = [&](Index task) { return task * walk.group_size / parts; };
+    const Vec<Total> nothing = splat(kind.start);
     alignas(64) Total own[room];
     Index task = begin, left = 0;  // the tiles that this task has yet to take in
     Total* totals = own;
@@ -142,7 +141,8 @@ __attribute__((noinline)) void reduce_tiles(const Reducer<T, Total>& kind, const
       if (left == 0) {
         left = edge(task + 1) - edge(task);
         if (parts > 1) totals = partials + task * room;
-        std::fill_n(totals, round_up(kept(tile).size(), kLanes<Total>), kind.start);
+        for (Index i = 0, size = kept(tile).size(); i < size; i += kLanes<Total>)
+          store(totals + i, nothing);
         ++task;
       }
       if (joins_in_place) {

@@ -124,6 +124,16 @@ INLINE Vec<T> splat(T value) {
   return value - Vec<T>{};
 }
 
+// A vector of doubles, from as many floats or doubles. GCC would convert it in two halves.
+INLINE Vec<double> as_doubles(auto values) {
+#if defined(__AVX512F__)
+  if constexpr (sizeof values == 32) return _mm512_cvtps_pd(values);
+#elif defined(__AVX2__)
+  if constexpr (sizeof values == 16) return _mm256_cvtps_pd(values);
+#endif
+  return __builtin_convertvector(values, Vec<double>);
+}
+
 // 0, 1, 2, ...
 template <class T>
 INLINE Vec<T> lane_numbers() {

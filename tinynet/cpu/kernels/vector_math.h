@@ -264,8 +264,8 @@ INLINE Vec<float> vector_pow(Vec<float> a, Vec<float> b) {
   Narrow bases[2], exponents[2];
   std::memcpy(bases, &a, sizeof a), std::memcpy(exponents, &b, sizeof b);
   UNROLL for (int half = 0; half < 2; ++half) {
-    const auto log = vector_log(vector_abs(__builtin_convertvector(bases[half], Vec<double>)));
-    const auto exponent = __builtin_convertvector(exponents[half], Vec<double>);
+    const auto log = vector_log(vector_abs(as_doubles(bases[half])));
+    const auto exponent = as_doubles(exponents[half]);
     const auto product = log == 0 ? 0 : exponent == 0 ? 0 : log * exponent;  // even for inf, NaN
     bases[half] = __builtin_convertvector(vector_exp(product), Narrow);
   }
