@@ -45,11 +45,12 @@ struct Blocks {
   std::vector<Index> taps;     // where each tap lies in a window
 
   Blocks(Images<const T> x, const Taps& down, const Taps& across, Index height, Index width,
-         Index pixels = 288)
+         bool has_other_tasks = false, Index pixels = 288)
       : x(x), down(down), across(across), height(height), width(width), patch(x) {
     images = std::clamp<Index>(pixels / (height * width), 1, ceil_div(x.count, 2));
     // A lone image is cut in two at least, so that it too has work for a second thread.
-    if (x.count == 1) pixels = std::min(pixels, std::max<Index>(height * width / 2, 24));
+    if (x.count == 1 && !has_other_tasks)
+      pixels = std::min(pixels, std::max<Index>(height * width / 2, 24));
     rows = ceil_div(height, ceil_div(height * width, std::max(pixels, width)));
     count = ceil_div(x.count, images) * ceil_div(height, rows);
     auto inside = [](const Taps& taps, Index outputs, Index inputs) {

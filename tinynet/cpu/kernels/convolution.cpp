@@ -47,8 +47,8 @@ void correlate(Images<const T> x, Matrix<T> filters, T* ready, const T* bias, Im
                const Taps& down, const Taps& across, Index groups) {
   if (winograd::suits(x, y, down, across, groups))
     return winograd::correlate(x, filters, ready, bias, y, down, across);
-  const Blocks<T> blocks(x, down, across, y.height, y.width);
   const Panels<T> panels(x.channels, y.channels, groups);
+  const Blocks<T> blocks(x, down, across, y.height, y.width, panels.sets(1) >= 4);
   const std::vector<Index> y_offsets = blocks.offsets(y);
   const Index depth = panels.inputs * blocks.taps.size();
   Scratch<Index> columns(depth);
@@ -107,9 +107,9 @@ Index pack_filters(const Array& x, const Array& weight, const Array& y, Window::
     const Panels<T> panels(x.shape(1), y.shape(1), groups);
     if (winograd::suits(Images<T>(x), Images<T>(y), Taps(window.down), Taps(window.across),
                         groups)) {
-      const winograd::Planes<T> planes(x.shape(1), y.shape(1), 0, write<T>(packed));
-      size = winograd::kArea * planes.size;
-      if (packed) winograd::transform(filters, x.shape(1), y.shape(1), planes);
+      const winograd::Filters<T> weights(x.shape(1), y.shape(1), 0, write<T>(packed));
+      size = winograd::kArea * weights.planes.size;
+      if (packed) winograd::transform(filters, weights);
     } else if (!panels.depthwise()) {
       size = panels.count * panels.size(depth);
       if (packed) panels.pack(filters, depth, write<T>(packed));

@@ -73,6 +73,26 @@ struct Planes {
   }
 };
 
+// Transformed filters. Each panel of outputs lies in one piece, which memory can stream.
+template <class T>
+struct Filters {
+  Index inputs, outputs;
+  Planes<T> planes;
+
+  Filters(Index inputs, Index outputs, Index copies, T* memory)
+      : inputs(inputs),
+        outputs(outputs),
+        planes(ceil_div(outputs, kPanel<T>) * inputs, std::min(outputs, kPanel<T>), copies,
+               memory) {}
+
+  Matrix<T> panel(Index plane, Index output) const {
+    return planes.matrix(plane, 0).from(output / kPanel<T> * inputs, 0);
+  }
+  INLINE auto writer(Index input, Index output) const {
+    return planes.writer(output / kPanel<T> * inputs + input, output % kPanel<T>);
+  }
+};
+
 std::atomic<bool> is_enabled = true;
 
 // The transforms repay only where there are enough channels, and enough tiles to a filter.
@@ -93,7 +113,8 @@ struct Tiles {
   Tiles(Images<const T> x, Index top, Index left, Index height, Index width)
       : down({kSide, kTile, -top, 1}),
         across({kSide, kTile, -left, 1}),
-        blocks(x, down, across, ceil_div(height, kTile), ceil_div(width, kTile), 4 * kBatch) {}
+        blocks(x, down, across, ceil_div(height, kTile), ceil_div(width, kTile), false,
+               4 * kBatch) {}
 
   // Transforms each batch of a block's input tiles into `inputs`, then calls visit(count,
   // for_tiles). In turn, for_tiles(y, each) calls each(tile, corner in y, rows, columns).
@@ -127,8 +148,9 @@ struct Tiles {
 };
 
 template <class T>
-void transform(Matrix<T> filters, Index inputs, Index outputs, const Planes<T>& weights) {
-  const Index pitch = weights.pitch;
+void transform(Matrix<T> filters, const Filters<T>& weights) {
+  const Index inputs = weights.inputs, outputs = weights.outputs;
+  const Index pitch = round_up(outputs, kLanes<T>);
   parallel_runs(ceil_div(inputs, 16), 100 * pitch, [&](Index begin, Index end) {
     const Index first = 16 * begin, count = std::min(16 * end, inputs) - first;
     Scratch<T> dense(9 * count * pitch);
@@ -145,9 +167,9 @@ void transform(Matrix<T> filters, Index inputs, Index outputs, const Planes<T>& 
 template <class T>
 void correlate(Images<const T> x, Matrix<T> filters, T* ready, const T* bias, Images<T> y,
                const Taps& down, const Taps& across) {
-  const Planes<T> weights(x.channels, y.channels, 1, ready);
-  if (!ready) transform(filters, x.channels, y.channels, weights);
-  const Index pitch = weights.pitch;
+  const Filters<T> weights(x.channels, y.channels, 1, ready);
+  if (!ready) transform(filters, weights);
+  const Index pitch = round_up(y.channels, kLanes<T>);
   const Tiles<T> tiles(x, down.first(), across.first(), y.height, y.width);
   const auto channels = multiples(x.channels, 1), output_rows = multiples(kBatch, pitch);
   const auto input_rows = multiples(kBatch, round_up(x.channels, kLanes<T>));
@@ -158,7 +180,7 @@ void correlate(Images<const T> x, Matrix<T> filters, T* ready, const T* bias, Im
       for (Index plane = 0; plane < kArea; ++plane)
         for (Index c = 0; c < pitch; c += kPanel<T>)
           multiply_tiles<T>({inputs.at(plane), input_rows.data(), channels.data(),
-                             weights.matrix(plane, c), outputs.at(plane, 0, c), output_rows.data(),
+                             weights.panel(plane, c), outputs.at(plane, 0, c), output_rows.data(),
                              count, x.channels, std::min(kPanel<T>, pitch - c)});
       for_tiles(y, [&, y, bias](Index tile, T* corner, Index rows, Index columns) INLINE_LAMBDA {
         for_vectors<T>(y.channels, [&](Index c, Index n) INLINE_LAMBDA {
