@@ -441,3 +441,20 @@ def test_without_winograd_a_masked_convolution_is_exactly_causal(kernels):
         tn.set_winograd_enabled(True)
     assert x.grad[:, :, :2].all() and not x.grad[:, :, 2:].any()
     assert tn.allclose(y, tn.functional.conv2d(x, weight, padding=1), atol=1e-3)
+
+
+@pytest.mark.parametrize("outputs", [8, 40, 70, 270])
+@pytest.mark.parametrize("side", [7, 15])  # direct, and by Winograd's algorithm
+def test_a_lone_image_meets_every_panel_of_filters(kernels, side, outputs):
+    x, weight = tn.randn(1, 17, side, side), tn.randn(outputs, 17, 3, 3)
+    windows = np.lib.stride_tricks.sliding_window_view(
+        np.pad(x.double().numpy(), [(0, 0), (0, 0), (1, 1), (1, 1)]), (3, 3), (2, 3)
+    )
+    wanted = np.einsum("nchwij,ocij->nohw", windows, weight.numpy())
+    layer = tn.layers.Conv2d(17, outputs, 3, padding=1, bias=False)
+    layer.load_state_dict({"weight": weight})
+    # A replay packs the filters beforehand.
+    convolve = layer if kernels == "portable" else tn.compile(layer)
+    with tn.no_grad():
+        for _ in range(4):
+            np.testing.assert_allclose(convolve(x).numpy(), wanted, atol=1e-4)

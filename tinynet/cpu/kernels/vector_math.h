@@ -153,7 +153,7 @@ struct Exponential {
   }
 };
 
-// Lanes below `lowest` give 0 without being computed, since an underflow can take 100 cycles.
+// Lanes below kVanishes give 0 without being computed, since an underflow can take 100 cycles.
 template <class V, class T = Element<V>>
 INLINE V vector_exp(V x) {
   constexpr T kVanishes = Format<V>::kIsSingle ? -104 : -746;
