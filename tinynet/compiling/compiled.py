@@ -104,7 +104,7 @@ class Compiled:
                 continue
             if entry.tape is None or entry.replays >= entry.next_audit:
                 return self._record(signature, entry, tensors, objects, args, kwargs)
-            if entry.record.written and entry.record.overlaps(inputs):
+            if entry.record.overlaps(inputs):
                 return self._recorded_function(*args, **kwargs)
             signature.misses = 0
             entry.replays += 1

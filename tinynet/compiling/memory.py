@@ -94,8 +94,7 @@ class Memory:
         """A call's pieces, and its tensors: the new ones by number, and then the inputs."""
         tensors: list[Any] = [None] * self.made_count
         loan = self._recall(tensors) if self._lent else None
-        for parameter in self._renewed:  # first, so that their memory is free for the new ones
-            parameter._grad = None
+        drop_gradients(self._renewed)  # first, so that their memory is free for the new ones
         pieces: list[Any] = loan.pieces.copy() if loan else [None] * self.first_input
         wanted, recipes = self._unlent if loan else self._all
         for place, empty, shape, dtype in wanted:
@@ -127,6 +126,11 @@ class Memory:
             return loan
         tensors[:] = [None] * len(tensors)
         return None
+
+
+def drop_gradients(parameters: list[Tensor]) -> None:
+    for parameter in parameters:
+        parameter._grad = None
 
 
 def _fills(ref: Ref, size: int) -> bool:

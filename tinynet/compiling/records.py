@@ -87,7 +87,7 @@ class Record:
 
     def overlaps(self, inputs: list[Tensor]) -> bool:
         """Whether an input shares memory that the tape overwrites, which it does not allow for."""
-        if not inputs:
+        if not (inputs and self.written):
             return False
         storages = [x._storage for x in inputs]
         for place in self.written:

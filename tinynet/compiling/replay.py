@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinynet.compiling.fusion import kernel_arguments
-from tinynet.compiling.memory import Memory
+from tinynet.compiling.memory import Memory, drop_gradients
 from tinynet.compiling.records import Record
 from tinynet.compiling.stepping import OPTIMIZERS, KernelStep
 from tinynet.compiling.tape import (
@@ -58,7 +58,7 @@ class Replay:
             if step.kind != "return":
                 self._calls.append(self._call(step))
             if step.kind == "live" and (owners := record.gradient_owners(later_stores.pop(0))):
-                self._calls.append((_drop_gradients, (owners,)))  # as Memory did the first ones
+                self._calls.append((drop_gradients, (owners,)))  # as Memory did the first ones
         self._keys: dict[Key, int] = {}
         # Each weight's counts of writes, and what they were when it was last prepared.
         self._counts = [vars(storage) for x in tape.preparations for storage in x.storages]
@@ -182,8 +182,3 @@ class Replay:
         if type(template) is Kept:
             return self._record.state.tensors[template.id]
         return replaced(template, (Made, Given, Kept), self._filled)
-
-
-def _drop_gradients(parameters: list[Tensor]) -> None:
-    for parameter in parameters:
-        parameter._grad = None

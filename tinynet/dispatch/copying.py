@@ -4,8 +4,6 @@ import operator
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
-
 from tinynet import cpu
 from tinynet.core import devices
 from tinynet.core.capture import constant
@@ -61,10 +59,7 @@ def arange(count: int, device: devices.device) -> Array:
     >>> dispatch.arange(3, tn.device("cpu"))
     array([0, 1, 2])
     """
-    place = devices.resolve(device)
-    if place.type == "cpu":
-        return constant(np.arange(operator.index(count), dtype=int64))
-    with devices.using(place) as xp:
+    with devices.using(devices.resolve(device)) as xp:
         return constant(xp.arange(operator.index(count), dtype=int64))
 
 

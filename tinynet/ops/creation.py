@@ -110,13 +110,6 @@ def full_like(input: Tensor, fill_value: Any, **options: Any) -> Tensor:
     return made_like(input, full, options | {"fill_value": fill_value})
 
 
-def _filled_like(input: Tensor, value: int, options: dict[str, Any]) -> Tensor:
-    if options or not isinstance(input, Tensor) or not promised(input).flags.c_contiguous:
-        return full_like(input, value, **options)
-    x = input.array
-    return wrap(dispatch.full(x.shape, value, x.dtype, device_of(x)))
-
-
 @takes_common_keywords
 def zeros_like(input: Tensor, **options: Any) -> Tensor:
     """:func:`zeros` with the shape, type and device of `input`.
@@ -124,7 +117,7 @@ def zeros_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.zeros_like(tn.arange(3))
     tensor([0, 0, 0])
     """
-    return _filled_like(input, 0, options)
+    return full_like(input, 0, **options)
 
 
 @takes_common_keywords
@@ -134,7 +127,7 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.ones_like(tn.zeros(3))
     tensor([1., 1., 1.])
     """
-    return _filled_like(input, 1, options)
+    return full_like(input, 1, **options)
 
 
 @takes_common_keywords
@@ -144,7 +137,7 @@ def empty_like(input: Tensor, **options: Any) -> Tensor:
     >>> tn.empty_like(tn.zeros(2, 3)).shape
     (2, 3)
     """
-    return _filled_like(input, 0, options)
+    return full_like(input, 0, **options)
 
 
 @method
